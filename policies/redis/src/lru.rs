@@ -1,0 +1,75 @@
+//! Sampled LRU on a 24-bit clock of whole seconds, and LRM, which only writes stamp.
+
+use evictlab_sdk::abi::{ACCESS, INCOMING, MISS, TABLE_CHAINED, TABLE_GROUPED};
+use evictlab_sdk::{About, Eviction, Key, Micros, Pool, SECOND, Sampler, Setup, Slot};
+
+const CLOCK_MASK: u32 = (1 << 24) - 1;
+
+pub type Lru = Stamped<true>;
+pub type Lrm = Stamped<false>;
+
+pub struct Stamped<const READS_STAMP: bool> {
+    stamps: Sampler<u32>,
+    pool: Pool,
+    last_tick: Micros,
+    table: u32,
+}
+
+impl<const READS_STAMP: bool> Stamped<READS_STAMP> {
+    /// Redis reads the clock at each tick, Valkey at each command.
+    fn clock(&self, now: Micros) -> u32 {
+        let time = if self.table == TABLE_GROUPED { now } else { self.last_tick };
+        (time / SECOND) as u32 & CLOCK_MASK
+    }
+}
+
+impl<const READS_STAMP: bool> Eviction for Stamped<READS_STAMP> {
+    const ABOUT: About = if READS_STAMP {
+        About::new("allkeys-lru", "Of a few sampled keys, evict the one idle for the most whole seconds")
+            .ignores(&[INCOMING, MISS])
+    } else {
+        About::new("allkeys-lrm", "Of a few sampled keys, evict the one unchanged for longest")
+            .ignores(&[INCOMING, MISS, ACCESS])
+    }
+    .handles_scope();
+
+    fn new(setup: &Setup) -> Self {
+        Self { stamps: Sampler::new(setup), pool: Pool::new(setup), last_tick: 0, table: setup.table }
+    }
+
+    fn inserted(&mut self, key: &Key) {
+        let stamp = self.clock(key.time).wrapping_sub(key.imported_idle().unwrap_or(0).min(CLOCK_MASK));
+        self.stamps.insert(key, stamp & CLOCK_MASK);
+    }
+
+    fn accessed(&mut self, key: &Key) {
+        if READS_STAMP && !key.child_running() {
+            self.stamps[key.slot] = self.clock(key.time);
+        }
+    }
+
+    fn updated(&mut self, key: &Key) {
+        // Redis 7.0 replaces the object on an overwrite, so even under a child it gets a fresh stamp.
+        if !key.child_running() || self.table == TABLE_CHAINED {
+            self.stamps[key.slot] = self.clock(key.time);
+        }
+        self.stamps.update(key);
+    }
+
+    fn removed(&mut self, key: &Key) {
+        self.stamps.remove(key.db, key.slot);
+    }
+
+    fn victim(&mut self, now: Micros) -> Option<Slot> {
+        let clock = self.clock(now);
+        self.pool.victim(&mut self.stamps, |stamp| u64::from(clock.wrapping_sub(*stamp) & CLOCK_MASK))
+    }
+
+    fn ticked(&mut self, now: Micros) {
+        self.last_tick = now;
+    }
+
+    fn table_resized(&mut self, db: u16, bits: u32) {
+        self.stamps.resize(db, bits);
+    }
+}

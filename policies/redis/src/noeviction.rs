@@ -1,0 +1,19 @@
+use evictlab_sdk::{About, Eviction, Key, Micros, Setup, Slot};
+
+pub struct NoEviction;
+
+impl Eviction for NoEviction {
+    const ABOUT: About = About::new("noeviction", "Evict nothing; refuse writes when full").passive();
+
+    fn new(_: &Setup) -> Self {
+        Self
+    }
+
+    fn inserted(&mut self, _: &Key) {}
+
+    fn removed(&mut self, _: &Key) {}
+
+    fn victim(&mut self, _: Micros) -> Option<Slot> {
+        None
+    }
+}

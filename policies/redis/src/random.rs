@@ -1,0 +1,43 @@
+//! Random eviction. Databases take turns whatever their size, so a small one empties first.
+
+use evictlab_sdk::abi::{ACCESS, INCOMING, MISS, TICK};
+use evictlab_sdk::{About, Eviction, Key, Micros, Sampler, Setup, Slot};
+
+pub struct Random {
+    keys: Sampler<()>,
+    db: usize,
+    scratch: Vec<Slot>,
+}
+
+impl Eviction for Random {
+    const ABOUT: About = About::new("allkeys-random", "Evict a random key, from each database in turn")
+        .ignores(&[INCOMING, MISS, ACCESS, TICK])
+        .handles_scope();
+
+    fn new(setup: &Setup) -> Self {
+        Self { keys: Sampler::new(setup), db: 0, scratch: Vec::new() }
+    }
+
+    fn inserted(&mut self, key: &Key) {
+        self.keys.insert(key, ());
+    }
+
+    fn updated(&mut self, key: &Key) {
+        self.keys.update(key);
+    }
+
+    fn removed(&mut self, key: &Key) {
+        self.keys.remove(key.db, key.slot);
+    }
+
+    fn victim(&mut self, _: Micros) -> Option<Slot> {
+        (0..self.keys.databases()).find_map(|_| {
+            self.db = (self.db + 1) % self.keys.databases();
+            self.keys.random(self.db, &mut self.scratch)
+        })
+    }
+
+    fn table_resized(&mut self, db: u16, bits: u32) {
+        self.keys.resize(db, bits);
+    }
+}

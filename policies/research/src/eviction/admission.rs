@@ -1,0 +1,25 @@
+//! What several policies with inner queues share.
+
+use evictlab_sdk::Slot;
+
+/// A share of the capacity, rounded down.
+pub fn share(capacity: u64, fraction: f64) -> u64 {
+    (capacity as f64 * fraction) as u64
+}
+
+/// The incoming key, while it is too large for the queue that it would enter.
+///
+/// It is refused only if the server needs room: one that has room stores whatever it is sent.
+#[derive(Default)]
+pub struct Oversized(Option<Slot>);
+
+impl Oversized {
+    /// A key of size 1 always fits, so that a cache of a few objects still works.
+    pub fn check(&mut self, slot: Slot, size: u32, limit: u64) {
+        self.0 = (u64::from(size) > limit.max(1)).then_some(slot);
+    }
+
+    pub fn take(&mut self) -> Option<Slot> {
+        self.0.take()
+    }
+}

@@ -1,0 +1,39 @@
+use evictlab_sdk::abi::{INCOMING, MISS};
+use evictlab_sdk::{About, Eviction, Key, Micros, Queue, Setup, Slot, SlotSet};
+
+#[derive(Default)]
+pub struct Clock {
+    queue: Queue,
+    visited: SlotSet,
+}
+
+impl Eviction for Clock {
+    const ABOUT: About = About::new("clock", "FIFO order, but a visited key goes round again")
+        .paper("Corbató, 1968")
+        .key_bytes(16)
+        .ignores(&[INCOMING, MISS]);
+
+    fn new(_: &Setup) -> Self {
+        Self::default()
+    }
+
+    fn inserted(&mut self, key: &Key) {
+        self.queue.push(key.slot);
+    }
+
+    fn accessed(&mut self, key: &Key) {
+        self.visited.insert(key.slot);
+    }
+
+    fn removed(&mut self, key: &Key) {
+        self.visited.remove(key.slot);
+        self.queue.remove(key.slot);
+    }
+
+    fn victim(&mut self, _: Micros) -> Option<Slot> {
+        while self.visited.remove(self.queue.oldest()?) {
+            self.queue.renew(self.queue.oldest()?);
+        }
+        self.queue.oldest()
+    }
+}

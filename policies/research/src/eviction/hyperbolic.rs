@@ -1,0 +1,48 @@
+//! Hyperbolic caching with the paper's size-aware priority. Age is counted in requests.
+
+use evictlab_sdk::abi::{INCOMING, MISS};
+use evictlab_sdk::{About, Bag, Eviction, Key, Micros, Setting, Setup, Slot};
+
+struct Usage {
+    stored_at: u64,
+    uses: u32,
+    size: u32,
+}
+
+pub struct Hyperbolic {
+    keys: Bag<Usage>,
+    request: u64,
+    samples: u32,
+}
+
+impl Eviction for Hyperbolic {
+    const ABOUT: About = About::new("hyperbolic", "Of a sample, evict the fewest uses per byte and time stored")
+        .paper("Blankstein, Sen and Freedman, USENIX ATC 2017")
+        .key_bytes(8)
+        .ignores(&[INCOMING, MISS])
+        .settings(&[Setting::int("samples", 64, 1, 4096, "Keys compared for each victim")]);
+
+    fn new(setup: &Setup) -> Self {
+        Self { keys: Bag::new(setup.seed), request: 0, samples: setup.settings[0] as u32 }
+    }
+
+    fn inserted(&mut self, key: &Key) {
+        self.request = key.request;
+        self.keys.insert(key.slot, Usage { stored_at: key.request, uses: 1, size: key.size });
+    }
+
+    fn accessed(&mut self, key: &Key) {
+        self.request = key.request;
+        let usage = &mut self.keys[key.slot];
+        (usage.uses, usage.size) = (usage.uses.saturating_add(1), key.size);
+    }
+
+    fn removed(&mut self, key: &Key) {
+        self.keys.remove(key.slot);
+    }
+
+    fn victim(&mut self, _: Micros) -> Option<Slot> {
+        let age = |usage: &Usage| (self.request - usage.stored_at + 1) as i64 as f64;
+        self.keys.lowest(self.samples, |usage| f64::from(usage.uses) / (age(usage) * f64::from(usage.size)))
+    }
+}

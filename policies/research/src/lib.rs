@@ -1,0 +1,33 @@
+//! Policies from the literature, and one of our own.
+//!
+//! Declared bytes are what a server would add to each key: two 8-byte pointers for a list, and so on.
+//! Marks and counters that fit Redis's 24 spare bits are free.
+
+pub mod eviction;
+pub mod expiry;
+
+use evictlab_sdk::driver::BuiltIn;
+
+pub const POLICIES: &[BuiltIn] = &[
+    BuiltIn::eviction::<eviction::Lru>(),
+    BuiltIn::eviction::<eviction::Fifo>(),
+    BuiltIn::eviction::<eviction::Sieve>(),
+    BuiltIn::eviction::<eviction::Clock>(),
+    BuiltIn::eviction::<eviction::Lfu>(),
+    BuiltIn::eviction::<eviction::Slru>(),
+    BuiltIn::eviction::<eviction::TwoQueue>(),
+    BuiltIn::eviction::<eviction::Arc>(),
+    BuiltIn::eviction::<eviction::Lirs>(),
+    BuiltIn::eviction::<eviction::S3Fifo>(),
+    BuiltIn::eviction::<eviction::WTinyLfu>(),
+    BuiltIn::eviction::<eviction::Gdsf>(),
+    BuiltIn::eviction::<eviction::Lhd>(),
+    BuiltIn::eviction::<eviction::Hyperbolic>(),
+    BuiltIn::eviction::<eviction::Belady>(),
+    BuiltIn::eviction::<eviction::BeladySize>(),
+    BuiltIn::expiry::<expiry::LazyOnly>(),
+    BuiltIn::expiry::<expiry::RandomSample>(),
+    BuiltIn::expiry::<expiry::TimerWheel>(),
+    BuiltIn::expiry::<expiry::DeadlineHeap>(),
+    BuiltIn::expiry::<expiry::TtlBuckets>(),
+];

@@ -1,0 +1,122 @@
+//! The eviction trait, and how events reach it.
+
+use crate::abi::{self, Event};
+use crate::{About, Key, Micros, Report, Setup, Slot};
+
+/// Decides which key goes when the server needs room.
+///
+/// Every key that was `inserted` is `removed` once, whatever the cause: a victim too.
+pub trait Eviction: Sized + Send + 'static {
+    const ABOUT: About;
+
+    fn new(setup: &Setup) -> Self;
+
+    /// A new key needs room. Until it is `inserted` or `refused`, `victim` may name its slot to refuse it.
+    fn incoming(&mut self, _key: &Key) {}
+    fn refused(&mut self, _key: &Key) {}
+    fn inserted(&mut self, key: &Key);
+    fn accessed(&mut self, _key: &Key) {}
+    /// A write changed the key, and perhaps its size or deadline.
+    fn updated(&mut self, key: &Key) {
+        self.accessed(key);
+    }
+    /// A read found nothing. The key has a fingerprint but no slot.
+    fn missed(&mut self, _key: &Key) {}
+    fn removed(&mut self, key: &Key);
+    /// Called only while some key is stored.
+    fn victim(&mut self, now: Micros) -> Option<Slot>;
+
+    /// The kinds of event after which `over_quota` is asked. Read once, after `new`.
+    fn quota_events(&self) -> &'static [u8] {
+        &[]
+    }
+    /// A key to evict although the server has room, because a part of the policy is over its share.
+    fn over_quota(&mut self) -> Option<Slot> {
+        None
+    }
+
+    /// Every key is gone.
+    fn cleared(&mut self, setup: &Setup) {
+        *self = Self::new(setup);
+    }
+    fn ticked(&mut self, _now: Micros) {}
+    /// Tables and metadata share `maxmemory` with the keys, so the room for keys moves.
+    fn capacity_changed(&mut self, _capacity: u64) {}
+    /// Pass this on to a [`crate::Sampler`].
+    fn table_resized(&mut self, _db: u16, _bits: u32) {}
+
+    /// How many evicted keys are remembered now. Each is charged at the declared bytes.
+    fn ghosts(&self) -> u32 {
+        0
+    }
+    fn report(&self, _report: &mut Report) {}
+}
+
+#[inline]
+pub(crate) fn deliver<P: Eviction>(policy: &mut P, setup: &mut Setup, events: &[Event]) {
+    for event in events {
+        // The three common kinds are tested first: a jump table predicts worse.
+        if event.kind == abi::ACCESS {
+            policy.accessed(event);
+        } else if event.kind == abi::REMOVE {
+            policy.removed(event);
+        } else if event.kind == abi::INSERT {
+            policy.inserted(event);
+        } else if event.kind == abi::INCOMING {
+            policy.incoming(event);
+        } else {
+            deliver_rare(policy, setup, event);
+        }
+    }
+}
+
+#[inline(never)]
+fn deliver_rare<P: Eviction>(policy: &mut P, setup: &mut Setup, event: &Event) {
+    match event.kind {
+        abi::UPDATE => policy.updated(event),
+        abi::MISS => policy.missed(event),
+        abi::REFUSED => policy.refused(event),
+        abi::CLEAR => policy.cleared(setup),
+        abi::TICK => policy.ticked(event.time),
+        abi::RESIZE => policy.table_resized(event.db, event.detail),
+        abi::CAPACITY => {
+            setup.capacity = event.next_use;
+            policy.capacity_changed(setup.capacity);
+        }
+        _ => {}
+    }
+}
+
+impl Event {
+    /// The manifest's names for the kinds, indexed by kind.
+    pub const KIND_NAMES: [&'static str; 11] =
+        ["incoming", "insert", "access", "update", "miss", "remove", "refused", "clear", "tick", "capacity", "resize"];
+
+    #[inline]
+    pub fn in_scope(&self) -> bool {
+        self.flags & abi::IN_SCOPE != 0
+    }
+
+    #[inline]
+    pub fn child_running(&self) -> bool {
+        self.flags & abi::CHILD_RUNNING != 0
+    }
+
+    /// In `removed`: the policy named this key, as against a delete or an expiry.
+    #[inline]
+    pub fn was_evicted(&self) -> bool {
+        self.detail == abi::EVICTED
+    }
+
+    /// In `inserted`: the idle seconds that a snapshot gave the key.
+    #[inline]
+    pub fn imported_idle(&self) -> Option<u32> {
+        (self.flags & abi::HAS_IDLE != 0).then_some(self.detail)
+    }
+
+    /// In `inserted`: the LFU counter that a snapshot gave the key.
+    #[inline]
+    pub fn imported_counter(&self) -> Option<u8> {
+        (self.flags & abi::HAS_COUNTER != 0).then_some(self.detail as u8)
+    }
+}

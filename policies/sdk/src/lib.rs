@@ -1,0 +1,47 @@
+//! Write a policy once and run it built in, as a dylib or as wasm.
+//!
+//! The engine owns keys, bytes, time and statistics. A policy only orders keys: it implements
+//! [`Eviction`] or [`Expiry`] and, to become a plugin, ends with [`export_eviction!`] or [`export_expiry!`].
+
+pub mod abi;
+mod about;
+mod bag;
+mod buckets;
+mod chain;
+pub mod driver;
+mod eviction;
+mod expiry;
+#[doc(hidden)]
+pub mod export;
+mod ghosts;
+mod heap;
+mod pool;
+mod queue;
+mod report;
+mod rng;
+mod sampler;
+mod slots;
+
+pub use abi::{Setup, Slot};
+pub use about::{About, Setting};
+pub use bag::Bag;
+pub use chain::{Chain, List};
+pub use eviction::Eviction;
+pub use expiry::{Cycle, Expiry};
+pub use ghosts::Ghosts;
+pub use heap::Heap;
+/// Floating-point functions that give the same bits natively and in wasm.
+pub use libm;
+pub use pool::Pool;
+pub use queue::{Queue, Queues};
+pub use report::{Log, Report};
+pub use rng::{Rng, mix};
+pub use sampler::Sampler;
+pub use slots::{SlotMap, SlotSet};
+
+/// A key as one event describes it.
+pub type Key = abi::Event;
+/// Microseconds on the server's clock.
+pub type Micros = u64;
+/// One second in [`Micros`].
+pub const SECOND: Micros = 1_000_000;

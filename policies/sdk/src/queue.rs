@@ -1,0 +1,126 @@
+//! Queues of keys, oldest first, with removal from the middle in constant time.
+
+use crate::{Chain, Key, List, Slot};
+
+/// One queue.
+#[derive(Default)]
+pub struct Queue {
+    chain: Chain<()>,
+    list: List,
+}
+
+impl Queue {
+    /// Adds a slot that is not queued, as the newest.
+    #[inline]
+    pub fn push(&mut self, slot: Slot) {
+        self.chain.push(&mut self.list, slot);
+    }
+
+    /// Removes a queued slot.
+    #[inline]
+    pub fn remove(&mut self, slot: Slot) {
+        self.chain.remove(&mut self.list, slot);
+    }
+
+    /// Makes a queued slot the newest.
+    #[inline]
+    pub fn renew(&mut self, slot: Slot) {
+        self.remove(slot);
+        self.push(slot);
+    }
+
+    #[inline]
+    pub fn oldest(&self) -> Option<Slot> {
+        self.list.oldest()
+    }
+
+    #[inline]
+    pub fn newer(&self, slot: Slot) -> Option<Slot> {
+        self.chain.newer(slot)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Member {
+    size: u32,
+    queue: u8,
+}
+
+/// `N` numbered queues that know the total size of their keys. A key is in one of them at a time.
+pub struct Queues<const N: usize> {
+    chain: Chain<Member>,
+    lists: [List; N],
+    sizes: [u64; N],
+}
+
+impl<const N: usize> Default for Queues<N> {
+    fn default() -> Self {
+        Self { chain: Chain::default(), lists: [List::default(); N], sizes: [0; N] }
+    }
+}
+
+impl<const N: usize> Queues<N> {
+    /// Adds a key that is not queued, as the newest of `queue`.
+    #[inline]
+    pub fn push(&mut self, queue: usize, key: &Key) {
+        self.link(queue, key.slot, key.size);
+    }
+
+    /// Removes a queued slot and returns the queue that held it.
+    #[inline]
+    pub fn remove(&mut self, slot: Slot) -> usize {
+        let queue = self.queue_of(slot);
+        self.sizes[queue] -= self.size_of(slot);
+        self.chain.remove(&mut self.lists[queue], slot);
+        queue
+    }
+
+    /// Makes a queued slot the newest of `queue`.
+    #[inline]
+    pub fn move_to(&mut self, queue: usize, slot: Slot) {
+        self.remove(slot);
+        self.link(queue, slot, self.chain[slot].size);
+    }
+
+    /// Takes up a queued key's new size, leaving its place.
+    #[inline]
+    pub fn resize(&mut self, key: &Key) {
+        let member = &mut self.chain[key.slot];
+        let total = &mut self.sizes[usize::from(member.queue)];
+        *total = *total - u64::from(member.size) + u64::from(key.size);
+        member.size = key.size;
+    }
+
+    #[inline]
+    pub fn oldest(&self, queue: usize) -> Option<Slot> {
+        self.lists[queue].oldest()
+    }
+
+    /// The oldest key of the first queue that has one.
+    #[inline]
+    pub fn first(&self) -> Option<Slot> {
+        self.lists.iter().find_map(List::oldest)
+    }
+
+    #[inline]
+    pub fn size(&self, queue: usize) -> u64 {
+        self.sizes[queue]
+    }
+
+    #[inline]
+    pub fn queue_of(&self, slot: Slot) -> usize {
+        usize::from(self.chain[slot].queue)
+    }
+
+    #[inline]
+    pub fn size_of(&self, slot: Slot) -> u64 {
+        u64::from(self.chain[slot].size)
+    }
+
+    #[inline]
+    fn link(&mut self, queue: usize, slot: Slot, size: u32) {
+        self.chain[slot] = Member { size, queue: queue as u8 };
+        self.chain.push(&mut self.lists[queue], slot);
+        self.sizes[queue] += u64::from(size);
+    }
+}

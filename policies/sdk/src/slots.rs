@@ -1,0 +1,83 @@
+//! Per-key state in flat arrays.
+
+use crate::Slot;
+use std::ops::{Index, IndexMut};
+
+/// A value for every slot, starting as the default. A slot's next owner finds what the last one left.
+#[derive(Default)]
+pub struct SlotMap<T> {
+    values: Vec<T>,
+    blank: T,
+}
+
+impl<T: Clone> SlotMap<T> {
+    #[cold]
+    #[inline(never)]
+    fn grow_to(&mut self, index: usize) -> &mut T {
+        self.values.resize((index | 255) + 1, self.blank.clone());
+        &mut self.values[index]
+    }
+}
+
+impl<T> Index<Slot> for SlotMap<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, slot: Slot) -> &T {
+        self.values.get(slot.0 as usize).unwrap_or(&self.blank)
+    }
+}
+
+impl<T: Clone> IndexMut<Slot> for SlotMap<T> {
+    #[inline]
+    fn index_mut(&mut self, slot: Slot) -> &mut T {
+        let index = slot.0 as usize;
+        if index < self.values.len() { &mut self.values[index] } else { self.grow_to(index) }
+    }
+}
+
+/// A mark for every slot.
+#[derive(Default)]
+pub struct SlotSet(SlotMap<bool>);
+
+impl SlotSet {
+    #[inline]
+    pub fn insert(&mut self, slot: Slot) {
+        self.0[slot] = true;
+    }
+
+    /// Returns whether the slot was marked.
+    #[inline]
+    pub fn remove(&mut self, slot: Slot) -> bool {
+        std::mem::take(&mut self.0[slot])
+    }
+
+    #[inline]
+    pub fn contains(&self, slot: Slot) -> bool {
+        self.0[slot]
+    }
+}
+
+/// A slot or none, in four bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Link(pub u32);
+
+impl Link {
+    pub const NONE: Self = Self(u32::MAX);
+
+    #[inline]
+    pub fn to(slot: Slot) -> Self {
+        Self(slot.0)
+    }
+
+    #[inline]
+    pub fn get(self) -> Option<Slot> {
+        (self != Self::NONE).then_some(Slot(self.0))
+    }
+}
+
+impl Default for Link {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
