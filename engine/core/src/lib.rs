@@ -1,0 +1,18 @@
+//! A Redis server's keyspace, memory and timer. Time and sizes are arguments; nothing here does I/O.
+
+mod config;
+mod keyspace;
+pub mod memory;
+pub mod policy;
+mod profile;
+mod server;
+pub mod settings;
+mod stale;
+
+pub use config::{Config, Limit};
+pub use evictlab_sdk::abi::NEVER;
+pub use evictlab_sdk::{Micros, SECOND, Slot};
+pub use keyspace::Name;
+pub use profile::{Family, PROFILES, Profile};
+pub use server::{Counts, History, Index, Loading, MemoryUse, Server};
+pub use stale::StaleSummary;

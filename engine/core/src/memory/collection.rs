@@ -1,0 +1,208 @@
+//! The bytes of a hash, list, set, sorted set or stream, from running totals of its elements.
+
+use super::layout::sds;
+use super::{Layout, Table};
+use crate::Family;
+
+const LISTPACK_FRAME: u64 = 7;
+const LIST_NODE: u64 = 40;
+const TABLE_ENTRY: u64 = 24;
+/// A stream's own structures, and the last node, which is allocated whole.
+const STREAM_FRAME: u64 = 600 + 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CollectionKind {
+    Hash,
+    List,
+    Set,
+    SortedSet,
+    /// Approximated: an element is an entry, and its length that of the entry's values.
+    Stream,
+    /// A value of known size and unknown structure.
+    Opaque,
+}
+
+/// When collections leave their compact encodings.
+#[derive(Clone, Copy, Debug)]
+pub struct Encodings {
+    pub hash_entries: u64,
+    pub hash_value: u64,
+    pub intset_entries: u64,
+    pub set_entries: u64,
+    pub set_value: u64,
+    pub zset_entries: u64,
+    pub zset_value: u64,
+    /// Positive: elements in a node. -1 to -5: nodes of 4 to 64 kB.
+    pub list_node: i64,
+}
+
+/// A field, member or value, as far as memory depends on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Word {
+    pub len: u32,
+    /// For a canonical integer, the least of 7 (unsigned), 13, 16, 24, 32 and 64 bits that holds it; else 0.
+    pub integer_bits: u8,
+}
+
+impl Word {
+    fn listpack_bytes(self) -> u64 {
+        let len = u64::from(self.len);
+        let encoded = match (self.integer_bits, len) {
+            (0, ..64) => len + 1,
+            (0, ..4096) => len + 2,
+            (0, _) => len + 5,
+            (7, _) => 1,
+            (13, _) => 2,
+            (bits, _) => 1 + u64::from(bits) / 8,
+        };
+        encoded + 1 + u64::from(encoded >= 128) + u64::from(encoded >= 16_384)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Encoding {
+    Integers,
+    Listpack,
+    Table,
+}
+
+/// An element is a `name` (field, member or list item) and, in hashes and sorted sets, a `value` (or score).
+#[derive(Clone, Debug)]
+pub struct Body {
+    kind: CollectionKind,
+    /// Redis never goes back to a smaller encoding.
+    encoding: Encoding,
+    count: u64,
+    /// The count that the table was last sized for.
+    table_count: u64,
+    integer_bytes: u64,
+    plain_bytes: u64,
+    listpack_bytes: u64,
+    /// Skip-list heights are random, so this is an expected value.
+    table_element_bytes: f64,
+}
+
+impl Body {
+    pub fn new(kind: CollectionKind) -> Self {
+        let encoding = if kind == CollectionKind::Set { Encoding::Integers } else { Encoding::Listpack };
+        Self {
+            kind,
+            encoding,
+            count: 0,
+            table_count: 0,
+            integer_bytes: 2,
+            plain_bytes: 0,
+            listpack_bytes: 0,
+            table_element_bytes: 0.0,
+        }
+    }
+
+    pub fn kind(&self) -> CollectionKind {
+        self.kind
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn add(&mut self, layout: &Layout, name: Word, value: Word, times: u64) {
+        let (plain, listpack, table) = self.element_bytes(layout, name, value);
+        self.count += times;
+        self.table_count = self.table_count.max(self.count);
+        self.plain_bytes += plain * times;
+        self.listpack_bytes += listpack * times;
+        self.table_element_bytes += table * times as f64;
+        self.integer_bytes = self.integer_bytes.max(u64::from(name.integer_bits).div_ceil(8).next_power_of_two());
+
+        let limits = &layout.encodings;
+        let within = |entries, longest, len: u32| self.count <= entries && u64::from(len) <= longest;
+        let needed = match self.kind {
+            CollectionKind::Set if name.integer_bits > 0 && self.encoding == Encoding::Integers => {
+                if self.count <= limits.intset_entries { Encoding::Integers } else { Encoding::Table }
+            }
+            CollectionKind::Set if layout.family == Family::Redis7 => Encoding::Table,
+            CollectionKind::Set if !within(limits.set_entries, limits.set_value, name.len) => Encoding::Table,
+            CollectionKind::Hash if !within(limits.hash_entries, limits.hash_value, name.len.max(value.len)) => {
+                Encoding::Table
+            }
+            CollectionKind::SortedSet if !within(limits.zset_entries, limits.zset_value, name.len) => Encoding::Table,
+            _ => Encoding::Listpack,
+        };
+        self.encoding = self.encoding.max(needed);
+    }
+
+    /// Takes back an earlier `add`.
+    pub fn remove(&mut self, layout: &Layout, name: Word, value: Word, times: u64) {
+        let (plain, listpack, table) = self.element_bytes(layout, name, value);
+        self.count -= times;
+        self.plain_bytes -= plain * times;
+        self.listpack_bytes -= listpack * times;
+        self.table_element_bytes -= table * times as f64;
+        if self.count * 10 < self.table_count {
+            self.table_count = self.count;
+        }
+    }
+
+    pub fn bytes(&self, layout: &Layout) -> u64 {
+        match (self.kind, self.encoding) {
+            (kind, _) if kind == CollectionKind::Opaque || layout.family == Family::Ideal => self.plain_bytes,
+            (CollectionKind::Stream, _) => STREAM_FRAME + (self.listpack_bytes + 8 * self.count).saturating_sub(2048),
+            (CollectionKind::List, _) => self.list_bytes(layout),
+            (_, Encoding::Integers) => layout.round(8 + self.count * self.integer_bytes),
+            (_, Encoding::Listpack) => layout.round(LISTPACK_FRAME + self.listpack_bytes),
+            (kind, Encoding::Table) => {
+                let frame = match (kind, layout.family) {
+                    (CollectionKind::Hash, Family::Valkey) => 96,
+                    (CollectionKind::SortedSet, Family::Valkey) => 80 + 664,
+                    (CollectionKind::SortedSet, _) => 64 + 688,
+                    (_, Family::Valkey) => 80,
+                    _ => 64,
+                };
+                frame + Table::settled(layout.family, self.table_count).bytes() + self.table_element_bytes.round() as u64
+            }
+        }
+    }
+
+    /// Takes every element to be of the mean size.
+    fn list_bytes(&self, layout: &Layout) -> u64 {
+        let count = self.count.max(1);
+        let entry = self.listpack_bytes as f64 / count as f64;
+        let listpack = |entries: u64| layout.round(LISTPACK_FRAME + (entry * entries as f64).round() as u64);
+        let (node_bytes, node_entries) = match layout.encodings.list_node {
+            size @ ..0 => (2048 << size.unsigned_abs().min(5), u64::MAX),
+            entries => (8192, entries.max(1) as u64),
+        };
+        // A node takes an element while its bytes, the element's and 8 more are within the limit.
+        let room = (node_bytes - LISTPACK_FRAME - 8) as f64 - (self.plain_bytes / count) as f64;
+        let per_node = ((room / entry).floor() + 1.0).clamp(1.0, node_entries as f64) as u64;
+        if count <= per_node && layout.family != Family::Redis7 {
+            return listpack(count);
+        }
+        let node = |entries| if entries == 0 { 0 } else { layout.round(LIST_NODE) + listpack(entries) };
+        layout.round(LIST_NODE) + count / per_node * node(per_node) + node(count % per_node)
+    }
+
+    /// An element's own bytes, its bytes in a listpack, and its allocations in a table.
+    fn element_bytes(&self, layout: &Layout, name: Word, value: Word) -> (u64, u64, f64) {
+        let paired = matches!(self.kind, CollectionKind::Hash | CollectionKind::SortedSet);
+        let listpack = name.listpack_bytes() + if paired { value.listpack_bytes() } else { 0 };
+        let string = |word: Word| layout.round(sds(word.len));
+        let old = layout.family == Family::Redis7;
+        let separate_name = if old { layout.round(TABLE_ENTRY) + string(name) } else { 0 };
+        let together = sds(name.len) + u64::from(value.len) + 4;
+        let table = match self.kind {
+            CollectionKind::Hash if old => (separate_name + string(value)) as f64,
+            CollectionKind::Hash if together <= 128 => layout.round(together) as f64,
+            CollectionKind::Hash => (layout.round(u64::from(name.len) + 12) + string(value)) as f64,
+            CollectionKind::Set => separate_name.max(string(name)) as f64,
+            CollectionKind::SortedSet => {
+                let node = if old { 24 } else { 16 + sds(name.len) + u64::from(layout.family == Family::Valkey) };
+                // A node has one more level with chance 1/4, repeatedly.
+                let heights = (1..=10).map(|height| 3.0 / (1u32 << (2 * height)) as f64 * layout.round(node + 16 * height) as f64);
+                separate_name as f64 + heights.sum::<f64>()
+            }
+            _ => 0.0,
+        };
+        (u64::from(name.len) + u64::from(value.len), listpack, table)
+    }
+}

@@ -1,0 +1,11 @@
+//! What keys, values and tables add to `used_memory`.
+
+mod allocator;
+mod collection;
+mod layout;
+mod table;
+
+pub use allocator::Allocator;
+pub use collection::{Body, CollectionKind, Encodings, Word};
+pub use layout::{Layout, Value};
+pub(crate) use table::Table;

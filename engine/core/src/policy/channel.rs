@@ -1,0 +1,170 @@
+//! Events wait here until a decision or a full batch takes them to the policy, whatever its form.
+
+use super::{Choice, Kind};
+use crate::{Micros, Slot};
+use evictlab_sdk::Setup;
+use evictlab_sdk::abi::{self, BATCH, Event, Step};
+use evictlab_sdk::driver::{Driver, Fault};
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// Why a policy was stopped.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub kind: Kind,
+    pub call: &'static str,
+    /// The requests whose events the call carried.
+    pub requests: (u64, u64),
+    pub cause: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { call, requests: (first, last), cause, .. } = self;
+        write!(f, "failed in {call} at request {last}")?;
+        if first < last {
+            write!(f, " (the call carried events from request {first} on)")?;
+        }
+        write!(f, ": {cause}")
+    }
+}
+
+/// What a policy has to say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PolicyReport {
+    pub counters: BTreeMap<String, u64>,
+    pub log: Vec<String>,
+}
+
+pub(crate) struct Channel {
+    driver: Box<dyn Driver>,
+    pending: Box<[Event; BATCH]>,
+    count: usize,
+    /// Bit `1 << kind` for each kind of event to send. 0 after a failure.
+    pub wanted: u32,
+    pub quota_events: u32,
+    pub key_bytes: u64,
+    pub ghost_bytes: u64,
+    pub handles_scope: bool,
+    /// The policy is never asked: it is passive, or has failed.
+    pub silent: bool,
+    pub failure: Option<Failure>,
+    kind: Kind,
+}
+
+impl Channel {
+    pub fn open(choice: &Choice, mut setup: Setup) -> Result<Self, Failure> {
+        let manifest = choice.manifest;
+        setup.settings[..choice.settings.len()].copy_from_slice(&choice.settings);
+        let driver = (choice.start)(&setup).map_err(|cause| Failure {
+            kind: manifest.kind,
+            call: "evictlab_new",
+            requests: (0, 0),
+            cause: *cause,
+        })?;
+        Ok(Self {
+            quota_events: driver.quota_events(),
+            driver,
+            pending: Box::new([Event::default(); BATCH]),
+            count: 0,
+            wanted: if manifest.passive { 0 } else { !manifest.ignores },
+            key_bytes: manifest.key_bytes.into(),
+            ghost_bytes: manifest.ghost_bytes.into(),
+            handles_scope: manifest.handles_scope,
+            silent: manifest.passive,
+            failure: None,
+            kind: manifest.kind,
+        })
+    }
+
+    #[inline]
+    pub fn wants(&self, kind: u8) -> bool {
+        self.wanted & 1 << kind != 0
+    }
+
+    #[inline]
+    pub fn send(&mut self, event: Event) {
+        if self.wants(event.kind) {
+            self.pending[self.count % BATCH] = event;
+            self.count += 1;
+            if self.count == BATCH {
+                self.flush(event.request);
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub fn flush(&mut self, request: u64) {
+        let count = std::mem::take(&mut self.count);
+        if let Some(Err(fault)) = (count > 0).then(|| self.driver.events(&self.pending[..count])) {
+            self.faulted("evictlab_events", count, request, fault);
+        }
+    }
+
+    #[inline]
+    pub fn victim(&mut self, reason: u32, now: Micros, request: u64) -> Option<Slot> {
+        if self.silent {
+            return None;
+        }
+        let count = std::mem::take(&mut self.count);
+        match self.driver.victim(&self.pending[..count], reason, now) {
+            Ok(abi::NO_SLOT) if reason == abi::FOR_ROOM => {
+                self.reject("evictlab_victim", request, "it named no victim, although it holds keys".into());
+            }
+            Ok(abi::NO_SLOT) => {}
+            Ok(slot) => return Some(Slot(slot)),
+            Err(fault) => self.faulted("evictlab_victim", count, request, fault),
+        }
+        None
+    }
+
+    pub fn expire_step(&mut self, step: &mut Step, dead: &mut Vec<Slot>, request: u64) {
+        let count = std::mem::take(&mut self.count);
+        if let Err(fault) = self.driver.expire_step(&self.pending[..count], step, dead) {
+            dead.clear();
+            self.faulted("evictlab_expire_step", count, request, fault);
+        }
+    }
+
+    /// What the policy's ghosts cost, as of the last call.
+    #[inline]
+    pub fn ghost_memory(&self) -> u64 {
+        if self.ghost_bytes == 0 { 0 } else { self.ghost_bytes * u64::from(self.driver.ghosts()) }
+    }
+
+    pub fn private_bytes(&self) -> Option<u64> {
+        self.driver.private_bytes()
+    }
+
+    /// Stops the policy for a wrong answer.
+    #[cold]
+    pub fn reject(&mut self, call: &'static str, request: u64, cause: String) {
+        self.faulted(call, 0, request, Box::new(cause));
+    }
+
+    pub fn report(&mut self, request: u64) -> PolicyReport {
+        self.flush(request);
+        let mut report = PolicyReport::default();
+        let text = self.driver.report().unwrap_or_else(|fault| {
+            self.faulted("evictlab_report", 0, request, fault);
+            String::new()
+        });
+        for (field, value) in text.lines().filter_map(|line| line.split_once(": ")) {
+            match (field, value.split_once(' ').and_then(|(count, name)| Some((name, count.parse().ok()?)))) {
+                ("counter", Some((name, count))) => _ = report.counters.insert(name.into(), count),
+                ("log", _) => report.log.push(value.into()),
+                ("failure", _) => self.reject("evictlab_report", request, value.into()),
+                _ => {}
+            }
+        }
+        report
+    }
+
+    #[cold]
+    #[expect(clippy::boxed_local, reason = "unboxing here keeps it out of the callers' hot paths")]
+    fn faulted(&mut self, call: &'static str, carried: usize, request: u64, cause: Fault) {
+        let first = if carried > 0 { self.pending[0].request } else { request };
+        self.failure.get_or_insert(Failure { kind: self.kind, call, requests: (first, request), cause: *cause });
+        (self.wanted, self.quota_events, self.count, self.silent) = (0, 0, 0, true);
+    }
+}

@@ -1,0 +1,21 @@
+//! The engine's side of a policy: its manifest, and the channel that carries events to it.
+
+mod channel;
+mod manifest;
+
+pub(crate) use channel::Channel;
+pub use channel::{Failure, PolicyReport};
+pub use manifest::{Kind, Manifest, PolicySetting};
+
+use evictlab_sdk::Setup;
+use evictlab_sdk::driver::{Driver, Fault};
+
+/// A policy that a server is to start.
+pub struct Choice<'a> {
+    pub manifest: &'a Manifest,
+    /// The values of the manifest's settings, in its order.
+    pub settings: Vec<f64>,
+    /// Only keys with a TTL may be evicted.
+    pub volatile: bool,
+    pub start: &'a dyn Fn(&Setup) -> Result<Box<dyn Driver>, Fault>,
+}

@@ -1,0 +1,113 @@
+//! The server's timer, and the expiry cycles that it runs. Ticks that can do nothing are skipped.
+
+use super::{Index, Server};
+use crate::keyspace::State;
+use crate::{Micros, NEVER, Slot};
+use evictlab_sdk::abi::{self, Event, Step};
+
+#[derive(Default)]
+pub(super) struct Cron {
+    started: bool,
+    pub last_tick: Micros,
+    /// The next tick or fast cycle.
+    next_work: Micros,
+    /// When a fast cycle may next run, if the last cycle ran out of time.
+    next_fast_cycle: Option<Micros>,
+    /// The expiry policy has nothing to do before this.
+    idle_until: Micros,
+    dead: Vec<Slot>,
+}
+
+impl Cron {
+    #[inline]
+    pub fn expect(&mut self, deadline: Micros) {
+        self.idle_until = self.idle_until.min(deadline);
+    }
+}
+
+impl<I: Index> Server<I> {
+    /// Moves the clock on to `now`, which must not be earlier than before. The first call starts the server.
+    #[inline]
+    pub fn advance(&mut self, now: Micros) {
+        if now >= self.cron.next_work {
+            self.catch_up(now);
+        }
+        self.now = now;
+    }
+
+    #[inline(never)]
+    fn catch_up(&mut self, now: Micros) {
+        let period = self.config.tick_period;
+        if !std::mem::replace(&mut self.cron.started, true) {
+            (self.now, self.cron.last_tick) = (now, now);
+            self.reset_counts();
+        }
+        while now - self.cron.last_tick >= period {
+            self.cron.last_tick += period;
+            self.now = self.cron.last_tick;
+            let expired = self.expiry_cycle(false);
+            if !self.tend_tables() && !expired {
+                let quiet_until = now.min(self.expiry_idle_until());
+                self.cron.last_tick += quiet_until.saturating_sub(self.now) / period * period;
+            }
+            // The event loop also wakes for the timer.
+            self.fast_cycle();
+        }
+        self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
+        self.now = now;
+        self.fast_cycle();
+        self.cron.next_work = (self.cron.last_tick + period).min(self.cron.next_fast_cycle.unwrap_or(NEVER));
+    }
+
+    fn fast_cycle(&mut self) {
+        if self.cron.next_fast_cycle.is_some_and(|due| self.now >= due) {
+            self.expiry_cycle(true);
+        }
+    }
+
+    fn expiry_idle_until(&self) -> Micros {
+        if self.keys_with_ttl == 0 || self.expirer.silent { NEVER } else { self.cron.idle_until }
+    }
+
+    /// Returns whether any key was deleted.
+    fn expiry_cycle(&mut self, fast: bool) -> bool {
+        self.cron.next_fast_cycle = None;
+        if self.expiry_idle_until() >= self.now {
+            return false;
+        }
+        let config = &self.config;
+        let mut step = Step {
+            now: self.now,
+            budget_ns: if fast { config.fast_cycle_ns } else { config.slow_cycle_ns },
+            visit_ns: config.visit_ns,
+            delete_ns: config.delete_ns,
+            fast: fast.into(),
+            ..Step::default()
+        };
+        let mut dead = std::mem::take(&mut self.cron.dead);
+        dead.clear();
+        self.expirer.expire_step(&mut step, &mut dead, self.request);
+        for &slot in &dead {
+            let fault = match self.keyspace.get(slot) {
+                None => "which it was never given",
+                Some(entry) if entry.state == State::Free => "which is empty",
+                Some(entry) if self.now <= entry.deadline => "whose key is not dead",
+                Some(_) => {
+                    self.counts.expired_keys += 1;
+                    self.remove(slot, abi::EXPIRED, false);
+                    continue;
+                }
+            };
+            self.expirer.reject("evictlab_expire_step", self.request, format!("it named slot {}, {fault}", slot.0));
+            break;
+        }
+        self.cron.idle_until = if step.unfinished != 0 { 0 } else { step.idle_until };
+        if step.unfinished != 0 {
+            // Fast cycles start at least twice their length apart, and none can start while a slow one runs.
+            let busy_ns = if fast { 2 * step.budget_ns } else { step.budget_ns };
+            self.cron.next_fast_cycle = Some(self.now.saturating_add(busy_ns / 1000));
+        }
+        self.cron.dead = dead;
+        !self.cron.dead.is_empty()
+    }
+}

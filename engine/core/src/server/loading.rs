@@ -1,0 +1,78 @@
+//! The keys that a server holds before the first request.
+
+use super::{Index, Server};
+use crate::keyspace::State;
+use crate::memory::Table;
+use crate::{NEVER, Name};
+use evictlab_sdk::abi::{self, Event};
+use std::cmp::Reverse;
+
+/// What is known of a starting key's past and future.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct History {
+    pub idle_seconds: Option<u32>,
+    pub counter: Option<u8>,
+    pub next_use: Option<u64>,
+}
+
+/// What `begin_loading` suspends.
+pub struct Loading {
+    limit: u64,
+    wanted: u32,
+    quota_events: u32,
+}
+
+impl<I: Index> Server<I> {
+    /// Lifts the limit, and keeps the following writes from the eviction policy until all are known.
+    pub fn begin_loading(&mut self) -> Loading {
+        let resizes = self.evictor.wanted & 1 << abi::RESIZE;
+        Loading {
+            limit: std::mem::replace(&mut self.limit, NEVER),
+            wanted: std::mem::replace(&mut self.evictor.wanted, resizes),
+            quota_events: std::mem::take(&mut self.evictor.quota_events),
+        }
+    }
+
+    /// Gives the keys to the policy, coldest first, and lets it choose those that a smaller server would hold.
+    ///
+    /// Returns how many keys did not fit.
+    pub fn finish_loading(&mut self, loading: Loading, history: impl Fn(Name) -> History) -> u64 {
+        self.settle_tables(|_| {});
+        self.limit = loading.limit;
+        if self.evictor.failure.is_none() {
+            (self.evictor.wanted, self.evictor.quota_events) = (loading.wanted, loading.quota_events);
+        }
+        self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
+        self.tell_capacity();
+        let mut keys: Vec<_> = self.keyspace.stored().map(|(slot, _)| (slot, history(self.keyspace.name(slot)))).collect();
+        keys.sort_by_key(|(_, history)| (Reverse(history.idle_seconds), history.counter));
+        for &(slot, history) in &keys {
+            let (flag, detail) = match history {
+                History { idle_seconds: Some(idle), .. } => (abi::HAS_IDLE, idle),
+                History { counter: Some(counter), .. } => (abi::HAS_COUNTER, counter.into()),
+                _ => (0, 0),
+            };
+            for kind in [abi::INCOMING, abi::INSERT] {
+                let event = self.event(kind, slot);
+                let next_use = history.next_use.unwrap_or(NEVER);
+                self.evictor.send(Event { detail, flags: event.flags | flag, next_use, ..event });
+            }
+        }
+        if self.load() > self.limit {
+            // A smaller server would have smaller tables, so shrink them as the keys go.
+            while self.load() > self.limit && self.evict_down_to(self.limit.max(self.load() - self.load().div_ceil(50))) {
+                self.settle_tables(Table::squeeze);
+            }
+            // Where the policy may not evict, the newest keys are those that the server would have refused.
+            let mut newest_first = keys.iter().rev().map(|(slot, _)| *slot);
+            while let Some(slot) = newest_first.next().filter(|_| self.load() > self.limit) {
+                if self.keyspace[slot].state != State::Free {
+                    self.delete(slot);
+                    self.settle_tables(Table::squeeze);
+                }
+            }
+        }
+        self.reset_counts();
+        keys.len() as u64 - self.keys
+    }
+}

@@ -1,0 +1,306 @@
+//! One simulated server. A driver turns commands into the calls of this module:
+//! [`Server::advance`], then [`Server::admit`], then lookups and writes.
+
+mod cron;
+mod eviction;
+mod loading;
+mod tables;
+mod writes;
+
+pub use loading::{History, Loading};
+
+use crate::keyspace::{Entry, Keyspace, State};
+use crate::memory::{Layout, Value};
+use crate::policy::{Channel, Choice, Failure, PolicyReport};
+use crate::stale::{StaleLog, StaleSummary};
+use crate::{Config, Limit, Micros, NEVER, Name, Slot};
+use cron::Cron;
+use evictlab_sdk::Setup;
+use evictlab_sdk::abi::{self, Event};
+use tables::Database;
+
+/// A command's latency histogram, allocated at its first use.
+const HISTOGRAM_BYTES: u64 = 24_688;
+
+/// The driver's map from its keys to slots, which the server keeps up to date.
+pub trait Index {
+    fn stored(&mut self, owner: u32, slot: Slot);
+    /// `cause` is one of the ABI's.
+    fn removed(&mut self, owner: u32, cause: u32);
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub evicted_keys: u64,
+    pub expired_keys: u64,
+    pub rejected_writes: u64,
+    pub used_memory_peak: u64,
+}
+
+/// Where `used_memory` goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemoryUse {
+    pub server: u64,
+    pub keys: u64,
+    pub tables: u64,
+    pub policies: u64,
+}
+
+pub struct Server<I> {
+    pub index: I,
+    config: Config,
+    keyspace: Keyspace,
+    databases: Vec<Database>,
+    rehashing_tables: u32,
+    cron: Cron,
+    evictor: Channel,
+    expirer: Channel,
+    volatile: bool,
+    ideal: bool,
+    counts_keys: bool,
+    /// In bytes or, if `counts_keys`, in keys.
+    limit: u64,
+    /// The room for keys, as the eviction policy last heard it.
+    told_capacity: u64,
+    now: Micros,
+    request: u64,
+    next_use: u64,
+    child_running: bool,
+    keys: u64,
+    keys_with_ttl: u64,
+    set_aside_size: u64,
+    used: u64,
+    /// Parts of `used`.
+    server_bytes: u64,
+    key_bytes: u64,
+    ghost_bytes: u64,
+    counts: Counts,
+    stale: StaleLog,
+}
+
+impl<I: Index> Server<I> {
+    pub fn new(mut config: Config, eviction: &Choice, expiry: &Choice, index: I) -> Result<Self, Failure> {
+        let used = config.bytes_when_empty(eviction, expiry);
+        let (limit, counts_keys) = match config.limit {
+            Limit::None => (NEVER, false),
+            Limit::Bytes(bytes) => (bytes, false),
+            Limit::Keys(keys) => (keys, true),
+        };
+        let capacity = if limit == NEVER { NEVER } else { limit.saturating_sub(used).max(1) };
+        let mut evictor = Channel::open(eviction, Setup { capacity, ..config.setup })?;
+        let mut expirer = Channel::open(expiry, config.setup)?;
+        let ideal = config.profile.is_ideal();
+        if ideal {
+            (evictor.key_bytes, evictor.ghost_bytes, expirer.key_bytes) = (0, 0, 0);
+        }
+        let stampless = ["noeviction", "allkeys-random", "volatile-ttl"].contains(&eviction.manifest.name.as_str());
+        config.layout.shares_integers &= limit == NEVER || stampless;
+        Ok(Self {
+            index,
+            keyspace: Keyspace::default(),
+            databases: Vec::new(),
+            rehashing_tables: 0,
+            cron: Cron::default(),
+            evictor,
+            expirer,
+            volatile: eviction.volatile,
+            ideal,
+            counts_keys,
+            limit,
+            told_capacity: capacity,
+            now: 0,
+            request: 0,
+            next_use: NEVER,
+            child_running: false,
+            keys: 0,
+            keys_with_ttl: 0,
+            set_aside_size: 0,
+            used,
+            server_bytes: config.fixed_bytes,
+            key_bytes: 0,
+            ghost_bytes: 0,
+            counts: Counts { used_memory_peak: used, ..Counts::default() },
+            stale: StaleLog::new(0, 0, config.tick_period),
+            config,
+        })
+    }
+
+    /// Names the request that the following calls serve, and the next one to read its key.
+    #[inline]
+    pub fn serve(&mut self, request: u64, next_use: u64) {
+        (self.request, self.next_use) = (request, next_use);
+    }
+
+    /// Charges the statistics that a command gets when it is first used.
+    pub fn first_use_of_command(&mut self) {
+        if self.config.tracks_latency {
+            self.used += HISTOGRAM_BYTES;
+            self.server_bytes += HISTOGRAM_BYTES;
+        }
+    }
+
+    /// Finds out whether a stored key is alive, and deletes it if not.
+    #[inline]
+    pub fn is_alive(&mut self, slot: Slot) -> bool {
+        let alive = self.now <= self.keyspace[slot].deadline;
+        if !alive {
+            self.expire(slot);
+        }
+        alive
+    }
+
+    /// Tells the eviction policy that a key was used.
+    #[inline]
+    pub fn touch(&mut self, slot: Slot) {
+        self.tell_of_use(abi::ACCESS, slot);
+    }
+
+    /// Tells the eviction policy that a read found nothing.
+    #[inline]
+    pub fn miss(&mut self, fingerprint: u64, db: u16) {
+        if self.evictor.wants(abi::MISS) {
+            self.evictor.send(Event { fingerprint, db, next_use: self.next_use, ..self.notice(abi::MISS) });
+        }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Micros {
+        self.now
+    }
+
+    #[inline]
+    pub fn layout(&self) -> &Layout {
+        &self.config.layout
+    }
+
+    #[inline]
+    pub fn value(&self, slot: Slot) -> Value {
+        self.keyspace.value(slot, &self.config.layout)
+    }
+
+    /// The bytes that reading the whole value returns.
+    #[inline]
+    pub fn value_len(&self, slot: Slot) -> u32 {
+        self.keyspace[slot].len
+    }
+
+    #[inline]
+    pub fn deadline(&self, slot: Slot) -> Micros {
+        self.keyspace[slot].deadline
+    }
+
+    /// Where a slot's entry is, for a driver that wants to prefetch it. Null if there is none.
+    #[inline]
+    pub fn entry_address(&self, slot: Slot) -> *const u8 {
+        self.keyspace.get(slot).map_or(std::ptr::null(), |entry| std::ptr::from_ref(entry).cast())
+    }
+
+    /// Each stored key and its bytes.
+    pub fn stored(&self) -> impl Iterator<Item = (Name, u64)> {
+        self.keyspace.stored().map(|(slot, entry)| (self.keyspace.name(slot), entry.bytes))
+    }
+
+    pub fn keys(&self) -> u64 {
+        self.keys
+    }
+
+    pub fn keys_with_ttl(&self) -> u64 {
+        self.keys_with_ttl
+    }
+
+    pub fn used_memory(&self) -> u64 {
+        self.used
+    }
+
+    pub fn memory_use(&self) -> MemoryUse {
+        let tables = self.databases.iter().flat_map(|db| &db.tables).map(|table| table.bytes()).sum();
+        let (server, keys) = (self.server_bytes, self.key_bytes);
+        MemoryUse { server, keys, tables, policies: self.used - server - keys - tables }
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts { used_memory_peak: self.counts.used_memory_peak.max(self.used), ..self.counts }
+    }
+
+    pub fn stale(&self) -> StaleSummary {
+        let held = self.keyspace.stored().filter(|(_, entry)| self.now > entry.deadline);
+        self.stale.clone().summary(self.now, held.map(|(_, entry)| (entry.deadline, entry.bytes)))
+    }
+
+    /// Starts counting afresh, as `CONFIG RESETSTAT` does.
+    pub fn reset_counts(&mut self) {
+        self.counts = Counts::default();
+        self.stale = StaleLog::new(self.now, self.cron.last_tick, self.config.tick_period);
+    }
+
+    /// Set once a policy has failed. The server's numbers mean nothing after that.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.evictor.failure.as_ref().or(self.expirer.failure.as_ref())
+    }
+
+    /// Delivers the pending events, and gets the eviction and the expiry policy's reports.
+    pub fn policy_reports(&mut self) -> [PolicyReport; 2] {
+        [self.evictor.report(self.request), self.expirer.report(self.request)]
+    }
+
+    /// The size of the eviction and the expiry policy's own address spaces, where they have one.
+    pub fn policy_address_spaces(&self) -> [Option<u64>; 2] {
+        [self.evictor.private_bytes(), self.expirer.private_bytes()]
+    }
+
+    /// What a key takes of the eviction policy's capacity.
+    #[inline]
+    fn size(&self, entry: &Entry) -> u32 {
+        if self.counts_keys { 1 } else { (entry.bytes + self.evictor.key_bytes).clamp(1, u32::MAX.into()) as u32 }
+    }
+
+    #[inline]
+    fn in_scope(&self, entry: &Entry) -> bool {
+        !self.volatile || entry.has_ttl()
+    }
+
+    /// An event that is about no key.
+    #[inline]
+    fn notice(&self, kind: u8) -> Event {
+        Event { time: self.now, request: self.request, kind, ..Event::default() }
+    }
+
+    #[inline]
+    fn event(&self, kind: u8, slot: Slot) -> Event {
+        let entry = &self.keyspace[slot];
+        Event {
+            deadline: entry.deadline,
+            next_use: self.next_use,
+            fingerprint: entry.fingerprint,
+            slot,
+            size: self.size(entry),
+            db: entry.db,
+            flags: (u8::from(self.in_scope(entry)) * abi::IN_SCOPE) | (u8::from(self.child_running) * abi::CHILD_RUNNING),
+            ..self.notice(kind)
+        }
+    }
+
+    #[inline]
+    fn tell_evictor(&mut self, kind: u8, slot: Slot, detail: u32) {
+        if self.evictor.wants(kind) {
+            self.evictor.send(Event { detail, ..self.event(kind, slot) });
+        }
+    }
+
+    #[inline]
+    fn tell_of_use(&mut self, kind: u8, slot: Slot) {
+        if self.keyspace[slot].state == State::SetAside {
+            return self.bring_back(slot);
+        }
+        self.tell_evictor(kind, slot, 0);
+        self.enforce_quotas(kind);
+    }
+}
+
+impl Config {
+    /// `used_memory` before the first command.
+    pub fn bytes_when_empty(&self, eviction: &Choice, expiry: &Choice) -> u64 {
+        let policies = u64::from(eviction.manifest.fixed_bytes) + u64::from(expiry.manifest.fixed_bytes);
+        if self.profile.is_ideal() { 0 } else { self.fixed_bytes + policies }
+    }
+}

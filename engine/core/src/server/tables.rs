@@ -1,0 +1,125 @@
+//! Each database's two tables: when they grow, rehash and shrink, and who hears of it.
+
+use super::{Index, Server};
+use crate::memory::Table;
+use evictlab_sdk::abi::{self, Event};
+
+pub(super) const KEYS: usize = 0;
+pub(super) const TTLS: usize = 1;
+/// Buckets moved in the millisecond that a tick gives to rehashing.
+const BUCKETS_PER_TICK: u64 = 8000;
+
+#[derive(Clone)]
+pub(super) struct Database {
+    pub tables: [Table; 2],
+}
+
+impl<I: Index> Server<I> {
+    pub(super) fn keys_in(&self, db: u16) -> u64 {
+        self.databases.get(usize::from(db)).map_or(0, |db| db.tables[KEYS].keys())
+    }
+
+    #[inline]
+    pub(super) fn add_to_table(&mut self, db: u16, which: usize) {
+        if self.databases.get(usize::from(db)).is_none_or(|db| db.tables[which].is_full()) {
+            self.try_to_grow(db, which);
+        }
+        self.recount_table(db, which, Table::add);
+    }
+
+    #[inline]
+    pub(super) fn remove_from_table(&mut self, db: u16, which: usize) {
+        self.recount_table(db, which, Table::remove);
+    }
+
+    /// Every table operation moves a bucket of a rehash.
+    #[inline]
+    pub(super) fn rehash_a_little(&mut self, db: u16, operations: u64) {
+        if self.rehashing_tables > 0 && usize::from(db) < self.databases.len() {
+            for which in [KEYS, TTLS] {
+                self.reshape(db, which, |table| table.rehash(operations));
+            }
+        }
+    }
+
+    /// A tick's work on tables. Returns whether there was any.
+    pub(super) fn tend_tables(&mut self) -> bool {
+        if self.child_running {
+            return false;
+        }
+        let (mut buckets, mut worked) = (BUCKETS_PER_TICK, false);
+        for (db, which) in self.every_table() {
+            let table = &self.databases[usize::from(db)].tables[which];
+            if table.is_rehashing() {
+                self.reshape(db, which, |table| table.rehash(std::mem::take(&mut buckets)));
+                worked = true;
+            } else if table.is_sparse() {
+                self.reshape(db, which, Table::shrink);
+                worked = true;
+            }
+        }
+        worked
+    }
+
+    /// Applies `change` to every table, and ends its rehash.
+    pub(super) fn settle_tables(&mut self, change: fn(&mut Table)) {
+        for (db, which) in self.every_table() {
+            self.reshape(db, which, |table| {
+                change(table);
+                table.rehash(u64::MAX);
+            });
+        }
+    }
+
+    /// Frees the tables of one emptied database, or of all.
+    pub(super) fn drop_tables(&mut self, only: Option<u16>) {
+        let empty = Table::new(self.config.profile.family);
+        for (db, which) in self.every_table().filter(|&(db, _)| only.is_none_or(|only| only == db)) {
+            self.reshape(db, which, |table| *table = empty.clone());
+        }
+    }
+
+    fn every_table(&self) -> impl Iterator<Item = (u16, usize)> + use<I> {
+        (0..self.databases.len()).flat_map(|db| [(db as u16, KEYS), (db as u16, TTLS)])
+    }
+
+    #[inline(never)]
+    fn try_to_grow(&mut self, db: u16, which: usize) {
+        while self.databases.len() <= usize::from(db) {
+            self.databases.push(Database { tables: [KEYS, TTLS].map(|_| Table::new(self.config.profile.family)) });
+        }
+        let (room, child_running) = (self.limit.saturating_sub(self.used), self.child_running);
+        self.reshape(db, which, |table| table.grow(room, child_running));
+    }
+
+    #[inline]
+    fn recount_table(&mut self, db: u16, which: usize, change: impl FnOnce(&mut Table)) {
+        let table = &mut self.databases[usize::from(db)].tables[which];
+        self.used -= table.bytes();
+        change(table);
+        self.used += table.bytes();
+        if table.is_rehashing() {
+            self.reshape(db, which, |table| table.rehash(1));
+        }
+    }
+
+    /// For changes that may resize a table, or start or end a rehash.
+    #[inline(never)]
+    fn reshape(&mut self, db: u16, which: usize, change: impl FnOnce(&mut Table)) {
+        let table = &mut self.databases[usize::from(db)].tables[which];
+        let (bytes, bits, was_rehashing) = (table.bytes(), table.bits(), table.is_rehashing());
+        change(table);
+        self.used = self.used - bytes + table.bytes();
+        self.rehashing_tables = self.rehashing_tables - u32::from(was_rehashing) + u32::from(table.is_rehashing());
+        if table.bits() == bits {
+            return;
+        }
+        let event = Event { db, detail: table.bits(), ..self.notice(abi::RESIZE) };
+        if which == TTLS {
+            self.expirer.send(event);
+        }
+        if which == if self.volatile && self.evictor.handles_scope { TTLS } else { KEYS } {
+            self.evictor.send(event);
+        }
+    }
+}

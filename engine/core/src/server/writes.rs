@@ -1,0 +1,155 @@
+//! Storing, changing and removing keys, and keeping every total in step.
+
+use super::tables::{KEYS, TTLS};
+use super::{Index, Server};
+use crate::keyspace::{Entry, State};
+use crate::memory::Value;
+use crate::{Micros, NEVER, Name, Slot};
+use evictlab_sdk::abi::{self, Event};
+
+impl<I: Index> Server<I> {
+    /// Stores a key that is not there. The ideal cache makes room first, and may turn the key away.
+    #[inline]
+    pub fn insert(&mut self, name: Name, value: Value, deadline: Micros) {
+        let entry = Entry::new(name, value, deadline, &self.config.layout);
+        let size = self.size(&entry);
+        if self.ideal && u64::from(size) > self.limit {
+            self.counts.rejected_writes += 1;
+            return;
+        }
+        let slot = self.keyspace.reserve(name, entry);
+        self.tell_evictor(abi::INCOMING, slot, 0);
+        let state = if self.ideal { self.make_room_for(slot, size) } else { State::Ordered };
+        if state == State::Free {
+            return self.keyspace.release(slot);
+        }
+        self.keyspace[slot].state = state;
+        self.index.stored(name.owner, slot);
+        self.keys += 1;
+        self.key_bytes += entry.bytes;
+        self.used += entry.bytes + self.evictor.key_bytes;
+        self.add_to_table(name.db, KEYS);
+        if entry.has_ttl() {
+            self.gain_ttl(slot);
+        }
+        self.counts.used_memory_peak = self.counts.used_memory_peak.max(self.used);
+        if state == State::SetAside {
+            self.set_aside_size += u64::from(size);
+        } else {
+            self.tell_evictor(abi::INSERT, slot, 0);
+            self.enforce_quotas(abi::INSERT);
+        }
+    }
+
+    /// Changes a stored key, which counts as a use. The key may be gone afterwards, as after any call.
+    pub fn update(&mut self, slot: Slot, value: Value, deadline: Micros) {
+        let old = self.keyspace[slot];
+        let new = Entry::new(self.keyspace.name(slot), value, deadline, &self.config.layout);
+        if self.ideal && u64::from(self.size(&new)) > self.limit {
+            self.counts.rejected_writes += 1;
+            return self.delete(slot);
+        }
+        if old.has_ttl() && !new.has_ttl() {
+            self.lose_ttl(slot, Some(abi::DELETED));
+        }
+        self.keyspace[slot] = new;
+        self.keyspace[slot].state = old.state;
+        self.key_bytes = self.key_bytes - old.bytes + new.bytes;
+        self.used = self.used - old.bytes + new.bytes;
+        if old.state == State::SetAside {
+            self.set_aside_size = self.set_aside_size - u64::from(self.size(&old)) + u64::from(self.size(&new));
+        }
+        if new.has_ttl() && !old.has_ttl() {
+            self.gain_ttl(slot);
+        } else if deadline != old.deadline && deadline != NEVER {
+            self.tell_expirer(abi::UPDATE, slot, 0);
+        }
+        self.tell_of_use(abi::UPDATE, slot);
+        if self.ideal && !self.evict_down_to(self.limit) && self.keyspace[slot].state != State::Free {
+            self.counts.rejected_writes += 1;
+            self.delete(slot);
+        }
+        self.counts.used_memory_peak = self.counts.used_memory_peak.max(self.used);
+    }
+
+    pub fn delete(&mut self, slot: Slot) {
+        self.remove(slot, abi::DELETED, true);
+    }
+
+    /// FLUSHDB, or FLUSHALL without a database.
+    pub fn flush(&mut self, db: Option<u16>) {
+        let doomed = db.map_or(self.keys, |db| self.keys_in(db));
+        let everything = doomed == self.keys && doomed > 0;
+        let listeners = (self.evictor.wanted, self.expirer.wanted);
+        if everything {
+            (self.evictor.wanted, self.expirer.wanted) = (0, 0);
+        }
+        let chosen = self.keyspace.stored().filter(|(_, entry)| db.is_none_or(|db| entry.db == db));
+        for slot in chosen.map(|(slot, _)| slot).take(doomed as usize).collect::<Vec<_>>() {
+            self.delete(slot);
+        }
+        if everything {
+            (self.evictor.wanted, self.expirer.wanted) = listeners;
+            self.keyspace = Default::default();
+            self.evictor.send(self.notice(abi::CLEAR));
+            self.expirer.send(self.notice(abi::CLEAR));
+            self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
+            self.evictor.flush(self.request);
+            self.recount_ghosts();
+        }
+        self.drop_tables(db.filter(|_| !everything));
+    }
+
+    #[inline(never)]
+    pub(super) fn expire(&mut self, slot: Slot) {
+        self.counts.expired_keys += 1;
+        self.remove(slot, abi::EXPIRED, true);
+    }
+
+    /// An expiry policy forgets the keys that it names, so those are removed without telling it.
+    #[inline]
+    pub(super) fn remove(&mut self, slot: Slot, cause: u32, tell_expirer: bool) {
+        let entry = self.keyspace[slot];
+        if entry.state == State::Ordered {
+            self.tell_evictor(abi::REMOVE, slot, cause);
+        } else {
+            self.set_aside_size -= u64::from(self.size(&entry));
+        }
+        if entry.has_ttl() {
+            self.lose_ttl(slot, tell_expirer.then_some(cause));
+        }
+        self.keys -= 1;
+        self.key_bytes -= entry.bytes;
+        self.used -= entry.bytes + self.evictor.key_bytes;
+        self.remove_from_table(entry.db, KEYS);
+        self.index.removed(self.keyspace.name(slot).owner, cause);
+        self.keyspace.release(slot);
+    }
+
+    fn gain_ttl(&mut self, slot: Slot) {
+        self.keys_with_ttl += 1;
+        self.used += self.expirer.key_bytes;
+        self.add_to_table(self.keyspace[slot].db, TTLS);
+        self.tell_expirer(abi::INSERT, slot, 0);
+    }
+
+    fn lose_ttl(&mut self, slot: Slot, cause: Option<u32>) {
+        let Entry { deadline, bytes, db, .. } = self.keyspace[slot];
+        if self.now > deadline {
+            self.stale.add(deadline, self.now, bytes);
+        }
+        if let Some(cause) = cause {
+            self.tell_expirer(abi::REMOVE, slot, cause);
+        }
+        self.keys_with_ttl -= 1;
+        self.used -= self.expirer.key_bytes;
+        self.remove_from_table(db, TTLS);
+    }
+
+    #[inline]
+    fn tell_expirer(&mut self, kind: u8, slot: Slot, detail: u32) {
+        let event = Event { detail, flags: abi::IN_SCOPE, ..self.event(kind, slot) };
+        self.cron.expect(event.deadline);
+        self.expirer.send(event);
+    }
+}

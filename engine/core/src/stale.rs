@@ -1,0 +1,101 @@
+//! Keys that are dead but still held.
+//!
+//! A key's stale time is known only when it leaves, so nothing is tracked before that. The means are exact.
+//! Peaks are read just before ticks, when they are highest; long traces keep every second, fourth… reading.
+
+use crate::Micros;
+
+const MAX_READINGS: u64 = 1 << 15;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct StaleSummary {
+    pub keys_mean: f64,
+    pub keys_peak: u64,
+    pub bytes_mean: f64,
+    pub bytes_peak: u64,
+    /// From a key's deadline to its deletion, or to the end.
+    pub wait_mean: Micros,
+    pub wait_max: Micros,
+}
+
+#[derive(Clone)]
+pub(crate) struct StaleLog {
+    start: Micros,
+    /// Readings are taken at `origin + n * interval`.
+    origin: Micros,
+    interval: Micros,
+    /// Keys and bytes at each reading, less those at the one before.
+    changes: Vec<(i64, i64)>,
+    keys: u64,
+    key_time: f64,
+    byte_time: f64,
+    wait_max: Micros,
+}
+
+impl StaleLog {
+    pub fn new(start: Micros, last_tick: Micros, tick_period: Micros) -> Self {
+        let (origin, interval) = (last_tick, tick_period);
+        Self { start, origin, interval, changes: Vec::new(), keys: 0, key_time: 0.0, byte_time: 0.0, wait_max: 0 }
+    }
+
+    /// Notes a key that was held from its `deadline` until `now`.
+    pub fn add(&mut self, deadline: Micros, now: Micros, bytes: u64) {
+        let from = deadline.max(self.start);
+        self.keys += 1;
+        self.key_time += (now - from) as f64;
+        self.byte_time += (now - from) as f64 * bytes as f64;
+        self.wait_max = self.wait_max.max(now - deadline);
+
+        while (now - self.origin) / self.interval >= MAX_READINGS {
+            self.interval *= 2;
+            let later = self.changes.split_off(self.changes.len().min(1));
+            self.changes.extend(later.chunks(2).map(|pair| pair.iter().fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))));
+        }
+        let [first, after] = [from, now].map(|time| ((time - self.origin) / self.interval) as usize + 1);
+        if first < after {
+            self.changes.resize(self.changes.len().max(after + 1), (0, 0));
+            for (reading, sign) in [(first, 1), (after, -1)] {
+                self.changes[reading].0 += sign;
+                self.changes[reading].1 += sign * bytes as i64;
+            }
+        }
+    }
+
+    /// `held` gives the deadline and bytes of each key that is stale at the `end`.
+    pub fn summary(mut self, end: Micros, held: impl Iterator<Item = (Micros, u64)>) -> StaleSummary {
+        let (mut keys_peak, mut bytes_peak) = (0, 0);
+        for (deadline, bytes) in held {
+            self.add(deadline, end, bytes);
+            (keys_peak, bytes_peak) = (keys_peak + 1, bytes_peak + bytes);
+        }
+        let (mut keys, mut bytes) = (0, 0);
+        for change in &self.changes {
+            (keys, bytes) = (keys + change.0, bytes + change.1);
+            (keys_peak, bytes_peak) = (keys_peak.max(keys as u64), bytes_peak.max(bytes as u64));
+        }
+        let duration = (end - self.start).max(1) as f64;
+        StaleSummary {
+            keys_mean: self.key_time / duration,
+            keys_peak,
+            bytes_mean: self.byte_time / duration,
+            bytes_peak,
+            wait_mean: (self.key_time / self.keys.max(1) as f64) as Micros,
+            wait_max: self.wait_max,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_waits_add_up_even_after_readings_are_thinned() {
+        let mut log = StaleLog::new(0, 0, 10);
+        log.add(100, 500, 7);
+        log.add(300, 700, 9);
+        let summary = log.summary(1_000_000, [(999_800, 1)].into_iter());
+        assert_eq!((summary.keys_peak, summary.bytes_peak, summary.wait_max), (2, 16, 400));
+        assert_eq!(summary.keys_mean, 1000.0 / 1e6);
+    }
+}
