@@ -1,6 +1,7 @@
 //! One server's set-up, in the types that the hot path wants.
 
 use crate::memory::{Allocator, Encodings, Layout};
+use crate::policy::Manifest;
 use crate::settings::Settings;
 use crate::{Family, Micros, NEVER, Profile, SECOND};
 use evictlab_sdk::Setup;
@@ -80,5 +81,11 @@ impl Config {
                 expire_effort: extra_effort as u32 + 1,
             },
         })
+    }
+
+    /// `used_memory` before the first command.
+    pub fn bytes_when_empty(&self, policies: [&Manifest; 2]) -> u64 {
+        let metadata: u64 = policies.iter().map(|manifest| u64::from(manifest.fixed_bytes)).sum();
+        if self.profile.is_ideal() { 0 } else { self.fixed_bytes + metadata }
     }
 }

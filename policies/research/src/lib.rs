@@ -9,6 +9,7 @@ pub mod expiry;
 use evictlab_sdk::driver::BuiltIn;
 
 pub const POLICIES: &[BuiltIn] = &[
+    BuiltIn::eviction::<eviction::Density>(),
     BuiltIn::eviction::<eviction::Lru>(),
     BuiltIn::eviction::<eviction::Fifo>(),
     BuiltIn::eviction::<eviction::Sieve>(),

@@ -46,6 +46,9 @@ pub const EXPIRED: u32 = 1;
 /// Cause: a command removed the key or, for an expiry policy, its deadline.
 pub const DELETED: u32 = 2;
 
+/// In an `UPDATE`'s `detail`: the size changed, but this is no further use. One command may change many elements.
+pub const UNTOUCHED: u32 = 1;
+
 /// Flag: the key may be evicted. It is clear for keys without a deadline under a `volatile-` policy.
 pub const IN_SCOPE: u8 = 1;
 /// Flag: a snapshot or rewrite is running, so Redis would leave the key's stamp alone.

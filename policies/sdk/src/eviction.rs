@@ -20,6 +20,8 @@ pub trait Eviction: Sized + Send + 'static {
     fn updated(&mut self, key: &Key) {
         self.accessed(key);
     }
+    /// The key's size changed without a further use, as when one command adds many elements.
+    fn resized(&mut self, _key: &Key) {}
     /// A read found nothing. The key has a fingerprint but no slot.
     fn missed(&mut self, _key: &Key) {}
     fn removed(&mut self, key: &Key);
@@ -73,6 +75,7 @@ pub(crate) fn deliver<P: Eviction>(policy: &mut P, setup: &mut Setup, events: &[
 #[inline(never)]
 fn deliver_rare<P: Eviction>(policy: &mut P, setup: &mut Setup, event: &Event) {
     match event.kind {
+        abi::UPDATE if event.detail == abi::UNTOUCHED => policy.resized(event),
         abi::UPDATE => policy.updated(event),
         abi::MISS => policy.missed(event),
         abi::REFUSED => policy.refused(event),

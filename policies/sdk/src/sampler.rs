@@ -40,7 +40,8 @@ struct Table {
 impl Table {
     fn new(grouped: bool, bits: u32) -> Self {
         let size = 1usize << bits;
-        let buckets = if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(vec![Link::NONE; size]) };
+        let buckets =
+            if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(vec![Link::NONE; size]) };
         Self { buckets, mask: size as u32 - 1, count: 0 }
     }
 

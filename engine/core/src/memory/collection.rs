@@ -158,7 +158,9 @@ impl Body {
                     (_, Family::Valkey) => 80,
                     _ => 64,
                 };
-                frame + Table::settled(layout.family, self.table_count).bytes() + self.table_element_bytes.round() as u64
+                frame
+                    + Table::settled(layout.family, self.table_count).bytes()
+                    + self.table_element_bytes.round() as u64
             }
         }
     }
@@ -198,7 +200,8 @@ impl Body {
             CollectionKind::SortedSet => {
                 let node = if old { 24 } else { 16 + sds(name.len) + u64::from(layout.family == Family::Valkey) };
                 // A node has one more level with chance 1/4, repeatedly.
-                let heights = (1..=10).map(|height| 3.0 / (1u32 << (2 * height)) as f64 * layout.round(node + 16 * height) as f64);
+                let heights = (1..=10)
+                    .map(|height| 3.0 / (1u32 << (2 * height)) as f64 * layout.round(node + 16 * height) as f64);
                 separate_name as f64 + heights.sum::<f64>()
             }
             _ => 0.0,

@@ -11,12 +11,22 @@ const MAX_SPARE: u64 = 1 << 20;
 /// What memory depends on in a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
-    Text { len: u32 },
+    Text {
+        len: u32,
+    },
     /// A canonical 64-bit integer, which lives in the object's pointer. Redis 7.0 may share `small` ones, 0 to 9999.
-    Integer { len: u32, small: bool },
+    Integer {
+        len: u32,
+        small: bool,
+    },
     /// A string that was edited in place, in a buffer of `bytes`.
-    Buffer { len: u32, bytes: u64 },
-    Collection { bytes: u64 },
+    Buffer {
+        len: u32,
+        bytes: u64,
+    },
+    Collection {
+        bytes: u64,
+    },
 }
 
 impl Value {
@@ -70,7 +80,9 @@ impl Layout {
             Value::Buffer { bytes, .. } => key_part() + bytes,
             Value::Integer { small: true, .. } if self.shares_integers => key_part() - self.round(OBJECT),
             Value::Integer { .. } => key_part(),
-            Value::Text { len } => self.embedded(key_len, len, has_ttl).unwrap_or_else(|| key_part() + self.round(sds(len))),
+            Value::Text { len } => {
+                self.embedded(key_len, len, has_ttl).unwrap_or_else(|| key_part() + self.round(sds(len)))
+            }
         }
     }
 
@@ -82,7 +94,9 @@ impl Layout {
             Family::Redis7 => {
                 self.round(TABLE_ENTRY) * (1 + u64::from(has_ttl)) + self.round(OBJECT) + self.round(sds(key_len))
             }
-            Family::Redis8 | Family::Valkey => self.round(OBJECT + 1 + Self::ttl_field(key_len, has_ttl) + sds(key_len)),
+            Family::Redis8 | Family::Valkey => {
+                self.round(OBJECT + 1 + Self::ttl_field(key_len, has_ttl) + sds(key_len))
+            }
         }
     }
 

@@ -62,7 +62,8 @@ impl Table {
     /// A table that grew to `keys` without hindrance and has finished rehashing.
     pub fn settled(family: Family, keys: u64) -> Self {
         let mut table = Self { keys, ..Self::new(family) };
-        table.resize(if family == Family::Valkey { keys.div_ceil(GROUP_KEYS) } else { keys.max(4) }.next_power_of_two());
+        table
+            .resize(if family == Family::Valkey { keys.div_ceil(GROUP_KEYS) } else { keys.max(4) }.next_power_of_two());
         table
     }
 
@@ -189,7 +190,8 @@ impl Table {
     }
 
     fn resize(&mut self, buckets: u64) {
-        let occupied = |buckets: u64| -(buckets as f64) * evictlab_sdk::libm::expm1(-(self.keys as f64) / buckets as f64);
+        let occupied =
+            |buckets: u64| -(buckets as f64) * evictlab_sdk::libm::expm1(-(self.keys as f64) / buckets as f64);
         // A step moves one occupied bucket, or passes ten empty ones.
         self.unmoved_buckets = match self.array_bytes(self.buckets) {
             0 => 0,

@@ -30,7 +30,9 @@ impl PolicySetting {
     pub fn check(&self, value: &str) -> Result<f64, String> {
         let number = value.trim().parse().ok().filter(|&number| self.allows(number));
         let kind = if self.whole { "a whole number" } else { "a number" };
-        number.ok_or_else(|| format!("{} cannot be {value:?}; it must be {kind} from {} to {}", self.name, self.min, self.max))
+        number.ok_or_else(|| {
+            format!("{} cannot be {value:?}; it must be {kind} from {} to {}", self.name, self.min, self.max)
+        })
     }
 
     fn allows(&self, number: f64) -> bool {
@@ -46,7 +48,8 @@ impl PolicySetting {
             word => word.parse().ok(),
         };
         let (default, min, max) = (number()?, number()?, number()?);
-        Some(Self { name, whole, default, min, max, help: words.collect::<Vec<_>>().join(" ") }).filter(|it| it.allows(default))
+        Some(Self { name, whole, default, min, max, help: words.collect::<Vec<_>>().join(" ") })
+            .filter(|it| it.allows(default))
     }
 }
 

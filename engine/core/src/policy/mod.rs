@@ -10,6 +10,8 @@ pub use manifest::{Kind, Manifest, PolicySetting};
 use evictlab_sdk::Setup;
 use evictlab_sdk::driver::{Driver, Fault};
 
+pub type Started = Result<Box<dyn Driver>, Fault>;
+
 /// A policy that a server is to start.
 pub struct Choice<'a> {
     pub manifest: &'a Manifest,
@@ -17,5 +19,5 @@ pub struct Choice<'a> {
     pub settings: Vec<f64>,
     /// Only keys with a TTL may be evicted.
     pub volatile: bool,
-    pub start: &'a dyn Fn(&Setup) -> Result<Box<dyn Driver>, Fault>,
+    pub start: &'a dyn Fn(&Setup) -> Started,
 }

@@ -44,7 +44,8 @@ impl<I: Index> Server<I> {
         }
         self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
         self.tell_capacity();
-        let mut keys: Vec<_> = self.keyspace.stored().map(|(slot, _)| (slot, history(self.keyspace.name(slot)))).collect();
+        let mut keys: Vec<_> =
+            self.keyspace.stored().map(|(slot, _)| (slot, history(self.keyspace.name(slot)))).collect();
         keys.sort_by_key(|(_, history)| (Reverse(history.idle_seconds), history.counter));
         for &(slot, history) in &keys {
             let (flag, detail) = match history {
@@ -60,7 +61,8 @@ impl<I: Index> Server<I> {
         }
         if self.load() > self.limit {
             // A smaller server would have smaller tables, so shrink them as the keys go.
-            while self.load() > self.limit && self.evict_down_to(self.limit.max(self.load() - self.load().div_ceil(50))) {
+            while self.load() > self.limit && self.evict_down_to(self.limit.max(self.load() - self.load().div_ceil(50)))
+            {
                 self.settle_tables(Table::squeeze);
             }
             // Where the policy may not evict, the newest keys are those that the server would have refused.

@@ -80,7 +80,7 @@ pub struct Server<I> {
 
 impl<I: Index> Server<I> {
     pub fn new(mut config: Config, eviction: &Choice, expiry: &Choice, index: I) -> Result<Self, Failure> {
-        let used = config.bytes_when_empty(eviction, expiry);
+        let used = config.bytes_when_empty([eviction.manifest, expiry.manifest]);
         let (limit, counts_keys) = match config.limit {
             Limit::None => (NEVER, false),
             Limit::Bytes(bytes) => (bytes, false),
@@ -152,7 +152,7 @@ impl<I: Index> Server<I> {
     /// Tells the eviction policy that a key was used.
     #[inline]
     pub fn touch(&mut self, slot: Slot) {
-        self.tell_of_use(abi::ACCESS, slot);
+        self.tell_of_use(abi::ACCESS, slot, 0);
     }
 
     /// Tells the eviction policy that a read found nothing.
@@ -275,7 +275,8 @@ impl<I: Index> Server<I> {
             slot,
             size: self.size(entry),
             db: entry.db,
-            flags: (u8::from(self.in_scope(entry)) * abi::IN_SCOPE) | (u8::from(self.child_running) * abi::CHILD_RUNNING),
+            flags: (u8::from(self.in_scope(entry)) * abi::IN_SCOPE)
+                | (u8::from(self.child_running) * abi::CHILD_RUNNING),
             ..self.notice(kind)
         }
     }
@@ -288,19 +289,11 @@ impl<I: Index> Server<I> {
     }
 
     #[inline]
-    fn tell_of_use(&mut self, kind: u8, slot: Slot) {
+    fn tell_of_use(&mut self, kind: u8, slot: Slot, detail: u32) {
         if self.keyspace[slot].state == State::SetAside {
             return self.bring_back(slot);
         }
-        self.tell_evictor(kind, slot, 0);
+        self.tell_evictor(kind, slot, detail);
         self.enforce_quotas(kind);
-    }
-}
-
-impl Config {
-    /// `used_memory` before the first command.
-    pub fn bytes_when_empty(&self, eviction: &Choice, expiry: &Choice) -> u64 {
-        let policies = u64::from(eviction.manifest.fixed_bytes) + u64::from(expiry.manifest.fixed_bytes);
-        if self.profile.is_ideal() { 0 } else { self.fixed_bytes + policies }
     }
 }

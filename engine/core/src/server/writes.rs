@@ -43,6 +43,15 @@ impl<I: Index> Server<I> {
 
     /// Changes a stored key, which counts as a use. The key may be gone afterwards, as after any call.
     pub fn update(&mut self, slot: Slot, value: Value, deadline: Micros) {
+        self.change(slot, value, deadline, 0);
+    }
+
+    /// Changes a stored key's value without using it.
+    pub fn resize(&mut self, slot: Slot, value: Value) {
+        self.change(slot, value, self.keyspace[slot].deadline, abi::UNTOUCHED);
+    }
+
+    fn change(&mut self, slot: Slot, value: Value, deadline: Micros, detail: u32) {
         let old = self.keyspace[slot];
         let new = Entry::new(self.keyspace.name(slot), value, deadline, &self.config.layout);
         if self.ideal && u64::from(self.size(&new)) > self.limit {
@@ -64,7 +73,7 @@ impl<I: Index> Server<I> {
         } else if deadline != old.deadline && deadline != NEVER {
             self.tell_expirer(abi::UPDATE, slot, 0);
         }
-        self.tell_of_use(abi::UPDATE, slot);
+        self.tell_of_use(abi::UPDATE, slot, detail);
         if self.ideal && !self.evict_down_to(self.limit) && self.keyspace[slot].state != State::Free {
             self.counts.rejected_writes += 1;
             self.delete(slot);

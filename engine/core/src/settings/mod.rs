@@ -12,9 +12,15 @@ use std::fmt;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
-    Int { min: i64, max: i64 },
+    Int {
+        min: i64,
+        max: i64,
+    },
     /// Redis takes any count and brings it into range.
-    Clamped { min: i64, max: i64 },
+    Clamped {
+        min: i64,
+        max: i64,
+    },
     Bytes,
     Duration,
     Bool,
@@ -66,7 +72,8 @@ impl Spec {
             (Kind::Int { min, max }, Ok(number)) if (min..=max).contains(&number) => number.to_string(),
             (Kind::Clamped { min, max }, Ok(number @ 0..=0x7FFF_FFFF)) => {
                 let used = number.clamp(min, max);
-                note = (used != number).then(|| format!("{} {number} is taken as {used}, as Redis takes it.", self.name));
+                note =
+                    (used != number).then(|| format!("{} {number} is taken as {used}, as Redis takes it.", self.name));
                 used.to_string()
             }
             (Kind::Bytes, _) => format_bytes(parse_bytes(value)?),
@@ -106,10 +113,15 @@ impl Settings {
     }
 }
 
+/// How many slips of a key lie between two names.
+pub fn distance(a: &str, b: &str) -> usize {
+    if a.len().abs_diff(b.len()) > 32 { usize::MAX } else { strsim::damerau_levenshtein(a, b) }
+}
+
 /// The known name that `typed` is most like, if any is close.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_ascii_lowercase();
-    let scored = known.into_iter().map(|name| (strsim::damerau_levenshtein(&typed, name), name));
+    let scored = known.into_iter().map(|name| (distance(&typed, name), name));
     scored.min().filter(|&(distance, name)| distance <= (name.len() / 3).max(2)).map(|(_, name)| name)
 }
 

@@ -14,7 +14,11 @@ pub fn parse_bytes(text: &str) -> Result<u64, String> {
         "mb" => 1 << 20,
         "g" => 1_000_000_000,
         "gb" => 1 << 30,
-        _ => return Err(format!("{text:?} is not a size; write a whole number and b, k, kb, m, mb, g or gb, as in 512mb")),
+        _ => {
+            return Err(format!(
+                "{text:?} is not a size; write a whole number and b, k, kb, m, mb, g or gb, as in 512mb"
+            ));
+        }
     };
     match (number.parse::<u64>(), number.parse::<f64>()) {
         (Ok(whole), _) => whole.checked_mul(unit).filter(|&bytes| bytes < 1 << 62),
@@ -29,7 +33,8 @@ pub fn parse_bytes(text: &str) -> Result<u64, String> {
 
 /// The shortest text that [`parse_bytes`] reads back exactly.
 pub fn format_bytes(bytes: u64) -> String {
-    let units = [("gb", 1 << 30), ("g", 1_000_000_000), ("mb", 1 << 20), ("m", 1_000_000), ("kb", 1 << 10), ("k", 1000)];
+    let units =
+        [("gb", 1 << 30), ("g", 1_000_000_000), ("mb", 1 << 20), ("m", 1_000_000), ("kb", 1 << 10), ("k", 1000)];
     let unit = units.into_iter().find(|(_, size)| bytes > 0 && bytes.is_multiple_of(*size));
     unit.map_or(bytes.to_string(), |(name, size)| format!("{}{name}", bytes / size))
 }
@@ -68,7 +73,10 @@ mod tests {
 
     #[test]
     fn durations_need_a_unit() {
-        assert_eq!(["0", "250ms", "1h30m", "1d"].map(parse_duration), [0, 250_000, 5_400_000_000, 86_400_000_000].map(Ok));
+        assert_eq!(
+            ["0", "250ms", "1h30m", "1d"].map(parse_duration),
+            [0, 250_000, 5_400_000_000, 86_400_000_000].map(Ok)
+        );
         assert!(parse_duration("5").is_err() && parse_duration("-5s").is_err());
     }
 }

@@ -23,7 +23,10 @@ impl Arc {
     fn replace(&self) -> Option<Slot> {
         let recent = self.queues.size(RECENT) as f64;
         let over = recent > self.target || (recent == self.target && self.returning_from == Some(FREQUENT));
-        self.queues.oldest(if over { RECENT } else { FREQUENT }).or(self.queues.oldest(FREQUENT)).or(self.queues.first())
+        self.queues
+            .oldest(if over { RECENT } else { FREQUENT })
+            .or(self.queues.oldest(FREQUENT))
+            .or(self.queues.first())
     }
 
     fn tracked(&self, list: usize) -> u64 {
@@ -65,6 +68,10 @@ impl Eviction for Arc {
     fn accessed(&mut self, key: &Key) {
         self.queues.remove(key.slot);
         self.queues.push(FREQUENT, key);
+    }
+
+    fn resized(&mut self, key: &Key) {
+        self.queues.resize(key);
     }
 
     fn removed(&mut self, key: &Key) {

@@ -67,6 +67,10 @@ impl Eviction for BeladySize {
         self.inserted(key);
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.accessed(key);
+    }
+
     fn removed(&mut self, key: &Key) {
         if self.unwanted.remove(key.slot).is_none() {
             self.keys.remove(key.slot);

@@ -41,6 +41,11 @@ impl Eviction for Gdsf {
         self.by_priority_then_use.set(key.slot, (priority, self.uses));
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.counts[key.slot] -= 1;
+        self.accessed(key);
+    }
+
     fn removed(&mut self, key: &Key) {
         self.by_priority_then_use.remove(key.slot);
     }

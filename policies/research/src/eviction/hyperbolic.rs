@@ -37,6 +37,10 @@ impl Eviction for Hyperbolic {
         (usage.uses, usage.size) = (usage.uses.saturating_add(1), key.size);
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.keys[key.slot].size = key.size;
+    }
+
     fn removed(&mut self, key: &Key) {
         self.keys.remove(key.slot);
     }

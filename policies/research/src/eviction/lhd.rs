@@ -103,6 +103,10 @@ impl Eviction for Lhd {
         *usage = Usage { used_at: key.request, size: key.size, hits: usage.hits.saturating_add(1) };
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.keys[key.slot].size = key.size;
+    }
+
     fn removed(&mut self, key: &Key) {
         self.end_lifetime(key, false);
         self.keys.remove(key.slot);

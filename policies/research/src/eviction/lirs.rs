@@ -67,6 +67,10 @@ impl Eviction for Lirs {
         self.place(key, proven);
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.queues.resize(key);
+    }
+
     fn removed(&mut self, key: &Key) {
         self.queues.remove(key.slot);
         if key.was_evicted() && self.in_stack(self.used_at[key.slot]) {

@@ -91,6 +91,10 @@ impl Eviction for S3Fifo {
         self.accessed(key);
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.queues.resize(key);
+    }
+
     fn removed(&mut self, key: &Key) {
         if self.queues.remove(key.slot) == SMALL && key.was_evicted() {
             self.ghosts.push(key);

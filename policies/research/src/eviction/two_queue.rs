@@ -57,6 +57,10 @@ impl Eviction for TwoQueue {
         }
     }
 
+    fn resized(&mut self, key: &Key) {
+        self.queues.resize(key);
+    }
+
     fn removed(&mut self, key: &Key) {
         if self.queues.remove(key.slot) == ENTRY && key.was_evicted() {
             self.ghosts.push(key);

@@ -27,7 +27,8 @@ impl WTinyLfu {
     fn candidate(&mut self) -> Option<Slot> {
         while self.queues.size(WINDOW) + self.incoming_size > self.window_share {
             let oldest = self.queues.oldest(WINDOW)?;
-            if self.queues.size(PROBATION) + self.queues.size(PROTECTED) + self.queues.size_of(oldest) > self.main_share {
+            if self.queues.size(PROBATION) + self.queues.size(PROTECTED) + self.queues.size_of(oldest) > self.main_share
+            {
                 return Some(oldest);
             }
             self.queues.move_to(PROBATION, oldest);
@@ -78,6 +79,10 @@ impl Eviction for WTinyLfu {
         while let Some(oldest) = self.queues.oldest(PROTECTED).filter(|_| self.queues.size(PROTECTED) > limit) {
             self.queues.move_to(PROBATION, oldest);
         }
+    }
+
+    fn resized(&mut self, key: &Key) {
+        self.queues.resize(key);
     }
 
     fn removed(&mut self, key: &Key) {

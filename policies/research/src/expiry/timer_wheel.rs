@@ -61,7 +61,12 @@ impl Expiry for TimerWheel {
         .key_bytes(16);
 
     fn new(_: &Setup) -> Self {
-        Self { timers: Chain::default(), spokes: vec![List::default(); LEVELS * SPOKES], occupied: [0; LEVELS], position: 0 }
+        Self {
+            timers: Chain::default(),
+            spokes: vec![List::default(); LEVELS * SPOKES],
+            occupied: [0; LEVELS],
+            position: 0,
+        }
     }
 
     fn inserted(&mut self, key: &Key) {
