@@ -1,0 +1,59 @@
+//! From what the user typed to a policy and its scope.
+
+use crate::{Policy, Sandbox};
+use evictlab_core::policy::Kind;
+use evictlab_core::settings::nearest;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+static BUILT_INS: LazyLock<Vec<Arc<Policy>>> = LazyLock::new(|| {
+    let policies = evictlab_redis::POLICIES.iter().chain(evictlab_research::POLICIES);
+    policies.map(|&policy| Arc::new(Policy::built_in(policy))).collect()
+});
+
+pub fn built_ins() -> &'static [Arc<Policy>] {
+    &BUILT_INS
+}
+
+#[derive(Clone)]
+pub struct Selection {
+    /// As typed.
+    pub label: String,
+    pub policy: Arc<Policy>,
+    pub volatile: bool,
+}
+
+/// Takes a built-in name or a plugin's path, either with `volatile-` in front.
+///
+/// `volatile-lru` and `volatile-lfu` are Redis's; the exact ones are `volatile-exact-lru` and `volatile-exact-lfu`.
+pub fn select(typed: &str, kind: Kind, sandbox: Sandbox) -> Result<Selection, String> {
+    let lower = typed.to_ascii_lowercase();
+    let scoped = kind == Kind::Eviction && lower.starts_with("volatile-") && !Path::new(typed).is_file();
+    let rest = if scoped { &typed["volatile-".len()..] } else { typed };
+    let policy = if rest.contains(['/', '.']) {
+        Arc::new(Policy::load(Path::new(rest), sandbox)?)
+    } else {
+        built_in(&lower, kind)?
+    };
+    if policy.manifest.kind != kind {
+        let option = if kind == Kind::Eviction { "--expiry" } else { "--policy" };
+        return Err(format!("{typed} is an {} policy; give it to {option}", policy.manifest.kind));
+    }
+    Ok(Selection { label: typed.into(), policy, volatile: scoped })
+}
+
+fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
+    let find = |name: &str| built_ins().iter().find(|policy| policy.manifest.name == name);
+    let unscoped = name.strip_prefix("volatile-").or(name.strip_prefix("allkeys-")).filter(|_| kind == Kind::Eviction);
+    let bare = unscoped.unwrap_or(name);
+    let exact = bare.strip_prefix("exact-").filter(|rest| ["lru", "lfu"].contains(rest));
+    let found = find(name).or_else(|| find(&format!("allkeys-{}", unscoped?))).or_else(|| find(exact.unwrap_or(bare)));
+    found.cloned().ok_or_else(|| {
+        let names = built_ins().iter().filter(|policy| policy.manifest.kind == kind).map(|policy| &policy.manifest.name);
+        let forms: Vec<_> = names.flat_map(|name| [name.clone(), name.replace("allkeys-", "volatile-")]).collect();
+        let prefixed = forms.iter().find(|form| form.strip_prefix("allkeys-") == Some(name)).map(String::as_str);
+        let close = prefixed.or_else(|| nearest(name, forms.iter().map(String::as_str)));
+        let hint = close.map_or(String::new(), |close| format!(" did you mean {close}?"));
+        format!("unknown {kind} policy {name:?};{hint} `evictlab plugin list` shows them all, and a plugin is a path such as ./mine.wasm")
+    })
+}

@@ -1,0 +1,113 @@
+//! The ABI's protocol, written once for both forms of plugin.
+
+use evictlab_core::policy::Kind;
+use evictlab_sdk::abi::{self, Buffer, Event, Step};
+use evictlab_sdk::driver::{Driver, Fault};
+use evictlab_sdk::{Micros, Setup, Slot};
+
+/// The longest manifest or report that is read.
+pub(crate) const MAX_TEXT: usize = 64 << 10;
+
+/// One instance of a plugin: its buffer and its exports.
+pub(crate) trait Guest: Send {
+    fn buffer(&mut self) -> &mut Buffer;
+    fn start(&mut self) -> Result<u32, Fault>;
+    fn events(&mut self, count: u32) -> Result<u32, Fault>;
+    fn victim(&mut self, count: u32, reason: u32, now: Micros) -> Result<u32, Fault>;
+    fn expire_step(&mut self, count: u32) -> Result<u32, Fault>;
+    fn report(&mut self) -> Result<String, Fault>;
+    /// Appends the `count` slots at `address` in the plugin's memory.
+    fn read_slots(&mut self, address: u64, count: u64, slots: &mut Vec<Slot>) -> Result<(), Fault>;
+    fn private_bytes(&self) -> Option<u64>;
+}
+
+pub(crate) fn check_version(version: u32) -> Result<(), String> {
+    if version == abi::ABI_VERSION {
+        return Ok(());
+    }
+    let ours = abi::ABI_VERSION;
+    Err(format!(
+        "built for plugin ABI version {version}, but this evictlab has version {ours}; rebuild it with this version's SDK"
+    ))
+}
+
+pub(crate) fn decision_export(kind: Kind) -> &'static str {
+    if kind == Kind::Eviction { "evictlab_victim" } else { "evictlab_expire_step" }
+}
+
+pub(crate) fn missing_export(name: &str) -> String {
+    format!("not a plugin: it does not export {name} as the ABI defines it; {}", crate::policy::REMEDY)
+}
+
+pub(crate) struct Plugin<G> {
+    guest: G,
+    quota_events: u32,
+    ghosts: u32,
+}
+
+impl<G: Guest> Plugin<G> {
+    pub fn start(mut guest: G, setup: &Setup) -> Result<Self, Fault> {
+        let buffer = guest.buffer();
+        (buffer.setup, buffer.quota_events, buffer.ghosts) = (*setup, 0, 0);
+        let mut plugin = Self { guest, quota_events: 0, ghosts: 0 };
+        plugin.call(&[], |guest, _| guest.start())?;
+        plugin.quota_events = plugin.guest.buffer().quota_events;
+        Ok(plugin)
+    }
+
+    #[inline]
+    fn call(&mut self, events: &[Event], export: impl FnOnce(&mut G, u32) -> Result<u32, Fault>) -> Result<u32, Fault> {
+        self.guest.buffer().events[..events.len()].copy_from_slice(events);
+        match export(&mut self.guest, events.len() as u32) {
+            Ok(answer) if answer != abi::FAILED => {
+                self.ghosts = self.guest.buffer().ghosts;
+                Ok(answer)
+            }
+            failed => Err(self.explain(failed.err())),
+        }
+    }
+
+    /// A Rust panic in wasm is only a trap, but the SDK has kept its message.
+    #[cold]
+    fn explain(&mut self, trap: Option<Fault>) -> Fault {
+        let report = self.guest.report().unwrap_or_default();
+        let said = report.lines().find_map(|line| line.strip_prefix("failure: "));
+        said.map(|said| Box::new(format!("it {said}")))
+            .or(trap)
+            .unwrap_or_else(|| Box::new("it returned FAILED".into()))
+    }
+}
+
+impl<G: Guest> Driver for Plugin<G> {
+    fn events(&mut self, events: &[Event]) -> Result<(), Fault> {
+        self.call(events, G::events).map(drop)
+    }
+
+    fn victim(&mut self, events: &[Event], reason: u32, now: Micros) -> Result<u32, Fault> {
+        self.call(events, |guest, count| guest.victim(count, reason, now))
+    }
+
+    fn expire_step(&mut self, events: &[Event], step: &mut Step, dead: &mut Vec<Slot>) -> Result<(), Fault> {
+        self.guest.buffer().step = *step;
+        self.call(events, G::expire_step)?;
+        let Step { unfinished, visited, idle_until, dead_address, dead_count, .. } = self.guest.buffer().step;
+        *step = Step { unfinished, visited, idle_until, ..*step };
+        if dead_count == 0 { Ok(()) } else { self.guest.read_slots(dead_address, dead_count, dead) }
+    }
+
+    fn quota_events(&self) -> u32 {
+        self.quota_events
+    }
+
+    fn ghosts(&self) -> u32 {
+        self.ghosts
+    }
+
+    fn report(&mut self) -> Result<String, Fault> {
+        self.guest.report()
+    }
+
+    fn private_bytes(&self) -> Option<u64> {
+        self.guest.private_bytes()
+    }
+}

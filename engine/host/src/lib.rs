@@ -1,0 +1,10 @@
+//! Finds policies by name, and loads wasm and dylib plugins behind one interface.
+
+mod catalog;
+mod dylib;
+mod guest;
+mod policy;
+mod wasm;
+
+pub use catalog::{Selection, built_ins, select};
+pub use policy::{Form, Policy, Sandbox};

@@ -1,0 +1,224 @@
+//! Sandboxed plugins. They get no imports, so they can reach no file, socket or clock.
+
+use crate::Sandbox;
+use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
+use evictlab_core::policy::Kind;
+use evictlab_core::settings::format_bytes;
+use evictlab_sdk::abi::Buffer;
+use evictlab_sdk::driver::Fault;
+use evictlab_sdk::{Micros, Slot};
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+use std::time::Duration;
+use wasmtime::{Config, Engine, Memory, Module, ResourceLimiter, Store, Trap, TypedFunc, UpdateDeadline};
+use wasmtime::{WasmParams, WasmResults};
+
+const EPOCH: Duration = Duration::from_millis(50);
+const MAX_TABLE_ENTRIES: usize = 100_000;
+
+static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
+    let mut config = Config::new();
+    config.epoch_interruption(true).memory_may_move(false).wasm_multi_memory(false).wasm_memory64(false);
+    config.relaxed_simd_deterministic(true).native_unwind_info(false).generate_address_map(false);
+    let engine = Engine::new(&config).map_err(|error| format!("wasm cannot run on this machine: {error}"))?;
+    let ticking = engine.clone();
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(EPOCH);
+            ticking.increment_epoch();
+        }
+    });
+    Ok(engine)
+});
+
+/// Enforces the limits. Counting epochs within a call, instead of setting a deadline, keeps calls cheap.
+struct Warden {
+    sandbox: Sandbox,
+    epochs_in_call: u32,
+}
+
+impl ResourceLimiter for Warden {
+    fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        let limit = format_bytes(self.sandbox.memory);
+        wasmtime::ensure!(
+            desired as u64 <= self.sandbox.memory,
+            "it asked for more memory than plugin-memory-limit, {limit}"
+        );
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        wasmtime::ensure!(desired <= MAX_TABLE_ENTRIES, "it asked for a table of over {MAX_TABLE_ENTRIES} entries");
+        Ok(true)
+    }
+}
+
+fn describe(error: wasmtime::Error) -> Fault {
+    Box::new(match error.downcast_ref::<Trap>() {
+        Some(Trap::StackOverflow) => "it overflowed its stack".into(),
+        Some(Trap::MemoryOutOfBounds) => "it trapped: it went outside its memory, or overflowed its stack".into(),
+        Some(trap) => format!("it trapped: {}", trap.to_string().trim_start_matches("wasm trap: ")),
+        None => error.root_cause().to_string(),
+    })
+}
+
+pub(crate) struct Wasm(Module);
+
+impl Wasm {
+    /// Returns the module and its manifest.
+    pub fn load(bytes: &[u8], sandbox: Sandbox) -> Result<(Self, String), String> {
+        let module = Module::new(ENGINE.as_ref()?, bytes)
+            .map_err(|error| format!("not valid wasm: {}; build or copy it again", error.root_cause()))?;
+        if let Some(import) = module.imports().next() {
+            let (module, name) = (import.module(), import.name());
+            return Err(format!(
+                "it imports {module}.{name}, but a plugin may import nothing; build it for wasm32-unknown-unknown, without WASI or libc"
+            ));
+        }
+        let mut space = Space::new(&module, sandbox).map_err(|fault| *fault)?;
+        check_version(space.ask("evictlab_abi_version")?)?;
+        let address = space.ask("evictlab_manifest")?;
+        Ok((Self(module), space.text(address)))
+    }
+
+    pub fn check_exports(&self, kind: Kind, sandbox: Sandbox) -> Result<(), String> {
+        let instance = self.instantiate(sandbox).map_err(|fault| *fault)?;
+        let present = if kind == Kind::Eviction { instance.victim.is_some() } else { instance.expire_step.is_some() };
+        if present { Ok(()) } else { Err(missing_export(decision_export(kind))) }
+    }
+
+    pub fn instantiate(&self, sandbox: Sandbox) -> Result<Instance, Fault> {
+        let mut space = Space::new(&self.0, sandbox)?;
+        let handle = space.ask("evictlab_buffer")?;
+        let bytes = space.memory.data_mut(&mut space.store).get_mut(handle as usize..).unwrap_or_default();
+        let fits = handle != 0 && bytes.len() >= size_of::<Buffer>();
+        let buffer = NonNull::from(bytes).cast::<Buffer>();
+        if !fits || !buffer.is_aligned() {
+            return Err(Box::new(
+                "evictlab_buffer must return the address of a whole buffer, aligned to 8 bytes".into(),
+            ));
+        }
+        Ok(Instance {
+            new: space.export("evictlab_new")?,
+            events: space.export("evictlab_events")?,
+            victim: space.export("evictlab_victim").ok(),
+            expire_step: space.export("evictlab_expire_step").ok(),
+            report: space.export("evictlab_report")?,
+            space,
+            handle,
+            buffer,
+        })
+    }
+}
+
+/// A module with its own memory.
+struct Space {
+    store: Store<Warden>,
+    instance: wasmtime::Instance,
+    memory: Memory,
+}
+
+impl Space {
+    fn new(module: &Module, sandbox: Sandbox) -> Result<Self, Fault> {
+        let mut store = Store::new(module.engine(), Warden { sandbox, epochs_in_call: 0 });
+        store.limiter(|warden| warden);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|mut store| {
+            let Warden { sandbox: Sandbox { time_per_call, .. }, epochs_in_call } = store.data_mut();
+            // The first epoch may have passed before the call began.
+            let spent = EPOCH * epochs_in_call.saturating_sub(1);
+            wasmtime::ensure!(
+                spent <= *time_per_call,
+                "one call took longer than plugin-time-limit, {time_per_call:?}"
+            );
+            *epochs_in_call += 1;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        let instance = wasmtime::Instance::new(&mut store, module, &[]).map_err(describe)?;
+        let memory = instance.get_memory(&mut store, "memory").ok_or_else(|| missing_export("memory"))?;
+        Ok(Self { store, instance, memory })
+    }
+
+    fn export<P: WasmParams, R: WasmResults>(&mut self, name: &str) -> Result<TypedFunc<P, R>, String> {
+        self.instance.get_typed_func(&mut self.store, name).map_err(|_| missing_export(name))
+    }
+
+    #[inline]
+    fn call<P: WasmParams>(&mut self, export: &TypedFunc<P, u32>, arguments: P) -> Result<u32, Fault> {
+        self.store.data_mut().epochs_in_call = 0;
+        export.call(&mut self.store, arguments).map_err(describe)
+    }
+
+    fn ask(&mut self, name: &str) -> Result<u32, String> {
+        let export = self.export(name)?;
+        self.call(&export, ()).map_err(|fault| format!("failed in {name}: {fault}"))
+    }
+
+    fn text(&self, address: u32) -> String {
+        let bytes = self.memory.data(&self.store).get(address as usize..).filter(|_| address != 0).unwrap_or_default();
+        let length = bytes.iter().take(MAX_TEXT).take_while(|&&byte| byte != 0).count();
+        String::from_utf8_lossy(&bytes[..length]).into_owned()
+    }
+}
+
+pub(crate) struct Instance {
+    space: Space,
+    handle: u32,
+    /// `handle`, as an address in this process.
+    buffer: NonNull<Buffer>,
+    new: TypedFunc<u32, u32>,
+    events: TypedFunc<(u32, u32), u32>,
+    victim: Option<TypedFunc<(u32, u32, u32, u64), u32>>,
+    expire_step: Option<TypedFunc<(u32, u32), u32>>,
+    report: TypedFunc<u32, u32>,
+}
+
+// SAFETY: `buffer` points into memory that `space` owns, and moves between threads with it.
+#[allow(unsafe_code)]
+unsafe impl Send for Instance {}
+
+impl Guest for Instance {
+    #[inline]
+    #[allow(unsafe_code)]
+    fn buffer(&mut self) -> &mut Buffer {
+        // SAFETY: its bounds and alignment were checked, and the memory neither moves nor shrinks. Any bits are a
+        // valid `Buffer`, and the plugin runs only inside calls, which borrow `self` too.
+        unsafe { self.buffer.as_mut() }
+    }
+
+    fn start(&mut self) -> Result<u32, Fault> {
+        self.space.call(&self.new, self.handle)
+    }
+
+    fn events(&mut self, count: u32) -> Result<u32, Fault> {
+        self.space.call(&self.events, (self.handle, count))
+    }
+
+    #[inline]
+    fn victim(&mut self, count: u32, reason: u32, now: Micros) -> Result<u32, Fault> {
+        let victim = self.victim.as_ref().ok_or_else(|| missing_export("evictlab_victim"))?;
+        self.space.call(victim, (self.handle, count, reason, now))
+    }
+
+    fn expire_step(&mut self, count: u32) -> Result<u32, Fault> {
+        let expire_step = self.expire_step.as_ref().ok_or_else(|| missing_export("evictlab_expire_step"))?;
+        self.space.call(expire_step, (self.handle, count))
+    }
+
+    fn report(&mut self) -> Result<String, Fault> {
+        let address = self.space.call(&self.report, self.handle)?;
+        Ok(self.space.text(address))
+    }
+
+    fn read_slots(&mut self, address: u64, count: u64, slots: &mut Vec<Slot>) -> Result<(), Fault> {
+        let memory = self.space.memory.data(&self.space.store);
+        let cells = memory.get(address as usize..).and_then(|rest| rest.as_chunks().0.get(..count as usize));
+        let cells = cells.ok_or_else(|| format!("its list of {count} dead keys lies outside its memory"))?;
+        slots.extend(cells.iter().map(|&cell| Slot(u32::from_le_bytes(cell))));
+        Ok(())
+    }
+
+    fn private_bytes(&self) -> Option<u64> {
+        Some(self.space.memory.data_size(&self.space.store) as u64)
+    }
+}
