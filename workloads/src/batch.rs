@@ -1,0 +1,148 @@
+//! Requests travel in batches: decoded once, then shared by every run of a sweep.
+
+use crate::{Edit, Micros, Observed, Op, Request, SECOND, flag};
+use std::collections::BTreeMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// Merged logs step back by moments. More than this means that the rows are not sorted.
+const MAX_STEP_BACK: Micros = 600 * SECOND;
+/// The year 5138. Later times are in some other unit, and would overflow deadlines.
+const MAX_TIME: Micros = 100_000_000_000 * SECOND;
+
+#[derive(Clone, Default)]
+pub struct Batch {
+    pub requests: Vec<Request>,
+    pub edits: Vec<Edit>,
+    /// One more than the highest key id so far.
+    pub key_bound: u32,
+    names: Vec<u8>,
+    name_ends: Vec<usize>,
+}
+
+impl Batch {
+    pub fn clear(&mut self) {
+        self.requests.clear();
+        self.edits.clear();
+        self.names.clear();
+        self.name_ends.clear();
+    }
+
+    /// The key name of request `index`. Empty unless the trace was read with names.
+    pub fn name(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).and_then(|previous| self.name_ends.get(previous)).unwrap_or(&0);
+        self.name_ends.get(index).map_or(&[], |&end| &self.names[*start..end])
+    }
+
+    pub fn edit(&self, request: &Request) -> Option<&Edit> {
+        self.edits.get(request.argument as usize).filter(|_| request.op == Op::Edit)
+    }
+}
+
+/// What a reader saw besides requests.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// Names by [`Request::command`]. Plain traces leave it empty.
+    pub commands: Vec<String>,
+    /// Commands by name whose effect is only approximated, and those whose effect is left out.
+    pub approximated: BTreeMap<String, u64>,
+    pub ignored: BTreeMap<String, u64>,
+    pub steps_back: u64,
+    pub skipped_lines: u64,
+    /// A snapshot's keys and its keys with a TTL, dead ones included.
+    pub stated_keys: Option<(u64, u64)>,
+    pub observed: Option<Observed>,
+    pub notes: Vec<String>,
+}
+
+/// Where readers put what they read.
+#[derive(Default)]
+pub struct Sink {
+    pub batch: Batch,
+    pub summary: Summary,
+    /// Readers stop once the batch has this many requests.
+    pub wanted: usize,
+    pub keeps_names: bool,
+    /// Flags for every request from now on.
+    pub common_flags: u32,
+    now: Micros,
+}
+
+impl Sink {
+    pub fn with_names() -> Self {
+        Self { keeps_names: true, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.batch.requests.len() < self.wanted
+    }
+
+    #[inline]
+    pub fn now(&self) -> Micros {
+        self.now
+    }
+
+    /// Sets the time of the following requests. After a small step back they keep the latest time seen.
+    #[inline]
+    pub fn at(&mut self, time: Micros) -> Result<(), String> {
+        if (self.now..MAX_TIME).contains(&time) {
+            self.now = time;
+            return Ok(());
+        }
+        self.odd_time(time)
+    }
+
+    #[cold]
+    fn odd_time(&mut self, time: Micros) -> Result<(), String> {
+        if time >= MAX_TIME {
+            return Err(
+                "the time is too large to be seconds; in a CSV, give its unit, as in --columns time=time:ms".into()
+            );
+        }
+        if self.now - time > MAX_STEP_BACK {
+            let seconds = (self.now - time) / SECOND;
+            return Err(format!("time steps back by {seconds} s, more than merged logs do; sort the requests by time"));
+        }
+        self.summary.steps_back += 1;
+        Ok(())
+    }
+
+    /// Adds a request for the key `name`, which is also its length unless the request has one.
+    #[inline]
+    pub fn push(&mut self, name: &[u8], request: Request) {
+        let key_len = if request.key_len == 0 { name.len() as u32 } else { request.key_len };
+        self.push_known(name, Request { fingerprint: fingerprint(name, request.db), key_len, ..request });
+    }
+
+    /// Adds a request whose key is only a number.
+    #[inline]
+    pub fn push_numbered(&mut self, number: u64, request: Request) {
+        // SplitMix64 is a bijection, so distinct numbers stay distinct keys.
+        let mut hash = number.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        hash = (hash ^ (hash >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        hash = (hash ^ (hash >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+        let name = if self.keeps_names { number.to_string() } else { String::new() };
+        self.push_known(name.as_bytes(), Request { fingerprint: hash ^ (hash >> 31), ..request.with(flag::NUMBERED) });
+    }
+
+    pub fn push_edit(&mut self, name: &[u8], request: Request, edit: Edit) {
+        self.batch.edits.push(edit);
+        self.push(name, Request { op: Op::Edit, argument: self.batch.edits.len() as u64 - 1, ..request });
+    }
+
+    /// Adds a request whose fingerprint and key length are set, or that has no key.
+    #[inline]
+    pub fn push_known(&mut self, name: &[u8], request: Request) {
+        self.batch.requests.push(Request { time: self.now, ..request.with(self.common_flags) });
+        if self.keeps_names {
+            self.batch.names.extend_from_slice(name);
+            self.batch.name_ends.push(self.batch.names.len());
+        }
+    }
+}
+
+/// Never 0, which means no key. Among 100 million keys, the chance that any two share one is 1 in 3,700.
+#[inline]
+pub(crate) fn fingerprint(name: &[u8], db: u16) -> u64 {
+    xxh3_64_with_seed(name, db.into()).max(1)
+}

@@ -1,0 +1,54 @@
+//! What a conf, an INFO dump or a recording says about a real server.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// Such as `redis-7.0.15`.
+    pub release: Option<String>,
+    /// By Redis's names, `maxmemory` and `maxmemory-policy` included.
+    pub settings: BTreeMap<String, String>,
+    /// The part of `used_memory` that counts against `maxmemory`, when the starting keys were taken.
+    pub used_memory: Option<u64>,
+    /// How many servers the figures add up.
+    pub primaries: Option<u64>,
+    /// The keys held at the start, and whether the recording lists them.
+    pub keys: Option<u64>,
+    pub lists_keys: bool,
+    /// The requests are a server's own traffic, refills included.
+    pub is_recording: bool,
+    pub notes: Vec<String>,
+}
+
+/// The recorded server's own counts over the period.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    pub hits: u64,
+    pub misses: u64,
+    pub evicted_keys: u64,
+    pub expired_keys: u64,
+}
+
+impl Observed {
+    /// `None` without reads.
+    pub fn hit_ratio(self) -> Option<f64> {
+        let reads = self.hits as f64 + self.misses as f64;
+        (reads > 0.0).then(|| self.hits as f64 / reads)
+    }
+}
+
+impl Facts {
+    /// Takes whatever `newer` knows.
+    pub fn overlay(&mut self, newer: Self) {
+        self.release = newer.release.or(self.release.take());
+        self.settings.extend(newer.settings);
+        self.used_memory = newer.used_memory.or(self.used_memory);
+        self.primaries = newer.primaries.or(self.primaries);
+        self.keys = newer.keys.or(self.keys);
+        self.lists_keys |= newer.lists_keys;
+        self.is_recording |= newer.is_recording;
+        self.notes.extend(newer.notes);
+    }
+}

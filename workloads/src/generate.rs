@@ -1,0 +1,163 @@
+//! Seeded synthetic workloads.
+
+use crate::readers::Reader;
+use crate::{Error, Request, SECOND, Sink};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Distribution, StandardNormal, Zipf};
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pattern {
+    Zipf,
+    Scan,
+    Loop,
+    Shift,
+    Sessions,
+    MassExpiry,
+    YcsbA,
+    YcsbB,
+    YcsbC,
+    YcsbD,
+    YcsbE,
+    YcsbF,
+}
+
+pub const PATTERNS: [(Pattern, &str, &str); 12] = [
+    (Pattern::Zipf, "zipf", "Independent reads with Zipf popularity"),
+    (Pattern::Scan, "scan", "Zipf reads, with the last fifth of each phase reading new keys once"),
+    (Pattern::Loop, "loop", "Every key in turn, over and over"),
+    (Pattern::Shift, "shift", "Zipf reads whose popular keys change with each phase"),
+    (Pattern::Sessions, "sessions", "Keys are written once, read while young, and never refilled"),
+    (Pattern::MassExpiry, "mass-expiry", "Every key is written at the start with one TTL; then Zipf reads"),
+    (Pattern::YcsbA, "ycsb-a", "Half reads, half updates"),
+    (Pattern::YcsbB, "ycsb-b", "95% reads, 5% updates"),
+    (Pattern::YcsbC, "ycsb-c", "Reads only"),
+    (Pattern::YcsbD, "ycsb-d", "95% reads that favour the newest keys, 5% inserts"),
+    (Pattern::YcsbE, "ycsb-e", "95% scans of up to 100 neighbours, 5% inserts"),
+    (Pattern::YcsbF, "ycsb-f", "Half reads, half read-modify-writes"),
+];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Generator {
+    pub pattern: Pattern,
+    pub requests: u64,
+    /// At least 1, as are `rate`, `size` and `phases`.
+    pub keys: u64,
+    /// Zipf's exponent, from 0.
+    pub skew: f64,
+    /// Requests a second.
+    pub rate: u64,
+    /// The median value size, and the standard deviation of its logarithm.
+    pub size: u32,
+    pub size_spread: f64,
+    /// 0 for none.
+    pub ttl_ms: u64,
+    pub phases: u64,
+    pub seed: u64,
+}
+
+impl Generator {
+    pub(crate) fn start(&self) -> impl Reader + use<> {
+        let popularity = Zipf::new(self.keys as f64, self.skew).expect("keys and skew were checked");
+        let rng = Xoshiro256PlusPlus::seed_from_u64(self.seed);
+        Generating { plan: *self, popularity, rng, made: 0, inserted: 0, follow_up: FollowUp::None, name: Vec::new() }
+    }
+}
+
+/// The rest of an operation that takes several requests.
+enum FollowUp {
+    None,
+    Write(u64),
+    Scan { next: u64, end: u64 },
+}
+
+enum Access {
+    Read,
+    ReadWithoutFill,
+    Write,
+}
+
+struct Generating {
+    plan: Generator,
+    popularity: Zipf<f64>,
+    rng: Xoshiro256PlusPlus,
+    made: u64,
+    inserted: u64,
+    follow_up: FollowUp,
+    name: Vec<u8>,
+}
+
+impl Generating {
+    fn choose(&mut self) -> (Access, u64) {
+        let Generator { pattern, keys, requests, phases, .. } = self.plan;
+        match std::mem::replace(&mut self.follow_up, FollowUp::None) {
+            FollowUp::Write(key) => return (Access::Write, key),
+            FollowUp::Scan { next, end } if next < end => {
+                self.follow_up = FollowUp::Scan { next: next + 1, end };
+                return (Access::Read, next);
+            }
+            _ => {}
+        }
+        let (rank, chance) = (self.popularity.sample(&mut self.rng) as u64 - 1, self.rng.random::<f64>());
+        let phase_length = requests.div_ceil(phases);
+        let (phase, progress) = (self.made / phase_length, self.made % phase_length * 5 / phase_length);
+        match pattern {
+            Pattern::Scan if progress == 4 => (Access::Read, keys + self.made),
+            Pattern::Loop => (Access::Read, self.made % keys),
+            Pattern::Shift => (Access::Read, (rank + phase * keys.div_ceil(phases)) % keys),
+            Pattern::MassExpiry if self.made < keys => (Access::Write, self.made),
+            Pattern::Sessions if chance < keys as f64 / requests as f64 || self.inserted == 0 => {
+                (Access::Write, self.insert())
+            }
+            Pattern::Sessions => (Access::ReadWithoutFill, self.inserted - 1 - rank % self.inserted),
+            Pattern::YcsbA if chance < 0.5 => (Access::Write, rank),
+            Pattern::YcsbB if chance < 0.05 => (Access::Write, rank),
+            Pattern::YcsbD | Pattern::YcsbE if chance < 0.05 => (Access::Write, keys + self.insert()),
+            Pattern::YcsbD => (Access::Read, keys + self.inserted - 1 - rank),
+            Pattern::YcsbE => {
+                let end = (rank + self.rng.random_range(1..=100)).min(keys + self.inserted);
+                self.follow_up = FollowUp::Scan { next: rank + 1, end };
+                (Access::Read, rank)
+            }
+            Pattern::YcsbF if chance < 0.5 => {
+                self.follow_up = FollowUp::Write(rank);
+                (Access::Read, rank)
+            }
+            _ => (Access::Read, rank),
+        }
+    }
+
+    fn insert(&mut self) -> u64 {
+        self.inserted += 1;
+        self.inserted - 1
+    }
+
+    /// A key always has the same size.
+    fn size_of(&self, key: u64) -> u32 {
+        let deviation: f64 =
+            StandardNormal.sample(&mut Xoshiro256PlusPlus::seed_from_u64(key ^ self.plan.seed.rotate_left(40)));
+        (f64::from(self.plan.size) * (deviation * self.plan.size_spread).exp()).round().clamp(1.0, f64::from(512 << 20))
+            as u32
+    }
+}
+
+impl Reader for Generating {
+    fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
+        let Generator { pattern, requests, rate, ttl_ms, .. } = self.plan;
+        while sink.has_room() && self.made < requests {
+            let (access, key) = self.choose();
+            let request = match access {
+                Access::Read => Request::get(self.size_of(key), ttl_ms),
+                Access::ReadWithoutFill => Request::get(0, 0),
+                Access::Write => Request::set(self.size_of(key), ttl_ms),
+            };
+            self.name.clear();
+            write!(self.name, "{}:{key}", if pattern == Pattern::Sessions { "session" } else { "item" })?;
+            sink.at(self.made * SECOND / rate).map_err(Error::new)?;
+            sink.push(&self.name, request);
+            self.made += 1;
+        }
+        Ok(self.made < requests)
+    }
+}

@@ -1,0 +1,65 @@
+//! The text of INFO, whole or in part, however it was pasted.
+
+use crate::{Error, Facts, Observed};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default)]
+pub struct Info(BTreeMap<String, String>);
+
+impl Info {
+    pub fn parse(text: &str) -> Self {
+        let fields = text.split(['\n', '\r']).filter_map(|line| line.split_once(':'));
+        Self(fields.map(|(name, value)| (name.trim().to_lowercase(), value.trim().to_owned())).collect())
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// `None` if the field is absent.
+    pub fn number(&self, name: &str) -> Result<Option<u64>, Error> {
+        let wrong = |_| {
+            Error::new(format!("{name} is not a whole number; save INFO again, as in `redis-cli info all > info.txt`"))
+        };
+        self.text(name).map(|text| text.parse().map_err(wrong)).transpose()
+    }
+
+    /// The databases that hold keys, each with how many.
+    pub fn databases(&self) -> Vec<(u16, u64)> {
+        let database = |(name, value): (&String, &String)| {
+            let keys = value.split(',').find_map(|part| part.trim().strip_prefix("keys="))?;
+            Some((name.strip_prefix("db")?.parse().ok()?, keys.parse().ok()?))
+        };
+        self.0.iter().filter_map(database).collect()
+    }
+
+    /// The counts since the server started.
+    pub fn observed(&self) -> Option<Observed> {
+        let count = |name| self.number(name).ok().flatten();
+        let (evicted_keys, expired_keys) = (count("evicted_keys").unwrap_or(0), count("expired_keys").unwrap_or(0));
+        Some(Observed { hits: count("keyspace_hits")?, misses: count("keyspace_misses")?, evicted_keys, expired_keys })
+    }
+
+    pub fn facts(&self) -> Result<Facts, Error> {
+        // Valkey also gives a `redis_version`, for old clients.
+        let release = ["valkey", "redis"]
+            .iter()
+            .find_map(|product| Some(format!("{product}-{}", self.text(&format!("{product}_version"))?)));
+        let uncounted = self.number("mem_not_counted_for_evict")?.unwrap_or(0);
+        let used_memory = self.number("used_memory")?.map(|used| used.saturating_sub(uncounted));
+        if release.is_none() && used_memory.is_none() {
+            return Err(Error::new(
+                "it has neither redis_version nor used_memory; save INFO with `redis-cli info all > info.txt`",
+            ));
+        }
+        let settings = [
+            ("maxmemory", self.text("maxmemory")),
+            ("maxmemory-policy", self.text("maxmemory_policy")),
+            ("hz", self.text("configured_hz").or(self.text("hz"))),
+            ("allocator", self.text("mem_allocator").filter(|name| *name == "libc")),
+        ];
+        let settings = settings.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+        let keys = self.databases().iter().map(|(_, keys)| *keys).reduce(u64::saturating_add);
+        Ok(Facts { release, settings, used_memory, keys, ..Facts::default() })
+    }
+}

@@ -1,0 +1,151 @@
+//! The bytes of a file, a pipe or standard input, decompressed.
+
+use crate::Error;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub(crate) type Stream = Box<dyn Read + Send>;
+
+/// How much of an input is looked at to recognise it.
+const HEAD: u64 = 256 << 10;
+const MAX_TEXT: u64 = 16 << 20;
+
+enum Origin {
+    File(PathBuf),
+    /// Can be read once.
+    Pipe(Mutex<Option<Stream>>),
+    /// A pipe's bytes, in a temporary file that has no name.
+    Spooled(File),
+    Memory(Arc<[u8]>),
+}
+
+pub(crate) struct Input {
+    origin: Origin,
+    pub head: Vec<u8>,
+    /// Of the file as stored, if known.
+    pub length: Option<u64>,
+    /// Stored bytes read so far in this pass.
+    pub progress: Arc<AtomicU64>,
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let progress = Arc::default();
+        let (raw, length): (Stream, _) = if path == Path::new("-") {
+            if io::stdin().is_terminal() {
+                return Err(Error::new("it is a terminal; pipe a trace in, or name a file"));
+            }
+            (Box::new(io::stdin()), None)
+        } else {
+            let file =
+                File::open(path).map_err(|error| Error::new(format!("cannot be read: {error}; check the path")))?;
+            let length = Some(file.metadata()?).filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
+            (Box::new(file), length)
+        };
+        let (mut stream, mut head) = (decompress(raw, &progress)?, Vec::new());
+        stream.by_ref().take(HEAD).read_to_end(&mut head)?;
+        let origin = match length {
+            Some(_) => Origin::File(path.into()),
+            None => Origin::Pipe(Mutex::new(Some(Box::new(Cursor::new(head.clone()).chain(stream))))),
+        };
+        Ok(Self { origin, head, length, progress })
+    }
+
+    pub fn in_memory(bytes: &[u8]) -> Self {
+        let head = bytes[..bytes.len().min(HEAD as usize)].to_vec();
+        Self { origin: Origin::Memory(bytes.into()), head, length: None, progress: Arc::default() }
+    }
+
+    pub fn text(&self) -> Result<String, Error> {
+        let mut bytes = Vec::new();
+        if as_text(self.read()?).take(MAX_TEXT + 1).read_to_end(&mut bytes)? as u64 > MAX_TEXT {
+            return Err(Error::new(
+                "over the limit of 16 MiB for a conf or an INFO dump; check that this is the right file",
+            ));
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn read(&self) -> Result<Stream, Error> {
+        self.progress.store(0, Ordering::Relaxed);
+        match &self.origin {
+            Origin::File(path) => decompress(Box::new(File::open(path)?), &self.progress),
+            Origin::Pipe(stream) => stream
+                .lock()
+                .ok()
+                .and_then(|mut stream| stream.take())
+                .ok_or(Error::new("a pipe cannot be read twice; name a file")),
+            Origin::Spooled(file) => {
+                let mut file = file.try_clone()?;
+                file.rewind()?;
+                decompress(Box::new(file), &self.progress)
+            }
+            Origin::Memory(bytes) => Ok(Box::new(Cursor::new(bytes.clone()))),
+        }
+    }
+
+    /// Lets a pipe be read more than once.
+    pub fn keep(&mut self) -> Result<(), Error> {
+        if matches!(self.origin, Origin::Pipe(_)) {
+            let file =
+                tempfile::tempfile().map_err(|error| Error::new(format!("no temporary file: {error}; set TMPDIR")))?;
+            zstd::stream::copy_encode(self.read()?, &file, 1)?;
+            self.length = Some(file.metadata()?.len());
+            self.origin = Origin::Spooled(file);
+        }
+        Ok(())
+    }
+}
+
+/// Takes off a byte-order mark, and turns UTF-16 into UTF-8.
+pub(crate) fn as_text<R: Read>(stream: R) -> impl Read + use<R> {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream)
+}
+
+struct Counted(Stream, Arc<AtomicU64>);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| _ = self.1.fetch_add(count as u64, Ordering::Relaxed))
+    }
+}
+
+/// Gives a decoder's errors a place and a remedy.
+struct Archive {
+    decoder: Stream,
+    kind: &'static str,
+    progress: Arc<AtomicU64>,
+}
+
+impl Read for Archive {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.decoder.read(buffer).map_err(|error| {
+            let (kind, offset) = (self.kind, self.progress.load(Ordering::Relaxed));
+            io::Error::other(format!(
+                "the {kind} archive is cut short or damaged by byte {offset} ({error}); copy or make it again"
+            ))
+        })
+    }
+}
+
+fn decompress(raw: Stream, progress: &Arc<AtomicU64>) -> Result<Stream, Error> {
+    let (mut raw, mut magic) = (Counted(raw, progress.clone()), Vec::new());
+    raw.by_ref().take(6).read_to_end(&mut magic)?;
+    let mut raw = BufReader::with_capacity(1 << 16, Cursor::new(magic).chain(raw));
+    let (kind, decoder): (_, Stream) = match raw.fill_buf()? {
+        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50, 0x2A, 0x4D, 0x18, ..] => {
+            let mut decoder = zstd::Decoder::with_buffer(raw)?;
+            // Published traces are compressed with `--long`.
+            decoder.window_log_max(31)?;
+            ("zstd", Box::new(decoder))
+        }
+        [0x1F, 0x8B, 0x08, ..] => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(raw))),
+        [0xFD, b'7', b'z', b'X', b'Z', 0] => ("xz", Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(raw))),
+        _ => return Ok(Box::new(raw)),
+    };
+    Ok(Box::new(Archive { decoder, kind, progress: progress.clone() }))
+}

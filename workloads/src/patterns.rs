@@ -1,0 +1,109 @@
+//! Groups keys by the shape of their names: `user:17:profile` is a `user:*:profile`.
+
+use std::collections::HashMap;
+
+/// Beyond this many patterns, new names are grouped by their first part alone, and then not at all.
+const MAX_PATTERNS: usize = 2000;
+const LONGEST_FIXED_PART: usize = 32;
+const MAX_PARTS: usize = 8;
+
+#[derive(Default)]
+pub struct Patterns {
+    ids: HashMap<Vec<u8>, u32>,
+    names: Vec<String>,
+    scratch: Vec<u8>,
+}
+
+impl Patterns {
+    /// The number of the name's pattern, from 0 in the order of first appearance.
+    pub fn of(&mut self, name: &[u8]) -> u32 {
+        for (parts, limit) in [(MAX_PARTS, MAX_PATTERNS), (1, 2 * MAX_PATTERNS), (0, usize::MAX)] {
+            shape(name, parts, &mut self.scratch);
+            if let Some(&id) = self.ids.get(&self.scratch) {
+                return id;
+            }
+            if self.names.len() < limit {
+                break;
+            }
+        }
+        self.ids.insert(self.scratch.clone(), self.names.len() as u32);
+        self.names.push(String::from_utf8_lossy(&self.scratch).into());
+        self.names.len() as u32 - 1
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The pattern's first part, which patterns that differ only in a word, such as a user's name, share.
+    pub fn family(pattern: &str) -> &str {
+        pattern.split_inclusive(|c: char| c.is_ascii() && is_separator(c as u8)).next().unwrap_or_default()
+    }
+}
+
+fn is_separator(byte: u8) -> bool {
+    b":/._-|#{}= ".contains(&byte)
+}
+
+fn shape(name: &[u8], parts: usize, pattern: &mut Vec<u8>) {
+    pattern.clear();
+    for (index, part) in name.split_inclusive(|&byte| is_separator(byte)).enumerate() {
+        let (word, separator) =
+            part.split_at(part.len() - usize::from(part.last().is_some_and(|&byte| is_separator(byte))));
+        let (letters, rest) = word.split_at(word.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let may_be_hex =
+            word.len() >= 4 && word.iter().all(u8::is_ascii_hexdigit) && (word.len() >= 8 || !rest.is_empty());
+        let is_numbered =
+            index < parts && letters.len() <= LONGEST_FIXED_PART && !may_be_hex && rest.iter().all(u8::is_ascii_digit);
+        if is_numbered {
+            pattern.extend_from_slice(letters);
+        }
+        if !is_numbered || !rest.is_empty() {
+            // The groups of a UUID or a date are one varying part.
+            if pattern.ends_with(b"*-") || pattern.ends_with(b"*.") {
+                pattern.pop();
+            } else {
+                pattern.push(b'*');
+            }
+        }
+        if index >= parts {
+            return;
+        }
+        pattern.extend_from_slice(separator);
+    }
+}
+
+/// Redis's glob, as far as `*` and `?`.
+pub(crate) fn matches(glob: &[u8], name: &[u8]) -> bool {
+    let (mut at_glob, mut at_name, mut last_star) = (0, 0, None);
+    while at_name < name.len() {
+        match glob.get(at_glob) {
+            Some(b'*') => (last_star, at_glob) = (Some((at_glob, at_name)), at_glob + 1),
+            Some(&byte) if byte == b'?' || byte == name[at_name] => (at_glob, at_name) = (at_glob + 1, at_name + 1),
+            _ => {
+                let Some((star, taken)) = last_star else { return false };
+                (last_star, at_glob, at_name) = (Some((star, taken + 1)), star + 1, taken + 1);
+            }
+        }
+    }
+    glob[at_glob..].iter().all(|&byte| byte == b'*')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn varying_parts_become_stars() {
+        let mut patterns = Patterns::default();
+        let names = ["user:17:profile", "user:9:profile", "k42", "s:0f8fad5b-d9cb-469f-a165-70867728950e", "page/home"];
+        assert_eq!(names.map(|name| patterns.of(name.as_bytes())), [0, 0, 1, 2, 3]);
+        assert_eq!(patterns.names(), ["user:*:profile", "k*", "s:*", "page/home"]);
+    }
+
+    #[test]
+    fn globs_match_whole_names() {
+        assert!(matches(b"a*:?", b"a:b:c") && matches(b"*", b""));
+        assert!(!matches(b"a*b", b"abc") && !matches(b"ab", b"a"));
+    }
+}

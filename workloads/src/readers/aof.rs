@@ -1,0 +1,188 @@
+//! What Redis persists: an RDB file, an AOF, one after the other in a file, or a manifest of such files.
+
+use super::Reader;
+use super::rdb::{Bytes, Rdb};
+use crate::commands::Commands;
+use crate::format::is_manifest;
+use crate::input::{Input, Stream};
+use crate::words::Words;
+use crate::{Error, Micros, SECOND, Sink, flag, resp};
+use std::collections::VecDeque;
+use std::io::{self, BufRead, ErrorKind};
+use std::path::{Path, PathBuf};
+
+pub(crate) fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
+    let paths = folder.read_dir()?.filter_map(|entry| Some(entry.ok()?.path()));
+    let mut manifests: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "manifest")).collect();
+    match manifests.len() {
+        1 => Ok(manifests.remove(0)),
+        0 => Err(Error::new("this folder has no AOF manifest; name a trace file, or an appendonlydir")),
+        _ => Err(Error::new("this folder has several AOF manifests; name one of them")),
+    }
+}
+
+/// The files to load, each with whether it is the base.
+fn read_manifest(text: &[u8], folder: &Path) -> Result<VecDeque<(PathBuf, bool)>, Error> {
+    let (mut files, mut words) = (VecDeque::new(), Words::default());
+    for (line, number) in text.split(|&byte| byte == b'\n').zip(1..) {
+        if line.starts_with(b"#") || line.trim_ascii().is_empty() {
+            continue;
+        }
+        let complete = words.split(line).is_some();
+        let value = |name: &[u8]| {
+            (0..words.len()).step_by(2).find(|&at| words.get(at) == Some(name)).and_then(|at| words.get(at + 1))
+        };
+        let name = value(b"file").map(String::from_utf8_lossy).filter(|name| complete && !name.contains(['/', '\\']));
+        match (name, value(b"type")) {
+            (Some(name), Some(b"b")) => files.push_front((folder.join(&*name), true)),
+            (Some(name), Some(b"i")) => files.push_back((folder.join(&*name), false)),
+            (Some(_), Some(b"h")) => {}
+            _ => {
+                return Err(Error::at_line(
+                    number,
+                    "a manifest's line must be `file NAME seq N type b|i|h`, with a NAME in this folder",
+                ));
+            }
+        }
+    }
+    Ok(files)
+}
+
+pub(crate) struct Persisted {
+    bytes: Bytes,
+    /// The manifest's file that is being read, and those after it.
+    file: Option<PathBuf>,
+    later_files: VecDeque<(PathBuf, bool)>,
+    rdb: Option<Rdb>,
+    is_base: bool,
+    start: Option<Micros>,
+    commands: Commands,
+    db: u16,
+    /// The commands since MULTI, which count only once EXEC is there.
+    transaction: Option<Vec<Words>>,
+    line: Vec<u8>,
+    words: Words,
+    has_times: bool,
+}
+
+impl Persisted {
+    /// With a `start`, everything read becomes the starting keys of a trace that begins then.
+    pub fn open(head: &[u8], stream: Stream, folder: &Path, start: Option<Micros>) -> Result<Self, Error> {
+        let manifest = is_manifest(head);
+        let mut reader = Self {
+            bytes: Bytes::new(if manifest { Box::new(io::empty()) } else { stream }),
+            file: None,
+            later_files: if manifest { read_manifest(head, folder)? } else { VecDeque::new() },
+            rdb: None,
+            is_base: false,
+            start,
+            commands: Commands::default(),
+            db: 0,
+            transaction: None,
+            line: Vec::new(),
+            words: Words::default(),
+            has_times: false,
+        };
+        reader.begin_file(head)?;
+        Ok(reader)
+    }
+
+    fn begin_file(&mut self, head: &[u8]) -> Result<(), Error> {
+        let has_rdb = head.starts_with(b"REDIS") || head.starts_with(b"VALKEY");
+        self.rdb = has_rdb.then(|| Rdb::open(&mut self.bytes, self.start)).transpose()?;
+        self.db = 0;
+        Ok(())
+    }
+
+    fn step(&mut self, sink: &mut Sink) -> Result<bool, Error> {
+        if let Some(rdb) = &mut self.rdb {
+            sink.common_flags = flag::PRELOAD;
+            if !rdb.read_record(&mut self.bytes, sink)? {
+                self.rdb = None;
+            }
+            return Ok(true);
+        }
+        sink.common_flags = if self.is_base || self.start.is_some() { flag::PRELOAD } else { 0 };
+        let offset = self.bytes.offset();
+        let was_cut = match self.read_command(sink) {
+            Ok(true) => return Ok(true),
+            Ok(false) => self.transaction.take().is_some(),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => true,
+            Err(error) if error.kind() != ErrorKind::InvalidData => {
+                return Err(Error::at_offset(offset, error.to_string()));
+            }
+            Err(error) => {
+                return Err(Error::at_offset(
+                    offset,
+                    format!("{error}; the file is damaged, so mend a copy with redis-check-aof --fix"),
+                ));
+            }
+        };
+        let Some((path, is_base)) = self.later_files.pop_front() else {
+            let notes = &mut sink.summary.notes;
+            notes.extend(was_cut.then(|| {
+                format!("The AOF's last command or transaction is cut short, near offset {offset}, and was left out.")
+            }));
+            if !sink.summary.commands.is_empty() {
+                sink.summary.stated_keys = None;
+                notes.push("An AOF holds writes only, so it gives memory but no hit ratio.".into());
+                notes.extend(
+                    (!self.has_times)
+                        .then(|| "The AOF has no times (aof-timestamp-enabled), so no time passes in it.".into()),
+                );
+            }
+            return Ok(false);
+        };
+        if was_cut {
+            return Err(Error::at_offset(
+                offset,
+                "the file is cut short, and it is not the manifest's last; copy the folder again",
+            ));
+        }
+        let input = Input::open(self.file.insert(path))?;
+        (self.bytes, self.is_base) = (Bytes::new(input.read()?), is_base);
+        self.begin_file(&input.head).map(|()| true)
+    }
+
+    fn read_command(&mut self, sink: &mut Sink) -> io::Result<bool> {
+        let invalid = |problem: &str| io::Error::new(ErrorKind::InvalidData, problem);
+        match self.bytes.fill_buf()?.first() {
+            None => return Ok(false),
+            Some(b'*' | b'#') => resp::read_line(&mut self.bytes, &mut self.line, 1024)?,
+            Some(_) => return Err(invalid("a command should start here")),
+        };
+        if let Some(annotation) = self.line.strip_prefix(b"#") {
+            if let Some(seconds) = annotation.strip_prefix(b"TS:").and_then(crate::edit::canonical_integer) {
+                self.has_times = true;
+                sink.at(seconds.unsigned_abs().saturating_mul(SECOND).max(sink.now()))
+                    .map_err(|_| invalid("a time is out of range"))?;
+            }
+            return Ok(true);
+        }
+        resp::read_command(&mut self.bytes, &mut self.line, &mut self.words)?;
+        let is = |name: &str| self.words.get(0).is_some_and(|word| word.eq_ignore_ascii_case(name.as_bytes()));
+        if is("multi") {
+            self.transaction = Some(Vec::new());
+        }
+        let queued = self.transaction.take_if(|_| is("exec"));
+        match &mut self.transaction {
+            Some(transaction) => transaction.push(self.words.clone()),
+            None => {
+                for words in queued.iter().flatten().chain([&self.words]) {
+                    self.db = crate::commands::selected_db(words).unwrap_or(self.db);
+                    self.commands.translate(self.db, words, sink);
+                }
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Reader for Persisted {
+    fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
+        self.step(sink).map_err(|error| match &self.file {
+            Some(file) => error.in_file(file.display()),
+            None => error,
+        })
+    }
+}

@@ -1,0 +1,15 @@
+//! One streaming reader for each format.
+
+pub(crate) mod aof;
+pub mod monitor;
+pub(crate) mod native;
+pub(crate) mod oracle;
+pub(crate) mod rdb;
+pub(crate) mod table;
+
+use crate::{Error, Sink};
+
+pub(crate) trait Reader: Send {
+    /// Reads on, at most until the sink has no room. Returns false at the end of the input.
+    fn read(&mut self, sink: &mut Sink) -> Result<bool, Error>;
+}

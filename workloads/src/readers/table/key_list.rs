@@ -1,0 +1,38 @@
+//! One key a line; each is a read.
+
+use super::{assumed_rate_note, assumed_time};
+use crate::lines::Lines;
+use crate::readers::Reader;
+use crate::{Error, Request, Sink, flag};
+use std::io::Read;
+
+pub(super) struct KeyList<R> {
+    lines: Lines<R>,
+    requests: u64,
+    rate: u64,
+}
+
+impl<R: Read> KeyList<R> {
+    pub fn new(text: R, rate: u64) -> Self {
+        Self { lines: Lines::new(text), requests: 0, rate }
+    }
+}
+
+impl<R: Read + Send> Reader for KeyList<R> {
+    fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
+        while sink.has_room() {
+            let Some(line) = self.lines.next_line()? else {
+                sink.summary.notes.push(assumed_rate_note(self.rate));
+                return Ok(false);
+            };
+            let key = line.text.trim_ascii();
+            // A Markdown fence is what is left of pasting the list from a chat or an issue.
+            if !key.is_empty() && !key.starts_with(b"```") {
+                sink.at(assumed_time(self.requests, self.rate)).map_err(Error::new)?;
+                sink.push(key, Request::default().with(flag::FILLS | flag::SIZELESS));
+                self.requests += 1;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,229 @@
+//! Finding a table's separator, header and columns in its first rows.
+
+use super::columns::{Choice, Columns, Role};
+use super::fields;
+use crate::error::quoted;
+use crate::{Error, Format};
+use csv::ByteRecord;
+use std::io::Read;
+
+const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
+/// How far down a header is looked for, below titles and notes.
+const ROWS_SEARCHED: usize = 50;
+
+pub(super) fn rows<R: Read>(separator: u8, text: R) -> csv::Reader<R> {
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .buffer_capacity(1 << 16)
+        .from_reader(text)
+}
+
+pub(super) struct Layout {
+    pub separator: u8,
+    pub columns: Columns,
+    pub rows_before_data: u64,
+    /// The key column's header, by which a repeated header is known.
+    pub header_key: Option<Vec<u8>>,
+    pub numbered_keys: bool,
+    pub has_returns: bool,
+    pub notes: Vec<String>,
+}
+
+/// A row of the head, as one separator splits it.
+struct Candidate {
+    separator: u8,
+    index: u64,
+    row: ByteRecord,
+}
+
+impl Candidate {
+    /// Earlier rows come first.
+    fn all(head: &[u8]) -> Vec<Self> {
+        let split = |separator| {
+            let rows = rows(separator, head).into_byte_records().map_while(Result::ok).take(ROWS_SEARCHED);
+            (0..).zip(rows).map(move |(index, row)| Self { separator, index, row })
+        };
+        let mut candidates: Vec<_> = SEPARATORS.into_iter().flat_map(split).collect();
+        candidates.retain(|candidate| candidate.width() > 0);
+        candidates.sort_by_key(|candidate| candidate.index);
+        candidates
+    }
+
+    fn width(&self) -> usize {
+        self.row.len() - self.row.iter().rev().take_while(|field| fields::trim(field).is_empty()).count()
+    }
+
+    fn field(&self, place: usize) -> &[u8] {
+        fields::trim(self.row.get(place).unwrap_or_default())
+    }
+
+    fn is_number(&self, place: usize) -> bool {
+        fields::time(self.field(place), 1, true).is_ok()
+    }
+
+    fn is_twitter(&self) -> bool {
+        self.width() == 7
+            && [0, 2, 3].map(|place| self.is_number(place)) == [true; 3]
+            && fields::operation(self.field(5), 0, 0).is_ok()
+    }
+
+    fn is_webcachesim(&self) -> bool {
+        b" \t".contains(&self.separator) && self.width() >= 3 && (0..self.width()).all(|place| self.is_number(place))
+    }
+
+    fn layout(&self, columns: Columns, is_header: bool, head: &[u8]) -> Layout {
+        Layout {
+            separator: self.separator,
+            rows_before_data: self.index + u64::from(is_header),
+            header_key: columns.place(Role::Key).filter(|_| is_header).map(|place| self.field(place).to_vec()),
+            columns,
+            numbered_keys: false,
+            has_returns: head.contains(&b'\r'),
+            notes: Vec::new(),
+        }
+    }
+}
+
+/// The row that names the most columns.
+fn header<'a>(candidates: &'a [Candidate], choices: &[Choice]) -> Option<(&'a Candidate, Columns)> {
+    // A sentence in a title may hold the word "key", so spaces must give more than that.
+    let headers = candidates.iter().filter_map(|candidate| {
+        let columns = Columns::from_header(&candidate.row, choices)?;
+        (candidate.separator != b' ' || columns.count() == columns.width).then_some((candidate, columns))
+    });
+    headers.rev().max_by_key(|(_, columns)| columns.count())
+}
+
+/// Data starts at the first row that `is_data`. Rows above it must be titles: none may begin with a number.
+fn first_data(candidates: &[Candidate], is_data: impl Fn(&Candidate) -> bool) -> Option<&Candidate> {
+    let found = candidates.iter().find(|candidate| is_data(candidate))?;
+    candidates.iter().find(|it| it.separator == found.separator && (it.index == found.index || it.is_number(0)))
+}
+
+pub(crate) fn recognise(head: &[u8]) -> Result<Format, Error> {
+    let candidates = Candidate::all(head);
+    match header(&candidates, &[]) {
+        Some((_, columns)) if columns.place(Role::Count).is_some() => Ok(Format::Meta),
+        Some((candidate, columns)) if columns.count() > 1 || candidate.index == 0 => Ok(Format::Csv),
+        _ if candidates.iter().any(Candidate::is_twitter) => Ok(Format::Twitter),
+        _ if candidates.iter().any(Candidate::is_webcachesim) => Ok(Format::Webcachesim),
+        _ if candidates.iter().all(|candidate| {
+            candidate.row.len() == 1
+                || candidate.separator == b'|'
+                || (candidate.separator == b' ' && candidate.row.iter().filter(|field| !field.is_empty()).count() == 1)
+        }) =>
+        {
+            Ok(Format::Keys)
+        }
+        _ => Err(no_header(&candidates, "no row names a key column")),
+    }
+}
+
+fn no_header(candidates: &[Candidate], cause: &str) -> Error {
+    let first = candidates.iter().take_while(|candidate| candidate.index == candidates[0].index);
+    let widest = first.filter(|candidate| candidate.separator != b' ').max_by_key(|candidate| candidate.width());
+    // Only a row that looks like a header is shown: anything else might be a value or a password.
+    let is_word = |field: &[u8]| {
+        field.len() < 32 && fields::trim(field).iter().all(|byte| byte.is_ascii_alphabetic() || b"_- ".contains(byte))
+    };
+    let names = widest.filter(|candidate| candidate.width() > 1 && candidate.row.iter().all(is_word));
+    let found = names.map_or(String::new(), |candidate| {
+        format!(" (the first has {})", candidate.row.iter().take(20).map(quoted).collect::<Vec<_>>().join(", "))
+    });
+    Error::at_line(
+        1,
+        format!(
+            "{cause}{found}; start the file with the header time,op,key,size,ttl, name the columns as in \
+         --columns time=1,key=2,size=3, or give --format"
+        ),
+    )
+}
+
+impl Layout {
+    pub fn find(format: Format, head: &[u8], columns: Option<&str>) -> Result<Self, Error> {
+        use Role::*;
+        let candidates = Candidate::all(head);
+        let missing = |cause| no_header(&candidates, cause);
+        let choices = columns.map_or(Ok(Vec::new()), Choice::parse_list).map_err(Error::new)?;
+        match format {
+            Format::Twitter => {
+                let first = first_data(&candidates, Candidate::is_twitter)
+                    .ok_or_else(|| missing("no row has Twitter's seven fields"))?;
+                Ok(first.layout(
+                    Columns::fixed(7, &[(Time, 0), (Key, 1), (KeySize, 2), (Size, 3), (Op, 5), (Ttl, 6)]),
+                    false,
+                    head,
+                ))
+            }
+            Format::Webcachesim => {
+                let first = first_data(&candidates, Candidate::is_webcachesim)
+                    .ok_or_else(|| missing("no row is a time, an id and a size"))?;
+                let columns = Columns::fixed(first.width().max(3), &[(Time, 0), (Key, 1), (Size, 2)]);
+                Ok(Self { numbered_keys: true, ..first.layout(columns, false, head) })
+            }
+            _ if choices.iter().any(|choice| choice.role == Key) && choices.iter().all(Choice::is_by_number) => {
+                let columns = |candidate: &Candidate| {
+                    let blank: ByteRecord = (0..candidate.row.len()).map(|_| "?").collect();
+                    Columns::from_header(&blank, &choices)
+                };
+                let is_data = |candidate: &Candidate| {
+                    let numeric = |columns: Columns| {
+                        [Time, Size]
+                            .iter()
+                            .filter_map(|&role| columns.place(role))
+                            .all(|place| candidate.is_number(place))
+                    };
+                    columns(candidate).is_some_and(numeric)
+                };
+                let found =
+                    first_data(&candidates, is_data).and_then(|first| Some(first.layout(columns(first)?, false, head)));
+                found.ok_or_else(|| {
+                    missing("no row has the columns that --columns gives, with numbers for time and size")
+                })
+            }
+            _ => {
+                let cause = if choices.is_empty() {
+                    "no row names a key column"
+                } else {
+                    "no row has a key column and every header that --columns names"
+                };
+                let (row, columns) = header(&candidates, &choices).ok_or_else(|| missing(cause))?;
+                Self::below_header(row, columns, &choices, format, head)
+            }
+        }
+    }
+
+    fn below_header(
+        header: &Candidate,
+        columns: Columns,
+        choices: &[Choice],
+        format: Format,
+        head: &[u8],
+    ) -> Result<Self, Error> {
+        let (unused, line) = (columns.unused(&header.row), header.index + 1);
+        if let Some(name) = columns.doubled(&header.row) {
+            return Err(Error::at_line(line, format!("two columns are called {name:?}; rename or remove one")));
+        }
+        let mut layout = header.layout(columns, true, head);
+        if unused.is_empty() || format == Format::Meta {
+            return Ok(layout);
+        }
+        let unused = unused.iter().take(20).map(|name| quoted(name.as_bytes())).collect::<Vec<_>>().join(", ");
+        // An unknown column may be a missing one under another name, and guessing would give a wrong result.
+        let is_missing = |role: &Role| layout.columns.place(*role).is_none();
+        match [Role::Time, Role::Op, Role::Size, Role::Ttl].into_iter().find(is_missing).map(Role::name) {
+            Some(role) if choices.is_empty() => Err(Error::at_line(
+                line,
+                format!(
+                    "there is no {role} column, and {unused} is not understood; say which it is with --columns {role}=HEADER, or --columns {role}=none"
+                ),
+            )),
+            _ => {
+                layout.notes.push(format!("Columns not used: {unused}."));
+                Ok(layout)
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The Redis protocol: commands as AOF files and clients write them, and replies.
+//!
+//! Memory follows the bytes that arrive, never a length that they claim.
+
+pub use crate::words::Words;
+use std::io::{self, BufRead, ErrorKind, Read};
+
+const MAX_HEADER: u64 = 64 << 10;
+const MAX_DEPTH: u32 = 32;
+
+fn invalid(problem: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, problem)
+}
+
+/// Reads a line into `line`, without its ending. Returns false at a clean end of input.
+pub fn read_line(input: &mut impl BufRead, line: &mut Vec<u8>, limit: u64) -> io::Result<bool> {
+    line.clear();
+    match input.take(limit).read_until(b'\n', line)? as u64 {
+        0 => Ok(false),
+        _ if line.pop_if(|byte| *byte == b'\n').is_some() => {
+            line.pop_if(|byte| *byte == b'\r');
+            Ok(true)
+        }
+        length if length == limit => Err(invalid("a line is too long")),
+        _ => Err(ErrorKind::UnexpectedEof.into()),
+    }
+}
+
+fn next_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<()> {
+    if read_line(input, line, MAX_HEADER)? { Ok(()) } else { Err(ErrorKind::UnexpectedEof.into()) }
+}
+
+fn count(line: &[u8]) -> io::Result<i64> {
+    str::from_utf8(&line[1..])
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .ok_or_else(|| invalid("a length is not a number"))
+}
+
+fn read_bulk(input: &mut impl BufRead, length: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let mut ending = [0; 2];
+    input.take(length).read_to_end(bytes)?;
+    input.read_exact(&mut ending)?;
+    if ending == *b"\r\n" { Ok(()) } else { Err(invalid("a string is not as long as it says")) }
+}
+
+/// Reads the rest of the command whose first line is in `line`: an array of strings, or inline words.
+pub fn read_command(input: &mut impl BufRead, line: &mut Vec<u8>, words: &mut Words) -> io::Result<()> {
+    if !line.starts_with(b"*") {
+        return words.split(line).ok_or_else(|| invalid("a quote is not closed"));
+    }
+    words.clear();
+    for _ in 0..count(line)? {
+        next_header(input, line)?;
+        let length =
+            line.starts_with(b"$").then(|| count(line)).transpose()?.and_then(|length| u64::try_from(length).ok());
+        let length = length.ok_or_else(|| invalid("an argument does not start with its length"))?;
+        words.push_with(|bytes| read_bulk(input, length, bytes))?;
+    }
+    Ok(())
+}
+
+pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
+    output.extend(format!("*{}\r\n", words.len()).bytes());
+    for word in words.iter().map(AsRef::as_ref) {
+        output.extend(format!("${}\r\n", word.len()).bytes());
+        output.extend_from_slice(word);
+        output.extend(b"\r\n");
+    }
+}
+
+/// A RESP2 or RESP3 reply. Maps and sets are flat lists, and other scalars are text.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reply {
+    Nil,
+    Integer(i64),
+    Status(Vec<u8>),
+    Text(Vec<u8>),
+    Error(String),
+    List(Vec<Reply>),
+    /// A message that answers no command.
+    Push,
+}
+
+impl Reply {
+    pub fn read(input: &mut impl BufRead) -> io::Result<Self> {
+        Self::read_nested(input, &mut Vec::new(), 0)
+    }
+
+    fn read_nested(input: &mut impl BufRead, line: &mut Vec<u8>, depth: u32) -> io::Result<Self> {
+        next_header(input, line)?;
+        let (&kind, rest) = line.split_first().ok_or_else(|| invalid("a reply is empty"))?;
+        Ok(match kind {
+            b'+' | b',' | b'(' | b'#' => Self::Status(rest.into()),
+            b'-' => Self::Error(String::from_utf8_lossy(rest).into()),
+            b':' => Self::Integer(count(line)?),
+            b'_' => Self::Nil,
+            b'$' | b'*' if rest == b"-1" => Self::Nil,
+            b'$' | b'=' | b'!' => {
+                let mut bytes = Vec::new();
+                read_bulk(input, count(line)? as u64, &mut bytes)?;
+                if kind == b'!' { Self::Error(String::from_utf8_lossy(&bytes).into()) } else { Self::Text(bytes) }
+            }
+            b'*' | b'~' | b'>' | b'%' | b'|' if depth < MAX_DEPTH => {
+                let items = count(line)?.saturating_mul(if b"%|".contains(&kind) { 2 } else { 1 });
+                let items = (0..items).map(|_| Self::read_nested(input, line, depth + 1)).collect::<io::Result<_>>()?;
+                match kind {
+                    b'>' => Self::Push,
+                    // Attributes decorate the reply that follows them.
+                    b'|' => Self::read_nested(input, line, depth + 1)?,
+                    _ => Self::List(items),
+                }
+            }
+            _ => return Err(invalid("this is not the Redis protocol")),
+        })
+    }
+
+    pub fn bytes(&self) -> Option<&[u8]> {
+        match self {
+            Self::Status(bytes) | Self::Text(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    pub fn integer(&self) -> Option<i64> {
+        if let Self::Integer(number) = self { Some(*number) } else { None }
+    }
+
+    pub fn items(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { &[] }
+    }
+}

@@ -1,0 +1,221 @@
+//! A workload that can be read from its start, and one pass over it.
+
+use crate::format::text_of;
+use crate::generate::Generator;
+use crate::input::Input;
+use crate::interner::Interner;
+use crate::readers::{Reader, aof, monitor, native, oracle, table};
+use crate::{Batch, Error, Facts, Format, Op, Sink, Summary, flag};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub format: Option<Format>,
+    /// As typed after `--columns`.
+    pub columns: Option<String>,
+    /// Requests a second, for a trace without times.
+    pub request_rate: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { format: None, columns: None, request_rate: 10_000 }
+    }
+}
+
+pub struct Source {
+    pub name: String,
+    pub format: Format,
+    pub options: Options,
+    /// What a recording says about its server.
+    pub facts: Facts,
+    input: Input,
+    /// Where a manifest's files are.
+    folder: PathBuf,
+    generator: Option<Generator>,
+    snapshot: Option<Box<Self>>,
+}
+
+impl Source {
+    /// `-` is standard input, and a folder is an AOF with a manifest.
+    pub fn open(path: &Path, options: Options) -> Result<Self, Error> {
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let open = || {
+            let file = if path.is_dir() { aof::find_manifest(path)? } else { path.into() };
+            let source = Self::of(&name, Input::open(&file)?, options)?;
+            Ok::<_, Error>(Self { folder: file.parent().unwrap_or(path).into(), ..source })
+        };
+        open().map_err(|error| error.in_file(&name))
+    }
+
+    pub fn from_bytes(name: &str, bytes: &[u8], options: Options) -> Result<Self, Error> {
+        Self::of(name, Input::in_memory(bytes), options).map_err(|error| error.in_file(name))
+    }
+
+    pub fn generated(name: &str, generator: Generator) -> Self {
+        Self {
+            generator: Some(generator),
+            ..Self::new(name, Format::Generated, Input::in_memory(&[]), Options::default())
+        }
+    }
+
+    fn new(name: &str, format: Format, input: Input, options: Options) -> Self {
+        let (name, facts, folder) = (name.into(), Facts::default(), PathBuf::new());
+        Self { name, format, options, facts, input, folder, generator: None, snapshot: None }
+    }
+
+    fn of(name: &str, input: Input, options: Options) -> Result<Self, Error> {
+        let format = options.format.map_or_else(|| Format::recognise(&input.head, options.columns.is_some()), Ok)?;
+        let mut source = Self::new(name, format, input, options);
+        if format == Format::Native {
+            source.input.keep()?;
+            source.facts = native::Native::open(source.input.read()?)?.facts;
+        }
+        Ok(source)
+    }
+
+    /// Starts every pass with the keys of an RDB file.
+    pub fn start_from(&mut self, mut snapshot: Self) -> Result<(), Error> {
+        if snapshot.format != Format::Rdb {
+            let problem = format!(
+                "a snapshot must be an RDB file, and this is {}; make one with `redis-cli --rdb`",
+                snapshot.format.name()
+            );
+            return Err(Error::new(problem).in_file(&snapshot.name));
+        }
+        snapshot.allow_many_passes()?;
+        self.snapshot = Some(Box::new(snapshot));
+        Ok(())
+    }
+
+    /// Whether the keys that the server held at the start are listed.
+    pub fn lists_starting_keys(&self) -> bool {
+        self.snapshot.is_some() || self.facts.lists_keys
+    }
+
+    /// Whether this is a server's own traffic, which holds only the fills for that server's misses.
+    pub fn is_recording(&self) -> bool {
+        self.format == Format::Monitor || self.facts.is_recording
+    }
+
+    /// Copies a pipe to a temporary file. Other inputs need nothing.
+    pub fn allow_many_passes(&mut self) -> Result<(), Error> {
+        self.input.keep().map_err(|error| error.in_file(&self.name))
+    }
+
+    /// How much of the current pass is done, if the length is known.
+    pub fn progress(&self) -> Option<f64> {
+        Some(self.input.progress.load(Ordering::Relaxed) as f64 / self.input.length?.max(1) as f64)
+    }
+
+    /// The text of a conf or an INFO dump.
+    pub fn text(&self) -> Result<String, Error> {
+        self.input.text().map_err(|error| error.in_file(&self.name))
+    }
+
+    pub fn read(&self, with_names: bool) -> Result<Trace<'_>, Error> {
+        let reader = self.reader(None).map_err(|error| error.in_file(&self.name))?;
+        let sink = if with_names { Sink::with_names() } else { Sink::default() };
+        let mut trace = Trace {
+            main: Pass { source: self, reader, sink, ended: false },
+            snapshot: None,
+            interner: Interner::default(),
+            written_ttls: matches!(self.format, Format::Twitter | Format::Meta).then(Vec::new),
+        };
+        if let Some(source) = self.snapshot.as_deref() {
+            // The snapshot's TTLs are reckoned from the trace's first request, so that is read first.
+            trace.main.fill(1)?;
+            let start = trace.main.sink.batch.requests.first().map(|request| request.time);
+            let reader = source.reader(start).map_err(|error| error.in_file(&source.name))?;
+            let sink = if with_names { Sink::with_names() } else { Sink::default() };
+            trace.snapshot = Some(Pass { source, reader, sink, ended: false });
+        }
+        Ok(trace)
+    }
+
+    fn reader(&self, start: Option<u64>) -> Result<Box<dyn Reader>, Error> {
+        if let Some(generator) = &self.generator {
+            return Ok(Box::new(generator.start()));
+        }
+        let (head, stream) = (&self.input.head, self.input.read()?);
+        Ok(match self.format {
+            Format::OracleGeneral => Box::new(oracle::Oracle::new(stream)),
+            Format::Monitor => Box::new(monitor::Monitor::new(stream)),
+            Format::Native => Box::new(native::Native::open(stream)?),
+            Format::Rdb | Format::Aof => Box::new(aof::Persisted::open(head, stream, &self.folder, start)?),
+            Format::Conf => return Err(Error::new("this is a redis.conf, not a trace; give it to --conf")),
+            Format::Info => return Err(Error::new("this is an INFO dump, not a trace; give it to --info")),
+            format => table::open(format, &text_of(head), stream, &self.options)?,
+        })
+    }
+}
+
+struct Pass<'a> {
+    source: &'a Source,
+    reader: Box<dyn Reader>,
+    sink: Sink,
+    ended: bool,
+}
+
+impl Pass<'_> {
+    fn fill(&mut self, wanted: usize) -> Result<(), Error> {
+        self.sink.wanted = wanted;
+        while !self.ended && self.sink.has_room() {
+            self.ended = !self.reader.read(&mut self.sink).map_err(|error| error.in_file(&self.source.name))?;
+        }
+        Ok(())
+    }
+
+    fn next(&mut self, batch: &mut Batch, wanted: usize) -> Result<bool, Error> {
+        batch.clear();
+        if self.sink.batch.requests.is_empty() {
+            // Reading into the caller's buffer keeps one batch in the processor's cache instead of two.
+            std::mem::swap(batch, &mut self.sink.batch);
+        }
+        self.fill(wanted)?;
+        std::mem::swap(batch, &mut self.sink.batch);
+        Ok(!batch.requests.is_empty())
+    }
+}
+
+/// One pass over a source. Key ids are the same in every pass.
+pub struct Trace<'a> {
+    main: Pass<'a>,
+    snapshot: Option<Pass<'a>>,
+    interner: Interner,
+    /// Each key's last written TTL, in formats whose reads carry none.
+    written_ttls: Option<Vec<u64>>,
+}
+
+impl Trace<'_> {
+    /// Replaces `batch` with about `wanted` requests. Returns false at the end.
+    pub fn next(&mut self, batch: &mut Batch, wanted: usize) -> Result<bool, Error> {
+        let from_snapshot = self.snapshot.as_mut().map_or(Ok(false), |pass| pass.next(batch, wanted))?;
+        if !from_snapshot && !self.main.next(batch, wanted)? {
+            return Ok(false);
+        }
+        self.interner.assign_ids(batch).map_err(|error| error.in_file(&self.main.source.name))?;
+        if let Some(ttls) = &mut self.written_ttls {
+            ttls.resize(batch.key_bound as usize, 0);
+            for request in &mut batch.requests {
+                if request.op == Op::Set {
+                    ttls[request.key as usize] = request.argument;
+                } else if request.has(flag::FILLS) && request.argument == 0 {
+                    request.argument = ttls[request.key as usize];
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Complete once `next` has returned false.
+    pub fn summary(self) -> Summary {
+        let mut summary = self.main.sink.summary;
+        if let Some(snapshot) = self.snapshot.map(|pass| pass.sink.summary) {
+            summary.notes.extend(snapshot.notes);
+            summary.approximated.extend(snapshot.approximated);
+        }
+        summary
+    }
+}

@@ -1,0 +1,76 @@
+//! Writes evictlab's own format, a whole frame at a time, so that a killed writer leaves a readable file.
+
+use crate::readers::native::{Block, FACTS, MAGIC, PROGRESS, Progress, REQUESTS, StoredKey, VERSION};
+use crate::{Batch, Facts, Micros, Op, Patterns, Summary};
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+pub struct NativeWriter<W> {
+    output: W,
+    ids: HashMap<u64, u32>,
+    time: Micros,
+    /// Set when names are to be hidden. Keys of one pattern stay together, since refills are judged by pattern.
+    disguise: Option<Patterns>,
+    compressor: zstd::bulk::Compressor<'static>,
+}
+
+/// Digits would be taken for a part of the name that varies.
+fn letters(number: u32) -> String {
+    let higher = if number < 26 { String::new() } else { letters(number / 26 - 1) };
+    format!("{higher}{}", char::from(b'A' + (number % 26) as u8))
+}
+
+impl<W: Write> NativeWriter<W> {
+    pub fn new(mut output: W, facts: &Facts, anonymize: bool) -> io::Result<Self> {
+        let mut compressor = zstd::bulk::Compressor::new(1)?;
+        compressor.include_checksum(true)?;
+        output.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+        let mut writer =
+            Self { output, ids: HashMap::new(), time: 0, disguise: anonymize.then(Patterns::default), compressor };
+        writer.frame(FACTS, &serde_json::to_vec(facts)?)?;
+        Ok(writer)
+    }
+
+    pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
+        let mut block = Block::default();
+        for (index, request) in batch.requests.iter().enumerate() {
+            let next_id = self.ids.len() as u32 + 1;
+            let id = if request.fingerprint == 0 { 0 } else { *self.ids.entry(request.fingerprint).or_insert(next_id) };
+            if id == next_id {
+                let name = match &mut self.disguise {
+                    Some(patterns) => format!("group{}:{id}", letters(patterns.of(batch.name(index)))).into_bytes(),
+                    None => batch.name(index).to_vec(),
+                };
+                block.new_keys.push(StoredKey { name, len: request.key_len, db: request.db });
+            }
+            block.waits.push(request.time.saturating_sub(self.time));
+            self.time = self.time.max(request.time);
+            block.keys.push(id);
+            block.kinds.push((request.op, request.command, request.flags));
+            block.sizes.push(if id == 0 { request.db.into() } else { request.size });
+            block.ttls.push(if request.op == Op::Edit { 0 } else { request.argument });
+            block.edits.extend(batch.edit(request));
+        }
+        if block.keys.is_empty() {
+            Ok(())
+        } else {
+            self.frame(REQUESTS, &postcard::to_stdvec(&block).map_err(io::Error::other)?)
+        }
+    }
+
+    /// Records what is known so far. The last call says that the file is `complete`.
+    pub fn write_summary(&mut self, summary: &Summary, complete: bool) -> io::Result<()> {
+        let Summary { commands, approximated, ignored, observed, notes, .. } = summary.clone();
+        self.frame(
+            PROGRESS,
+            &serde_json::to_vec(&Progress { commands, approximated, ignored, observed, notes, complete })?,
+        )
+    }
+
+    fn frame(&mut self, kind: u8, body: &[u8]) -> io::Result<()> {
+        let packed = self.compressor.compress(&[&[kind], body].concat())?;
+        let length = u32::try_from(packed.len()).map_err(io::Error::other)?;
+        self.output.write_all(&[&length.to_le_bytes()[..], &(!length).to_le_bytes(), &packed].concat())?;
+        self.output.flush()
+    }
+}

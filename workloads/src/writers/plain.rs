@@ -1,0 +1,130 @@
+//! The plain CSV and oracleGeneral. Both hold less than a recording does, and count what they leave out.
+
+use crate::{Batch, Micros, Op, Request, SECOND, flag};
+use std::io::{self, Write};
+
+/// `count` thousandths or millionths, without trailing zeros.
+fn decimal(count: u64, scale: u64) -> String {
+    let text = format!("{}.{:0width$}", count / scale, count % scale, width = scale.ilog10() as usize);
+    text.trim_end_matches('0').trim_end_matches('.').into()
+}
+
+pub struct CsvWriter<W: Write> {
+    rows: csv::Writer<W>,
+    /// Whether the `db` and the `key_size` column are written.
+    extra: [bool; 2],
+    has_header: bool,
+    pub left_out: u64,
+}
+
+impl<W: Write> CsvWriter<W> {
+    pub fn new(output: W, with_db: bool, with_key_size: bool) -> Self {
+        Self { rows: csv::Writer::from_writer(output), extra: [with_db, with_key_size], has_header: false, left_out: 0 }
+    }
+
+    pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
+        if !std::mem::replace(&mut self.has_header, true) {
+            self.row(["time", "op", "key", "size", "ttl", "db", "key_size"].map(str::as_bytes))?;
+        }
+        for (index, request) in batch.requests.iter().enumerate() {
+            let op = match request.op {
+                _ if request.has(flag::REFILL) => continue,
+                Op::Other | Op::Idle | Op::Counter => continue,
+                Op::Get if !request.has(flag::RESTORES) => "get",
+                Op::Peek => "exists",
+                Op::Set if request.has(flag::IF_ABSENT) => "add",
+                Op::Set if request.has(flag::IF_PRESENT) => "replace",
+                Op::Set => "set",
+                Op::Del => "del",
+                Op::Expire if request.argument == 0 => "del",
+                Op::Expire | Op::Persist => "expire",
+                Op::Incr => "incr",
+                Op::Append => "append",
+                _ => {
+                    self.left_out += 1;
+                    continue;
+                }
+            };
+            let size = if request.is_read() && !request.has(flag::FILLS) { 0 } else { request.size };
+            if request.has(flag::SIZELESS) {
+                return Err(io::Error::other(
+                    "the trace has no sizes, which the plain CSV needs; convert to the native format",
+                ));
+            }
+            let ttl = if request.argument == 0 { String::new() } else { decimal(request.argument, 1000) };
+            let (time, key) = (decimal(request.time, SECOND), inert(batch.name(index)));
+            let [size, db, key_size] = [size, request.db.into(), request.key_len].map(|number| number.to_string());
+            self.row([
+                time.as_bytes(),
+                op.as_bytes(),
+                &key,
+                size.as_bytes(),
+                ttl.as_bytes(),
+                db.as_bytes(),
+                key_size.as_bytes(),
+            ])?;
+        }
+        self.rows.flush()
+    }
+
+    fn row(&mut self, fields: [&[u8]; 7]) -> io::Result<()> {
+        let kept = fields.into_iter().enumerate().filter(|&(place, _)| place < 5 || self.extra[place - 5]);
+        Ok(self.rows.write_record(kept.map(|(_, field)| field))?)
+    }
+}
+
+/// A key that no spreadsheet runs, no terminal obeys and no reader trims. Distinct keys stay distinct.
+fn inert(name: &[u8]) -> Vec<u8> {
+    let escaped = |(place, &byte): (usize, &u8)| {
+        let at_edge = place == 0 || place + 1 == name.len();
+        let active = byte.is_ascii_control() || (at_edge && byte == b' ') || (place == 0 && b"=+-@".contains(&byte));
+        if active || byte == b'%' { format!("%{byte:02X}").into_bytes() } else { vec![byte] }
+    };
+    match name {
+        [] => b"%".to_vec(),
+        _ if name.iter().all(|byte| byte.is_ascii_alphanumeric() || b":_./".contains(byte)) => name.to_vec(),
+        _ => name.iter().enumerate().flat_map(escaped).collect(),
+    }
+}
+
+/// Whether the key's length cannot be told from how a CSV spells it.
+pub fn needs_key_size(name: &[u8], request: &Request) -> bool {
+    request.has(flag::KEY_SIZED) || (!request.has(flag::NUMBERED) && inert(name).len() != request.key_len as usize)
+}
+
+/// Drops what oracleGeneral cannot hold, and returns how many counted requests that was.
+pub fn keep_sized_reads(batch: &mut Batch) -> u64 {
+    let dropped = batch
+        .requests
+        .extract_if(.., |request| request.op != Op::Get || !request.has(flag::FILLS) || request.size == 0);
+    dropped.filter(Request::is_counted).count() as u64
+}
+
+/// Takes batches after [`keep_sized_reads`], with `next_use` worked out over those reads alone.
+pub struct OracleWriter<W> {
+    output: W,
+    written: u64,
+}
+
+impl<W: Write> OracleWriter<W> {
+    pub fn new(output: W) -> Self {
+        Self { output, written: 0 }
+    }
+
+    pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
+        let mut records = Vec::with_capacity(24 * batch.requests.len());
+        for request in &batch.requests {
+            self.written += 1;
+            let next = if request.next_use == 0 { -1 } else { (self.written + u64::from(request.next_use)) as i64 };
+            records.extend(seconds(request.time).to_le_bytes());
+            records.extend(u64::from(request.key).to_le_bytes());
+            records.extend(request.size.to_le_bytes());
+            records.extend(next.to_le_bytes());
+        }
+        self.output.write_all(&records)
+    }
+}
+
+fn seconds(time: Micros) -> u32 {
+    (time / SECOND).min(u32::MAX.into()) as u32
+}
