@@ -1,1 +1,70 @@
-fn main(){}
+//! Arguments in, exit code out.
+
+mod allocator;
+mod commands;
+mod console;
+mod failure;
+mod output;
+
+use clap::{Parser, Subcommand};
+use commands::{compare, convert, demo, generate, inspect, plugin, settings};
+use failure::Failure;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  evictlab demo
+  evictlab compare trace.csv --policy allkeys-lru,allkeys-lfu,./mine.wasm --maxmemory 1gb,2gb
+  evictlab record redis://localhost live.evl --duration 10m && evictlab compare live.evl
+  evictlab plugin new mine --lang rust
+
+Exit codes: 0 success; 2 bad usage, input or plugin; 1 anything else.";
+
+/// Replay a workload under Redis's eviction and expiry policies, or your own, and get the numbers that INFO would show
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compare policies on a workload that ships with evictlab
+    Demo(demo::Arguments),
+    /// Replay every combination of the listed values
+    Compare(Box<compare::Arguments>),
+    /// Describe a trace, a snapshot, a conf or an INFO dump
+    Inspect(inspect::Arguments),
+    /// Write a workload in another format
+    Convert(convert::Arguments),
+    /// Write a synthetic workload
+    Generate(generate::Arguments),
+    /// Start, check and list policies
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    /// List what --set can change
+    Settings,
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Demo(arguments) => demo::run(&arguments),
+        Command::Compare(arguments) => compare::run(*arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments),
+        Command::Generate(arguments) => generate::run(&arguments),
+        Command::Plugin(command) => plugin::run(command),
+        Command::Settings => settings::run(),
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    // A panic is our fault, not the input's; Rust has printed where it happened.
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(command))) {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(failure)) => failure.report(),
+        Err(_) => ExitCode::FAILURE,
+    }
+}

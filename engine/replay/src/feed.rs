@@ -1,0 +1,137 @@
+//! Passes over a workload, with what earlier passes learned marked on its requests.
+
+use crate::Error;
+use crate::run::Run;
+use evictlab_core::settings::Settings;
+use evictlab_workloads::refills::{Marker, Refills, Rules, StartingKeys, Survey};
+use evictlab_workloads::{Batch, NextUses, Source, Summary, Trace};
+use rayon::prelude::*;
+
+/// One run reads a batch while it is still in the processor's cache.
+const SMALL_BATCH: usize = 8 << 10;
+/// Runs that share a core each need a long turn, to repay loading their state into that cache.
+const LARGE_BATCH: usize = 512 << 10;
+
+/// Called now and then with the stage, the share of it that is done if known, and the requests read.
+pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
+
+pub(crate) struct Workload<'a> {
+    pub source: &'a Source,
+    pub refills: Option<Refills>,
+    pub next_uses: Option<NextUses>,
+    /// See [`Refills::marker`].
+    pub fills_every_miss: bool,
+    progress: Progress<'a>,
+}
+
+impl<'a> Workload<'a> {
+    /// Surveys a recording's refills, unless the settings turn them off. The source must then allow many passes.
+    pub fn new(source: &'a Source, settings: &Settings, had_keys: bool, progress: Progress<'a>) -> Result<Self, Error> {
+        let mut workload = Self { source, refills: None, next_uses: None, fills_every_miss: false, progress };
+        if source.is_recording() && settings.text("on-miss") != "recorded" {
+            let starting_keys = match settings.text("starting-keys") {
+                _ if source.lists_starting_keys() => StartingKeys::Known,
+                "none" => StartingKeys::Known,
+                "auto" if !had_keys => StartingKeys::Unknown,
+                _ => StartingKeys::Unlisted,
+            };
+            let [refill, no_refill] = ["refill", "no-refill"].map(|name| settings.text(name).to_owned());
+            let mut survey = Survey::new(Rules { refill, no_refill, starting_keys });
+            workload.each_batch("finding refills", true, |batch| survey.observe(batch))?;
+            workload.refills = Some(survey.conclude());
+        }
+        Ok(workload)
+    }
+
+    pub fn learn_next_uses(&mut self) -> Result<(), Error> {
+        let mut next_uses = NextUses::default();
+        self.each_batch("finding next uses", false, |batch| next_uses.observe(batch))?;
+        next_uses.resolve();
+        self.next_uses = Some(next_uses);
+        Ok(())
+    }
+
+    pub fn open(&self, stage: &'a str, with_names: bool) -> Result<Feed<'_>, Error> {
+        let marker = self.refills.as_ref().map(|refills| refills.marker(self.fills_every_miss));
+        // Inferred keys have no names, and are read before they are written anyway.
+        let starting_keys = self
+            .refills
+            .as_ref()
+            .filter(|it| it.starting_key_count > 0 && !self.fills_every_miss)
+            .map(|it| &it.starting_keys);
+        Ok(Feed { workload: self, trace: self.source.read(with_names)?, marker, starting_keys, stage, position: 0 })
+    }
+
+    pub fn each_batch(
+        &self,
+        stage: &'a str,
+        with_names: bool,
+        mut visit: impl FnMut(&mut Batch),
+    ) -> Result<Summary, Error> {
+        let (mut feed, mut batch) = (self.open(stage, with_names)?, Batch::default());
+        while feed.next(&mut batch, SMALL_BATCH)? {
+            visit(&mut batch);
+        }
+        Ok(feed.trace.summary())
+    }
+
+    /// Gives every batch to every run. `warmup_end` finds where in a batch counting starts.
+    pub fn replay(
+        &self,
+        stage: &'a str,
+        runs: &mut [Run],
+        jobs: usize,
+        mut warmup_end: impl FnMut(&Batch) -> Option<usize> + Send,
+    ) -> Result<Summary, Error> {
+        let mut feed = self.open(stage, false)?;
+        let (mut batch, mut next) = (Batch::default(), Batch::default());
+        let size = if runs.len() > 1 { LARGE_BATCH } else { SMALL_BATCH };
+        let wanted = |runs: &[Run]| runs.iter().any(Run::wants_more);
+        if jobs == 1 || runs.len() == 1 {
+            while wanted(runs) && feed.next(&mut batch, size)? {
+                let split = warmup_end(&batch);
+                runs.iter_mut().for_each(|run| run.replay(&batch, split));
+            }
+            return Ok(feed.trace.summary());
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(runs.len() + 1)).build();
+        pool.map_err(|error| format!("cannot start {jobs} threads: {error}; lower --jobs"))?.install(|| {
+            let mut more = feed.next(&mut batch, size)?;
+            while more && wanted(runs) {
+                let split = warmup_end(&batch);
+                let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&batch, split));
+                more = rayon::join(|| feed.next(&mut next, size), replay).0?;
+                std::mem::swap(&mut batch, &mut next);
+            }
+            Ok(feed.trace.summary())
+        })
+    }
+}
+
+pub(crate) struct Feed<'a> {
+    workload: &'a Workload<'a>,
+    pub trace: Trace<'a>,
+    marker: Option<Marker<'a>>,
+    starting_keys: Option<&'a Batch>,
+    stage: &'a str,
+    position: u64,
+}
+
+impl Feed<'_> {
+    pub fn next(&mut self, batch: &mut Batch, size: usize) -> Result<bool, Error> {
+        if let Some(starting_keys) = self.starting_keys.take() {
+            batch.clone_from(starting_keys);
+        } else if !self.trace.next(batch, size)? {
+            return Ok(false);
+        }
+        if let Some(marker) = &mut self.marker {
+            marker.mark(batch);
+        }
+        if let Some(next_uses) = &self.workload.next_uses {
+            next_uses.annotate(batch, self.position);
+        }
+        self.position += batch.requests.len() as u64;
+        (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);
+        Ok(true)
+    }
+}

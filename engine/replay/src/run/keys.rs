@@ -1,0 +1,63 @@
+//! A run's view of the trace's keys: where each is stored, or why it is not.
+
+use super::collection::Collection;
+use evictlab_core::{Index, Slot};
+use evictlab_sdk::abi;
+
+/// Values from here up are no slots: the ABI's causes of removal, and then "never stored".
+const FIRST_CAUSE: u32 = u32::MAX - 3;
+const NEVER_STORED: u32 = u32::MAX;
+
+#[derive(Default)]
+pub(super) struct Keys {
+    /// By key id.
+    pub places: Vec<u32>,
+    /// By key id, as far as the last collection. One that is refilled outlives its key, to be restored.
+    collections: Vec<Option<Box<Collection>>>,
+}
+
+impl Keys {
+    pub fn reserve(&mut self, key_bound: u32) {
+        self.places.resize(self.places.len().max(key_bound as usize), NEVER_STORED);
+    }
+
+    #[inline]
+    pub fn slot(&self, key: u32) -> Option<Slot> {
+        Some(self.places[key as usize]).filter(|&place| place < FIRST_CAUSE).map(Slot)
+    }
+
+    /// For a missing key: evicted, expired, deleted or never stored, from 0 to 3.
+    #[inline]
+    pub fn cause(&self, key: u32) -> usize {
+        self.places[key as usize] as usize & 3
+    }
+
+    pub fn collection(&mut self, key: u32) -> Option<&mut Collection> {
+        self.collections.get_mut(key as usize)?.as_deref_mut()
+    }
+
+    #[inline]
+    pub fn take_collection(&mut self, key: u32) -> Option<Box<Collection>> {
+        self.collections.get_mut(key as usize)?.take()
+    }
+
+    pub fn put_collection(&mut self, key: u32, collection: Box<Collection>) {
+        self.collections.resize_with(self.collections.len().max(key as usize + 1), || None);
+        self.collections[key as usize] = Some(collection);
+    }
+}
+
+impl Index for Keys {
+    #[inline]
+    fn stored(&mut self, key: u32, slot: Slot) {
+        self.places[key as usize] = slot.0;
+    }
+
+    #[inline]
+    fn removed(&mut self, key: u32, cause: u32) {
+        self.places[key as usize] = FIRST_CAUSE + cause;
+        if let Some(cell) = self.collections.get_mut(key as usize) {
+            cell.take_if(|collection| cause == abi::DELETED || !collection.is_refilled);
+        }
+    }
+}

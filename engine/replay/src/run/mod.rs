@@ -1,0 +1,251 @@
+//! One replay: a server, and the requests' effects on it.
+
+mod collection;
+mod edits;
+mod keys;
+mod requests;
+mod result;
+mod tally;
+
+pub(crate) use tally::Point;
+
+use collection::{Collection, Stretch};
+use evictlab_core::memory::Value;
+use evictlab_core::policy::{Choice, Failure};
+use evictlab_core::settings::Settings;
+use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot};
+use evictlab_host::{Sandbox, Selection};
+use evictlab_workloads::{Action, Batch, Op, Request, flag, prefetch};
+use keys::Keys;
+use std::collections::HashMap;
+use tally::Tally;
+
+/// A key's place is asked for this many requests ahead, and its entry half as many.
+const LOOKAHEAD: usize = 16;
+
+/// Everything that decides a run's result, besides the trace.
+#[derive(Clone)]
+pub(crate) struct Spec {
+    pub profile: &'static Profile,
+    pub eviction: Selection,
+    pub expiry: Selection,
+    pub limit: Limit,
+    pub settings: Settings,
+    pub seed: u64,
+    /// `extra-memory` was measured on a running server, so it holds the commands' statistics already.
+    pub has_measured_overhead: bool,
+}
+
+/// Runs that answer a question about the trace, and not about a policy, stop the clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Replay,
+    /// Nothing expires: the keys as an AOF states them.
+    Stated,
+    /// Nothing expires or is deleted: what all keys would take together.
+    AllKeys,
+    /// Stops before the first request.
+    StartingKeys,
+}
+
+impl Spec {
+    /// The same server with nothing limiting it.
+    pub fn unlimited(profile: &'static Profile, settings: Settings) -> Self {
+        let select =
+            |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
+        let eviction = select("noeviction", evictlab_core::policy::Kind::Eviction);
+        let expiry = select("redis", evictlab_core::policy::Kind::Expiry);
+        Self { profile, eviction, expiry, limit: Limit::None, settings, seed: 0, has_measured_overhead: false }
+    }
+
+    pub fn config(&self) -> Result<Config, String> {
+        let mut config = Config::new(self.profile, self.limit, &self.settings, self.seed)?;
+        config.tracks_latency &= !self.has_measured_overhead;
+        Ok(config)
+    }
+
+    fn policy_settings(&self, selection: &Selection) -> Vec<f64> {
+        let manifest = &selection.policy.manifest;
+        let given = |name: &str| self.settings.0.get(&format!("{}.{name}", manifest.name))?.parse().ok();
+        manifest.settings.iter().map(|setting| given(&setting.name).unwrap_or(setting.default)).collect()
+    }
+
+    /// What names the run in a message.
+    pub fn describe(&self, failure: &Failure) -> String {
+        let culprit = if failure.kind == evictlab_core::policy::Kind::Eviction { &self.eviction } else { &self.expiry };
+        let limit = match self.limit {
+            Limit::None => "no limit".into(),
+            Limit::Bytes(bytes) => format!("maxmemory {}", evictlab_core::settings::format_bytes(bytes)),
+            Limit::Keys(keys) => format!("{keys} keys"),
+        };
+        let label = &culprit.label;
+        format!(
+            "{label} ({}, {limit}) {failure}; `evictlab plugin check` looks for a short sequence that shows it",
+            self.profile.name
+        )
+    }
+}
+
+enum Phase {
+    NotStarted,
+    Loading(Loading, HashMap<u32, History>),
+    Serving,
+    Stopped,
+}
+
+pub(crate) struct Run {
+    pub spec: Spec,
+    server: Server<Keys>,
+    purpose: Purpose,
+    phase: Phase,
+    tally: Tally,
+    /// Requests replayed so far, of every kind.
+    position: u64,
+    warmup_requests: u64,
+    pub keys_that_did_not_fit: u64,
+    ideal: bool,
+    fills: bool,
+    numbered_key_len: u32,
+    assumed_size: u32,
+    commands_used: [bool; 256],
+    /// The current command was refused, so its remaining requests are skipped.
+    refused: bool,
+    has_field_ttls: bool,
+    /// What the current command has taken or popped.
+    taken: Option<(Value, Micros, Option<Box<Collection>>, u32)>,
+    popped: Option<Option<Stretch>>,
+    /// The pop that waits on each key.
+    blocked: HashMap<u32, Action>,
+}
+
+impl Run {
+    pub fn new(spec: Spec, purpose: Purpose) -> Result<Self, String> {
+        let sandbox = Sandbox::new(&spec.settings);
+        let [start_eviction, start_expiry] =
+            [&spec.eviction, &spec.expiry].map(|it| move |setup: &_| it.policy.start(setup, sandbox));
+        let [eviction, expiry] =
+            [(&spec.eviction, &start_eviction), (&spec.expiry, &start_expiry)].map(|(selection, start)| Choice {
+                manifest: &selection.policy.manifest,
+                settings: spec.policy_settings(selection),
+                volatile: selection.volatile,
+                start,
+            });
+        let server = Server::new(spec.config()?, &eviction, &expiry, Keys::default())
+            .map_err(|failure| spec.describe(&failure))?;
+        Ok(Self {
+            server,
+            purpose,
+            phase: Phase::NotStarted,
+            tally: Tally::default(),
+            position: 0,
+            warmup_requests: 0,
+            keys_that_did_not_fit: 0,
+            ideal: spec.profile.is_ideal(),
+            fills: spec.settings.text("on-miss") != "recorded",
+            numbered_key_len: spec.settings.int("key-length") as u32,
+            assumed_size: spec.settings.bytes("value-size").min(u32::MAX.into()) as u32,
+            commands_used: [false; 256],
+            refused: false,
+            has_field_ttls: false,
+            taken: None,
+            popped: None,
+            blocked: HashMap::new(),
+            spec,
+        })
+    }
+
+    pub fn wants_more(&self) -> bool {
+        !matches!(self.phase, Phase::Stopped) && self.server.failure().is_none()
+    }
+
+    /// Counting starts afresh at request `warmup_end`.
+    pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
+        self.server.index.reserve(batch.key_bound);
+        let mut index = self.load(batch);
+        while index < batch.requests.len() && self.wants_more() {
+            if warmup_end == Some(index) {
+                self.advance_to(&batch.requests[index]);
+                self.warmup_requests =
+                    std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now())).requests;
+                self.server.reset_counts();
+            }
+            let stop = warmup_end.filter(|&end| end > index).unwrap_or(batch.requests.len());
+            let stop = stop.min(index + self.tally.room_in_step());
+            self.serve(batch, index..stop);
+            self.tally.advance_timeline(stop - index, self.server.used_memory());
+            index = stop;
+        }
+    }
+
+    fn serve(&mut self, batch: &Batch, range: std::ops::Range<usize>) {
+        let requests = &batch.requests[..];
+        for index in range {
+            if let Some([near, .., far]) = requests.get(index + LOOKAHEAD / 2..=index + LOOKAHEAD) {
+                let places = &self.server.index.places;
+                prefetch(places.as_ptr().wrapping_add(far.key as usize));
+                prefetch(self.server.entry_address(Slot(places[near.key as usize])));
+            }
+            self.execute(&requests[index], batch);
+        }
+    }
+
+    #[inline]
+    fn advance_to(&mut self, request: &Request) {
+        if self.purpose == Purpose::Replay {
+            self.server.advance(request.time);
+        }
+    }
+
+    /// Stores the starting keys at the front of the batch, and returns where the requests begin.
+    fn load(&mut self, batch: &Batch) -> usize {
+        if let (Phase::NotStarted, Some(first)) = (&self.phase, batch.requests.first()) {
+            self.server.advance(first.time);
+            self.phase = Phase::Loading(self.server.begin_loading(), HashMap::new());
+        }
+        let Phase::Loading(..) = self.phase else { return 0 };
+        let count = batch.requests.iter().take_while(|request| request.has(flag::PRELOAD)).count();
+        for request in &batch.requests[..count] {
+            self.position += 1;
+            self.advance_to(request);
+            self.write(request, batch);
+            if let Phase::Loading(_, histories) = &mut self.phase
+                && (request.next_use > 0 || matches!(request.op, Op::Idle | Op::Counter))
+            {
+                let history = histories.entry(request.key).or_default();
+                history.idle_seconds = history.idle_seconds.or((request.op == Op::Idle).then_some(request.size));
+                history.counter = history.counter.or((request.op == Op::Counter).then_some(request.size as u8));
+                history.next_use = (request.next_use > 0).then_some(self.position + u64::from(request.next_use));
+            }
+        }
+        if count < batch.requests.len() {
+            self.finish_loading();
+        }
+        count
+    }
+
+    fn finish_loading(&mut self) {
+        let next = if self.purpose == Purpose::StartingKeys { Phase::Stopped } else { Phase::Serving };
+        if let Phase::Loading(loading, histories) = std::mem::replace(&mut self.phase, next) {
+            let history = |name: Name| histories.get(&name.owner).copied().unwrap_or_default();
+            self.keys_that_did_not_fit = self.server.finish_loading(loading, history);
+            self.tally = Tally::starting_at(self.server.now());
+        }
+    }
+
+    /// Each stored key's id and bytes.
+    pub fn stored(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.server.stored().map(|(name, bytes)| (name.owner, bytes))
+    }
+
+    /// Replays request by request, and tells `missed` of each read that misses.
+    pub fn replay_watching(&mut self, batch: &Batch, mut missed: impl FnMut(&Request)) {
+        self.server.index.reserve(batch.key_bound);
+        for request in &batch.requests[self.load(batch)..] {
+            let hits = self.tally.hits;
+            self.execute(request, batch);
+            if request.is_read() && self.tally.hits == hits {
+                missed(request);
+            }
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! What each request does to strings, TTLs and whole keys.
+
+use super::{Purpose, Run};
+use evictlab_core::memory::Value;
+use evictlab_core::{Micros, NEVER, Name, Slot};
+use evictlab_workloads::{Batch, Op, Request, flag};
+
+/// A command's name, its options and the array that holds them.
+const COMMAND_BYTES: u64 = 64;
+
+impl Run {
+    #[inline]
+    pub(super) fn execute(&mut self, request: &Request, batch: &Batch) {
+        self.position += 1;
+        self.advance_to(request);
+        let next_use = if request.next_use == 0 { NEVER } else { self.position + u64::from(request.next_use) };
+        self.server.serve(self.position, next_use);
+        if request.op == Op::Get && !request.has(flag::CONTINUES | flag::GROWS) {
+            self.tally.requests += 1;
+            self.begin_command(request, request.command, 0, false);
+            self.read(request);
+        } else {
+            self.execute_other(request, batch);
+        }
+    }
+
+    #[inline(never)]
+    fn execute_other(&mut self, request: &Request, batch: &Batch) {
+        self.tally.requests += u64::from(request.is_counted());
+        if request.has(flag::REFILL) && !self.needs_refill(request) {
+            self.refused &= request.has(flag::CONTINUES);
+            return;
+        }
+        if !request.has(flag::CONTINUES) {
+            let size = if request.op == Op::Set { self.size_of(request) } else { 0 };
+            self.begin_command(request, request.command, size, request.has(flag::GROWS));
+            self.popped = None;
+        }
+        match request.op {
+            _ if self.refused => {}
+            Op::Get | Op::Peek => self.read(request),
+            _ => self.write(request, batch),
+        }
+    }
+
+    /// Makes room as the server does before any command, and sets `refused`.
+    #[inline]
+    pub(super) fn begin_command(&mut self, request: &Request, command: u8, value_len: u32, grows: bool) {
+        if self.ideal {
+            return;
+        }
+        let layout = self.server.layout();
+        let value_bytes = if value_len > 0 { layout.argument_bytes(value_len) } else { 0 };
+        let arguments = COMMAND_BYTES + layout.argument_bytes(self.name(request).len) + value_bytes;
+        self.refused = !self.server.admit(request.db, arguments, grows);
+        if !std::mem::replace(&mut self.commands_used[usize::from(command)], true) {
+            self.server.first_use_of_command();
+        }
+    }
+
+    #[inline]
+    pub(super) fn find(&mut self, key: u32) -> Option<Slot> {
+        let slot = self.server.index.slot(key).filter(|&slot| self.server.is_alive(slot))?;
+        if self.has_field_ttls { self.drop_dead_fields(key, slot) } else { Some(slot) }
+    }
+
+    #[inline]
+    fn read(&mut self, request: &Request) {
+        let Some(slot) = self.find(request.key) else { return self.miss(request) };
+        self.tally.hits += 1;
+        if request.has(flag::RESTORES) {
+            self.expect_restore(request.key);
+        }
+        if request.op == Op::Get {
+            self.tally.hit_bytes +=
+                u64::from(if request.size > 0 { request.size } else { self.server.value_len(slot) });
+            self.server.touch(slot);
+        }
+    }
+
+    #[inline]
+    fn miss(&mut self, request: &Request) {
+        self.tally.misses[self.server.index.cause(request.key)] += 1;
+        self.tally.unrefilled_misses += u64::from(request.has(flag::UNREFILLED));
+        self.server.miss(request.fingerprint, request.db);
+        let size = self.size_of(request);
+        if request.op == Op::Get {
+            self.tally.miss_bytes += u64::from(size);
+            self.tally.backend_read(request.time);
+        }
+        if request.has(flag::FILLS) && self.fills {
+            self.tally.refills_supplied += 1;
+            self.begin_command(request, Request::SET, size, true);
+            if !std::mem::take(&mut self.refused) {
+                self.store_string(request, None, self.deadline(request.argument));
+            }
+        } else if request.has(flag::RESTORES) {
+            self.restore(request);
+        }
+    }
+
+    /// Whether the application would have made this recorded fill, given what this run holds.
+    fn needs_refill(&mut self, request: &Request) -> bool {
+        let needed = match self.find(request.key) {
+            None => true,
+            Some(slot) if request.op == Op::Expire => self.server.deadline(slot) == NEVER,
+            Some(_) => request.op == Op::Edit && self.is_being_filled(request),
+        };
+        if !request.has(flag::STEP) && request.op != Op::Expire {
+            *(if needed { &mut self.tally.refills_kept } else { &mut self.tally.refills_dropped }) += 1;
+            self.tally.miss_bytes += if needed { u64::from(request.size) } else { 0 };
+        }
+        needed
+    }
+
+    pub(super) fn write(&mut self, request: &Request, batch: &Batch) {
+        let slot = self.find(request.key);
+        match (request.op, slot) {
+            (Op::Del | Op::FlushDb | Op::FlushAll, _) if self.purpose == Purpose::AllKeys => {}
+            (Op::FlushDb, _) => self.server.flush(Some(request.db)),
+            (Op::FlushAll, _) => self.server.flush(None),
+            (Op::Del, Some(slot)) => self.server.delete(slot),
+            (Op::Del, None) => _ = self.server.index.take_collection(request.key),
+            (Op::Set, Some(slot)) if request.has(flag::IF_ABSENT) => self.server.touch(slot),
+            (Op::Set, None) if request.has(flag::IF_PRESENT) => {}
+            (Op::Set, _) => {
+                let kept = slot.filter(|_| request.has(flag::KEEP_TTL)).map(|slot| self.server.deadline(slot));
+                self.store_string(request, slot, kept.unwrap_or(self.deadline(request.argument)));
+            }
+            (Op::Incr | Op::Append | Op::Extend, _) => self.change_string(request, slot),
+            (Op::Expire, Some(slot)) => self.expire(request, slot),
+            (Op::Persist, Some(slot)) if self.server.deadline(slot) == NEVER => self.server.touch(slot),
+            (Op::Persist, Some(slot)) => self.server.update(slot, self.server.value(slot), NEVER),
+            (Op::Take | Op::Copy, _) => self.take(request, slot),
+            (Op::Put, _) => self.put(request, slot),
+            (Op::Edit, _) => batch.edit(request).into_iter().for_each(|edit| self.edit(request, slot, *edit)),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn store_string(&mut self, request: &Request, slot: Option<Slot>, deadline: Micros) {
+        let len = self.size_of(request);
+        let value = match request.has(flag::INTEGER) {
+            true => Value::Integer { len, small: request.has(flag::SMALL_INTEGER) },
+            false => Value::Text { len },
+        };
+        self.tally.sizeless += u64::from(request.has(flag::SIZELESS));
+        self.server.index.take_collection(request.key);
+        self.store(request, slot, value, deadline);
+    }
+
+    #[inline]
+    pub(super) fn store(&mut self, request: &Request, slot: Option<Slot>, value: Value, deadline: Micros) {
+        match slot {
+            Some(slot) => self.server.update(slot, value, deadline),
+            None => self.server.insert(self.name(request), value, deadline),
+        }
+    }
+
+    fn change_string(&mut self, request: &Request, slot: Option<Slot>) {
+        let (layout, size) = (self.server.layout(), request.size);
+        let old = slot.map(|slot| self.server.value(slot));
+        let value = match (request.op, old, old.map(Value::string_len)) {
+            // The server answers WRONGTYPE.
+            (_, _, Some(None)) => return,
+            (Op::Incr, Some(old), _) => old,
+            (Op::Incr, None, _) => Value::Integer { len: 1, small: true },
+            (Op::Append, Some(old), Some(Some(len))) => layout.grown(old, len.saturating_add(size)),
+            (_, Some(old), Some(Some(len))) if size > len => layout.grown(old, size),
+            (_, Some(old), _) => old,
+            (_, None, _) => Value::Text { len: size },
+        };
+        let deadline = slot.map_or(self.deadline(request.argument), |slot| self.server.deadline(slot));
+        self.store(request, slot, value, deadline);
+    }
+
+    fn expire(&mut self, request: &Request, slot: Slot) {
+        let (old, new) = (self.server.deadline(slot), self.deadline(request.argument.max(1)));
+        let conditions = [
+            (flag::IF_ABSENT, old == NEVER),
+            (flag::IF_PRESENT, old != NEVER),
+            (flag::IF_LATER, new > old),
+            (flag::IF_SOONER, new < old),
+        ];
+        if conditions.iter().any(|&(flag, holds)| request.has(flag) && !holds) {
+            self.server.touch(slot);
+        } else if request.argument == 0 && matches!(self.purpose, Purpose::Replay | Purpose::StartingKeys) {
+            self.server.delete(slot);
+        } else {
+            self.server.update(slot, self.server.value(slot), new);
+        }
+    }
+
+    /// The key is removed only once `put` knows that it may be stored under its new name.
+    fn take(&mut self, request: &Request, slot: Option<Slot>) {
+        self.taken = slot.map(|slot| {
+            let copy =
+                (request.op == Op::Copy).then(|| self.server.index.collection(request.key).cloned().map(Box::new));
+            let source = if request.op == Op::Take { request.key } else { 0 };
+            (self.server.value(slot), self.server.deadline(slot), copy.flatten(), source)
+        });
+    }
+
+    fn put(&mut self, request: &Request, slot: Option<Slot>) {
+        let Some((value, deadline, copy, source)) = self.taken.take() else { return };
+        if source == request.key || (slot.is_some() && request.has(flag::IF_ABSENT)) {
+            return;
+        }
+        let collection = copy.or_else(|| self.server.index.take_collection(source));
+        for key in [source, request.key] {
+            self.server.index.slot(key).into_iter().for_each(|slot| self.server.delete(slot));
+        }
+        self.server.index.take_collection(request.key);
+        collection.into_iter().for_each(|collection| self.server.index.put_collection(request.key, collection));
+        self.store(request, None, value, deadline);
+    }
+
+    /// Redis keeps deadlines in whole milliseconds, and a key lives through its last one.
+    #[inline]
+    pub(super) fn deadline(&self, ttl_ms: u64) -> Micros {
+        if ttl_ms == 0 { NEVER } else { (self.server.now() / 1000 + ttl_ms) * 1000 + 999 }
+    }
+
+    #[inline]
+    fn size_of(&self, request: &Request) -> u32 {
+        if request.has(flag::SIZELESS) { self.assumed_size } else { request.size }
+    }
+
+    #[inline]
+    fn name(&self, request: &Request) -> Name {
+        let len = match () {
+            () if self.ideal && !request.has(flag::KEY_SIZED) => 0,
+            () if request.has(flag::NUMBERED) => self.numbered_key_len,
+            () => request.key_len,
+        };
+        Name { owner: request.key, fingerprint: request.fingerprint, len, db: request.db }
+    }
+}

@@ -1,0 +1,98 @@
+//! From a finished run to its result.
+
+use super::{Phase, Point, Run};
+use evictlab_core::{Limit, Micros, SECOND};
+use evictlab_reports::{self as reports, MemoryParts, MissCauses, Recording};
+
+fn share(part: u64, rest: u64) -> Option<f64> {
+    (part + rest > 0).then(|| part as f64 / (part + rest) as f64)
+}
+
+fn seconds(time: Micros) -> f64 {
+    time as f64 / SECOND as f64
+}
+
+impl Run {
+    /// The error describes a policy's failure.
+    pub fn finish(&mut self, trace: &str) -> Result<reports::Run, String> {
+        if matches!(self.phase, Phase::Loading(..)) {
+            self.finish_loading();
+        }
+        let policy_reports = self.server.policy_reports();
+        let (spec, server, tally) = (&self.spec, &self.server, &self.tally);
+        let named =
+            || [&spec.eviction, &spec.expiry].into_iter().map(|it| &it.policy.manifest.name).zip(&policy_reports);
+        let log: Vec<_> =
+            named().flat_map(|(name, report)| report.log.iter().map(move |line| format!("{name}: {line}"))).collect();
+        if let Some(failure) = server.failure() {
+            return Err(
+                spec.describe(failure) + &log.last().map_or(String::new(), |line| format!(" (last logged: {line})"))
+            );
+        }
+        let counters = named().flat_map(|(name, report)| {
+            report.counters.iter().map(move |(counter, count)| (format!("{name}.{counter}"), *count))
+        });
+        let (counts, stale, memory) = (server.counts(), server.stale(), server.memory_use());
+        let ([evicted, expired, deleted, never_stored], misses) = (tally.misses, tally.misses.iter().sum());
+        Ok(reports::Run {
+            trace: trace.into(),
+            server: spec.profile.name.into(),
+            policy: spec.eviction.label.clone(),
+            clairvoyant: spec.eviction.policy.manifest.reads_future,
+            expiry: spec.expiry.label.clone(),
+            maxmemory: if let Limit::Bytes(bytes) = spec.limit { bytes } else { 0 },
+            max_keys: if let Limit::Keys(keys) = spec.limit { keys } else { 0 },
+            settings: spec.settings.0.clone(),
+            seed: spec.seed,
+            requests: tally.requests,
+            warmup_requests: self.warmup_requests,
+            seconds: seconds(server.now() - tally.start),
+            hits: tally.hits,
+            misses,
+            hit_ratio: share(tally.hits, misses),
+            byte_hit_ratio: share(tally.hit_bytes, tally.miss_bytes),
+            misses_by_cause: MissCauses { never_stored, evicted, expired, deleted },
+            keys: server.keys(),
+            keys_with_ttl: server.keys_with_ttl(),
+            evicted_keys: counts.evicted_keys,
+            expired_keys: counts.expired_keys,
+            rejected_writes: counts.rejected_writes,
+            stale_keys_mean: stale.keys_mean,
+            stale_keys_peak: stale.keys_peak,
+            stale_bytes_mean: stale.bytes_mean,
+            stale_bytes_peak: stale.bytes_peak,
+            reclaim_seconds_mean: seconds(stale.wait_mean),
+            reclaim_seconds_max: seconds(stale.wait_max),
+            used_memory: server.used_memory(),
+            used_memory_peak: counts.used_memory_peak,
+            memory: MemoryParts {
+                server: memory.server,
+                keys: memory.keys,
+                tables: memory.tables,
+                policies: memory.policies,
+            },
+            backend_reads: tally.backend_reads,
+            backend_reads_peak: tally.backend_reads_peak,
+            recording: None,
+            counters: counters.collect(),
+            log,
+        })
+    }
+
+    pub fn refill_counts(&self) -> Recording {
+        let super::Tally { refills_kept, refills_dropped, refills_supplied, unrefilled_misses, .. } = self.tally;
+        Recording { refills_kept, refills_dropped, refills_supplied, unrefilled_misses, ..Recording::default() }
+    }
+
+    /// Whether any value was stored at the `value-size` setting.
+    pub fn assumed_sizes(&self) -> bool {
+        self.tally.sizeless > 0
+    }
+
+    /// Running totals at half way, at three quarters and at the end.
+    pub fn later_quarters(&self) -> Option<[Point; 3]> {
+        let points = &self.tally.timeline;
+        let at = |quarters: usize| points.get((points.len() * quarters / 4).checked_sub(1)?).copied();
+        Some([at(2)?, at(3)?, self.tally.point(self.server.used_memory())])
+    }
+}

@@ -1,0 +1,111 @@
+//! What the reader of the numbers must be told.
+
+use crate::feed::Workload;
+use crate::run::Run;
+use evictlab_reports::text::{bytes, count, list, percent};
+use evictlab_reports::{self as reports, Results};
+use evictlab_workloads::Summary;
+use std::collections::BTreeMap;
+
+/// A replay of the recorded set-up should be this close to what the server counted.
+const TRUSTED_GAP: f64 = 0.02;
+
+pub(crate) fn of_summary(summary: &Summary) -> Vec<String> {
+    let tally = |what: &str, counts: &BTreeMap<String, u64>| {
+        let mut counts: Vec<_> = counts.iter().collect();
+        counts.sort_by_key(|&(_, times)| std::cmp::Reverse(times));
+        let items: Vec<_> = counts.iter().map(|(name, times)| format!("{name} ({})", count(**times))).collect();
+        (!items.is_empty()).then(|| format!("{what}: {}.", list(&items)))
+    };
+    let counted = |what: &str, number: u64| (number > 0).then(|| format!("{what}: {}.", count(number)));
+    let notes = [
+        counted("Requests that step back in time, replayed in file order", summary.steps_back),
+        counted("Lines that are not commands, skipped", summary.skipped_lines),
+        tally("Only approximated", &summary.approximated),
+        tally("Ignored, as unknown or malformed", &summary.ignored),
+    ];
+    summary.notes.iter().cloned().chain(notes.into_iter().flatten()).collect()
+}
+
+pub(super) fn about_reading(summary: &Summary, workload: &Workload, results: &mut Results) {
+    let mut notes = of_summary(summary);
+    match &workload.refills {
+        None if workload.source.is_recording() => {
+            notes.push(
+                "Writes are replayed verbatim (on-miss=recorded): a key that only this run misses is not refilled."
+                    .into(),
+            );
+        }
+        None => {}
+        Some(refills) => {
+            let named = |refilled| {
+                refills.patterns.iter().filter(|it| it.1 == refilled).map(|it| it.0.clone()).collect::<Vec<_>>()
+            };
+            let (refilled, others) = (named(true), named(false));
+            notes.extend((!refilled.is_empty()).then(|| format!(
+                "Refilled after a miss: {}. Their recorded fills are dropped where a run hits and supplied where it misses (--set no-refill=PATTERN turns this off).",
+                list(&refilled)
+            )));
+            notes.extend((!others.is_empty()).then(|| format!(
+                "No sign of refills, so these stay missing once lost: {} (--set refill=PATTERN if the application does refill them).",
+                list(&others)
+            )));
+            let (keys, unknown) = (count(refills.starting_key_count), count(refills.unknown_sizes));
+            notes.push(match refills.starting_key_count {
+                0 if workload.source.lists_starting_keys() => "The starting keys are listed. Unknown sizes: 0.".into(),
+                0 => "The server is taken to have started empty; if it did not, give --snapshot or --set starting-keys=inferred. Unknown sizes: 0.".into(),
+                _ => format!(
+                    "The starting keys are not listed; {keys} that were read without a fill are taken to have been there. Unknown sizes, drawn from similar keys: {unknown}. `evictlab record` or --snapshot would know."
+                ),
+            });
+        }
+    }
+    notes.into_iter().for_each(|note| results.note(format!("{}: {note}", workload.source.name)));
+}
+
+pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results) {
+    let name = format!(
+        "{} at {}",
+        result.policy,
+        if result.max_keys > 0 { format!("{} keys", result.max_keys) } else { bytes(result.maxmemory) }
+    );
+    if result.rejected_writes > 0 {
+        let cause = match () {
+            () if run.spec.eviction.policy.manifest.passive => "it evicts nothing",
+            () if run.spec.eviction.volatile => "keys without a TTL hold the memory, and it may not evict them",
+            () => "they are larger than the room for keys",
+        };
+        results.note(format!("{name} refuses writes: {cause}."));
+    }
+    if run.keys_that_did_not_fit > 0 {
+        results.note(format!(
+            "Starting keys that do not fit in {} are left out before the first request, and not counted as evicted.",
+            bytes(result.maxmemory)
+        ));
+    }
+    if run.assumed_sizes() {
+        results.note(format!(
+            "The trace has no sizes, so every value is taken as {} bytes (value-size).",
+            run.spec.settings.bytes("value-size")
+        ));
+    }
+    let Some(recording) = &result.recording else { return };
+    if let Some((observed, replayed)) = recording.observed_hit_ratio.zip(result.hit_ratio) {
+        results.note(format!(
+            "{}: The server itself measured a hit ratio of {} over this period.",
+            result.trace,
+            percent(observed)
+        ));
+        if recording.as_recorded && result.warmup_requests == 0 && (observed - replayed).abs() > TRUSTED_GAP {
+            results.note(format!(
+                "The replay of the recorded set-up gives {}, which is not close: trust the other figures no more.",
+                percent(replayed)
+            ));
+        }
+    }
+    if recording.settled_hit_ratio.is_none() && result.hit_ratio.is_some() && !recording.as_recorded {
+        results.note(
+            "Too short: the recording is too short to know some runs' lasting hit ratio. In its second half they were still filling or changing, or had few reads. Record for longer.",
+        );
+    }
+}

@@ -1,0 +1,77 @@
+//! What is replayed but not counted.
+
+use crate::Error;
+use crate::feed::Workload;
+use evictlab_core::Micros;
+use evictlab_core::settings::{parse_duration, parse_percent};
+use evictlab_workloads::{Batch, flag};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Warmup {
+    Time(Micros),
+    /// Of the requests.
+    Share(f64),
+}
+
+impl Default for Warmup {
+    fn default() -> Self {
+        Self::Time(0)
+    }
+}
+
+impl std::str::FromStr for Warmup {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match parse_percent(text).transpose()? {
+            Some(share) if share < 1.0 => Ok(Self::Share(share)),
+            Some(_) => Err("a warm-up of 100% or more leaves nothing to count".into()),
+            None => parse_duration(text).map(Self::Time).map_err(|problem| problem + ", or a share such as 20%"),
+        }
+    }
+}
+
+impl Warmup {
+    pub(super) fn cutter(self, workload: &Workload) -> Result<Cutter, Error> {
+        let (time, mut requests) = (if let Self::Time(time) = self { time } else { 0 }, 0);
+        if let Self::Share(share) = self {
+            workload.each_batch("counting requests", false, |batch| {
+                requests += batch.requests.iter().filter(|it| it.is_counted()).count() as u64
+            })?;
+            requests = (requests as f64 * share).round() as u64;
+        }
+        Ok(Cutter { time, requests, start: None, ended: time == 0 && requests == 0 })
+    }
+}
+
+/// Finds the request at which the warm-up ends.
+pub(super) struct Cutter {
+    time: Micros,
+    /// Those still to pass.
+    requests: u64,
+    start: Option<Micros>,
+    ended: bool,
+}
+
+impl Cutter {
+    pub fn find(&mut self, batch: &Batch) -> Option<usize> {
+        if self.ended {
+            return None;
+        }
+        let found = batch.requests.iter().position(|request| {
+            if request.has(flag::PRELOAD) {
+                return false;
+            }
+            let elapsed = request.time - *self.start.get_or_insert(request.time);
+            let is_over = self.requests == 0 && elapsed >= self.time && request.is_counted();
+            self.requests = self.requests.saturating_sub(request.is_counted().into());
+            is_over
+        });
+        self.ended = found.is_some();
+        found
+    }
+
+    pub fn check_ended(&self) -> Result<(), &'static str> {
+        if self.ended { Ok(()) } else { Err("the trace ends within the warm-up; shorten --warmup") }
+    }
+}

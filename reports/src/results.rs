@@ -1,0 +1,121 @@
+//! The results' JSON schema. Names follow Redis's INFO; sizes are bytes and ratios are fractions.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Fields may be added within a schema; none is removed or changed.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Results {
+    pub schema: u32,
+    pub runs: Vec<Run>,
+    /// Runs that a plugin ended, one message each.
+    pub failures: Vec<String>,
+    /// What the reader of these numbers should know: assumptions, approximations and doubts.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub trace: String,
+    pub server: String,
+    pub policy: String,
+    /// The policy reads the future, so no server could run it.
+    pub clairvoyant: bool,
+    pub expiry: String,
+    pub maxmemory: u64,
+    pub max_keys: u64,
+    /// Those that were given or derived; the rest have their defaults.
+    pub settings: BTreeMap<String, String>,
+    pub seed: u64,
+
+    pub requests: u64,
+    pub warmup_requests: u64,
+    pub seconds: f64,
+    pub hits: u64,
+    pub misses: u64,
+    /// `None` without reads.
+    pub hit_ratio: Option<f64>,
+    pub byte_hit_ratio: Option<f64>,
+    pub misses_by_cause: MissCauses,
+
+    pub keys: u64,
+    pub keys_with_ttl: u64,
+    pub evicted_keys: u64,
+    pub expired_keys: u64,
+    pub rejected_writes: u64,
+    pub stale_keys_mean: f64,
+    pub stale_keys_peak: u64,
+    pub stale_bytes_mean: f64,
+    pub stale_bytes_peak: u64,
+    pub reclaim_seconds_mean: f64,
+    pub reclaim_seconds_max: f64,
+
+    pub used_memory: u64,
+    pub used_memory_peak: u64,
+    pub memory: MemoryParts,
+
+    pub backend_reads: u64,
+    pub backend_reads_peak: u64,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recording: Option<Recording>,
+    /// By `POLICY.NAME`.
+    pub counters: BTreeMap<String, u64>,
+    pub log: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MissCauses {
+    /// The key had never been stored.
+    pub never_stored: u64,
+    pub evicted: u64,
+    pub expired: u64,
+    pub deleted: u64,
+}
+
+/// The parts of `used_memory` at the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MemoryParts {
+    pub server: u64,
+    pub keys: u64,
+    pub tables: u64,
+    pub policies: u64,
+}
+
+/// What is added when the trace is a real server's traffic.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recording {
+    /// Measured by the recorded server over the same period.
+    pub observed_hit_ratio: Option<f64>,
+    /// The run has that server's policy and limit.
+    pub as_recorded: bool,
+    /// The hit ratio once the start no longer shows. `None` if the recording is too short to know.
+    pub settled_hit_ratio: Option<f64>,
+    pub refills_kept: u64,
+    pub refills_dropped: u64,
+    pub refills_supplied: u64,
+    /// Misses of keys that the recorded server held and nothing is known to refill.
+    pub unrefilled_misses: u64,
+    pub unknown_sizes: u64,
+}
+
+impl Results {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("results are plain data") + "\n"
+    }
+
+    /// Adds a note unless it is there.
+    pub fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}

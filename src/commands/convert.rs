@@ -1,0 +1,75 @@
+use super::ReadOptions;
+use crate::console::{self, with_progress, write_failure};
+use crate::failure::Failure;
+use crate::output::{Pending, extension};
+use evictlab_replay::{Target, convert};
+use evictlab_workloads::writers::Compressed;
+use evictlab_workloads::{Options, Source};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  evictlab convert monitor.log live.evl --snapshot dump.rdb --anonymize\n  evictlab convert live.evl trace.oracleGeneral.zst"
+)]
+pub struct Arguments {
+    /// Any workload that evictlab reads; - is standard input
+    input: PathBuf,
+    #[command(flatten)]
+    destination: Destination,
+    /// Hide key names and keep their lengths (native format only)
+    #[arg(long)]
+    anonymize: bool,
+    /// Start with the keys of this RDB file
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    snapshot: Option<PathBuf>,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// .csv, .oracleGeneral (or .bin), or any other name, such as .evl, for the native format. Add .zst, .gz or .xz to compress; - is CSV on standard output
+    output: PathBuf,
+}
+
+impl Destination {
+    pub fn write(&self, source: Source, anonymize: bool, inputs: &[&Path]) -> Result<(), Failure> {
+        let (path, name) = (&self.output, self.output.display().to_string());
+        let packing = Some(extension(path)).filter(|extension| Compressed::EXTENSIONS.contains(&&**extension));
+        let inner = if packing.is_some() { path.with_extension("") } else { path.clone() };
+        let target = match &*extension(&inner) {
+            _ if name == "-" => Target::Csv,
+            "csv" => Target::Csv,
+            "oraclegeneral" | "bin" => Target::OracleGeneral,
+            "json" | "txt" | "log" | "tsv" | "rdb" | "aof" | "parquet" | "xlsx" => {
+                return Err(Failure::input(format!(
+                    "{name}: evictlab cannot write that form; end the name with .evl, .csv or .oracleGeneral"
+                )));
+            }
+            _ => Target::Native { anonymize },
+        };
+        if anonymize && target != (Target::Native { anonymize }) {
+            return Err(Failure::input("--anonymize needs the native format; write an .evl file, and convert that"));
+        }
+        let pending = (name != "-").then(|| Pending::create(path, inputs)).transpose()?;
+        let file: Box<dyn Write> =
+            pending.as_ref().map_or_else(|| Box::new(std::io::stdout()) as _, |pending| Box::new(pending.file()) as _);
+        let mut output = Compressed::new(file, packing.as_deref()).map_err(|error| write_failure(&name, &error))?;
+        let written = with_progress(|progress| convert(source, target, &mut output, progress))?;
+        let notes =
+            written.and_then(|notes| output.finish().map(|()| notes)).map_err(|error| write_failure(&name, &error))?;
+        pending.map(Pending::commit).transpose()?;
+        console::notes(&notes);
+        Ok(())
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let mut source = arguments.reading.open(&arguments.input)?;
+    if let Some(path) = &arguments.snapshot {
+        source.start_from(Source::open(path, Options::default())?)?;
+    }
+    let inputs: Vec<_> = arguments.snapshot.iter().chain([&arguments.input]).map(PathBuf::as_path).collect();
+    arguments.destination.write(source, arguments.anonymize, &inputs)
+}

@@ -1,0 +1,51 @@
+use crate::console::{self, with_progress};
+use crate::failure::Failure;
+use crate::output::ResultOptions;
+use evictlab_core::settings::Settings;
+use evictlab_host::{Policy, Sandbox, Selection};
+use evictlab_replay::{Sweep, compare};
+use evictlab_reports::Results;
+use evictlab_workloads::Source;
+use evictlab_workloads::generate::{Generator, Pattern};
+use std::sync::Arc;
+
+const PLUGIN: &[u8] = include_bytes!("../../policies/examples/big-idle/big-idle.wasm");
+const POLICIES: [&str; 6] = ["allkeys-lru", "allkeys-lfu", "allkeys-random", "sieve", "s3-fifo", "allkeys-density"];
+const WORKLOAD: Generator = Generator {
+    pattern: Pattern::Scan,
+    requests: 1_000_000,
+    keys: 200_000,
+    skew: 0.95,
+    rate: 2000,
+    size: 300,
+    size_spread: 1.0,
+    ttl_ms: 180_000,
+    phases: 5,
+    seed: 1,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    output: ResultOptions,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    arguments.output.check(&[])?;
+    let plugin = Policy::from_bytes(PLUGIN, Sandbox::new(&Settings::default())).map_err(Failure::Other)?;
+    let sweep = Sweep {
+        policies: POLICIES.map(String::from).into(),
+        loaded_policies: vec![Selection { label: "big-idle.wasm".into(), policy: Arc::new(plugin), volatile: false }],
+        maxmemory: ["8mb", "24mb"].map(String::from).into(),
+        ..Sweep::default()
+    };
+    let (source, mut results) =
+        (Source::generated("demo (Zipf reads with scans and a 3-minute TTL)", WORKLOAD), Results::default());
+    with_progress(|progress| compare(source, &sweep, &mut results, progress))?;
+    arguments.output.show(&results)?;
+    console::say(
+        "next",
+        "`evictlab compare --help` for your own workload; `evictlab plugin new mine --lang rust` for your own policy.",
+    );
+    Ok(())
+}

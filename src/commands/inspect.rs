@@ -1,0 +1,26 @@
+use super::ReadOptions;
+use crate::console::{self, with_progress};
+use crate::failure::Failure;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Any file or AOF folder that evictlab reads; - is standard input
+    file: PathBuf,
+    /// The server whose memory layout sizes the keys [default: the recording's, or redis-8.8]
+    #[arg(long)]
+    server: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    reading: ReadOptions,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let source = arguments.reading.open(&arguments.file)?;
+    let found = with_progress(|progress| evictlab_replay::inspect(source, arguments.server.as_deref(), progress))?;
+    console::print(&if arguments.json { found.to_json() } else { found.to_text() })?;
+    console::notes(&found.notes);
+    Ok(())
+}

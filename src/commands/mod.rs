@@ -1,0 +1,28 @@
+//! One module for each command: its arguments, and the calls that carry it out.
+
+pub mod compare;
+pub mod convert;
+pub mod demo;
+pub mod generate;
+pub mod inspect;
+pub mod plugin;
+pub mod settings;
+
+use evictlab_workloads::{Format, Options, Source};
+use std::path::Path;
+
+#[derive(clap::Args)]
+pub struct ReadOptions {
+    /// The format, where its content does not show it: csv, twitter, meta, webcachesim, keys, oracleGeneral, monitor, rdb, aof or native
+    #[arg(long, help_heading = "Input")]
+    format: Option<Format>,
+    /// A CSV's columns by header or number, as in time=ts:ms,key=2,size=bytes. Roles: time, op, key, size, ttl, db, key_size, op_count
+    #[arg(long, value_name = "ROLE=COLUMN,…", help_heading = "Input")]
+    columns: Option<String>,
+}
+
+impl ReadOptions {
+    pub fn open(&self, path: &Path) -> Result<Source, evictlab_workloads::Error> {
+        Source::open(path, Options { format: self.format, columns: self.columns.clone(), ..Options::default() })
+    }
+}

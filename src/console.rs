@@ -1,0 +1,47 @@
+//! Standard output, standard error and the progress bar.
+
+use crate::failure::Failure;
+use evictlab_reports::text::{count, inert};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::io::{self, Write};
+
+const BAR_STEPS: u64 = 1000;
+
+pub fn print(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+        .map_err(|error| write_failure("standard output", &error))
+}
+
+pub fn write_failure(name: &str, error: &io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        io::ErrorKind::Other => Failure::input(format!("{name}: {error}")),
+        _ => Failure::Other(format!("{name}: cannot be written: {error}")),
+    }
+}
+
+/// One line on standard error. If that is closed too, there is nobody left to tell.
+pub fn say(label: &str, message: &str) {
+    _ = writeln!(io::stderr(), "{label}: {}", inert(message));
+}
+
+pub fn notes(notes: &[String]) {
+    notes.iter().for_each(|note| say("note", note));
+}
+
+/// Runs `work` with a progress bar, which shows only on a terminal and leaves no trace.
+pub fn with_progress<T>(work: impl FnOnce(evictlab_replay::Progress) -> T) -> T {
+    let style = |template| ProgressStyle::with_template(template).expect("a valid template");
+    let (with_bar, without_bar) = (style("{bar:30} {percent:>3}%  {msg}"), style("{spinner} {msg}"));
+    let bar = ProgressBar::new(BAR_STEPS).with_finish(ProgressFinish::AndClear);
+    work(&|stage, done, requests| {
+        if !bar.is_hidden() {
+            bar.set_style(if done.is_some() { &with_bar } else { &without_bar }.clone());
+            bar.set_position((done.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
+            bar.set_message(format!("{stage}: {} requests", count(requests)));
+        }
+    })
+}
