@@ -15,6 +15,8 @@ pub struct Batch {
     pub edits: Vec<Edit>,
     /// One more than the highest key id so far.
     pub key_bound: u32,
+    /// Every request is a read of database 0 that fills a sized value without a TTL. False is always safe.
+    pub only_plain_reads: bool,
     names: Vec<u8>,
     name_ends: Vec<usize>,
 }
@@ -25,6 +27,18 @@ impl Batch {
         self.edits.clear();
         self.names.clear();
         self.name_ends.clear();
+    }
+
+    /// Sets `only_plain_reads` from the requests.
+    pub fn classify(&mut self) {
+        self.only_plain_reads = self.requests.iter().all(|request| {
+            let flags = request.flags & !flag::NUMBERED;
+            request.op == Op::Get
+                && flags == flag::FILLS
+                && request.argument == 0
+                && request.db == 0
+                && request.size > 0
+        });
     }
 
     /// The key name of request `index`. Empty unless the trace was read with names.
@@ -117,12 +131,11 @@ impl Sink {
     /// Adds a request whose key is only a number.
     #[inline]
     pub fn push_numbered(&mut self, number: u64, request: Request) {
-        // SplitMix64 is a bijection, so distinct numbers stay distinct keys.
-        let mut hash = number.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        hash = (hash ^ (hash >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        hash = (hash ^ (hash >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
         let name = if self.keeps_names { number.to_string() } else { String::new() };
-        self.push_known(name.as_bytes(), Request { fingerprint: hash ^ (hash >> 31), ..request.with(flag::NUMBERED) });
+        self.push_known(
+            name.as_bytes(),
+            Request { fingerprint: numbered_fingerprint(number), ..request.with(flag::NUMBERED) },
+        );
     }
 
     pub fn push_edit(&mut self, name: &[u8], request: Request, edit: Edit) {
@@ -145,4 +158,10 @@ impl Sink {
 #[inline]
 pub(crate) fn fingerprint(name: &[u8], db: u16) -> u64 {
     xxh3_64_with_seed(name, db.into()).max(1)
+}
+
+/// A bijection, so distinct numbers stay distinct keys. The offset keeps 0 from meaning "no key".
+#[inline]
+pub(crate) fn numbered_fingerprint(number: u64) -> u64 {
+    evictlab_sdk::mix(number.wrapping_add(0x9E37_79B9_7F4A_7C15))
 }

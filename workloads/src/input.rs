@@ -2,7 +2,7 @@
 
 use crate::Error;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read, Seek};
+use std::io::{self, BufReader, Cursor, IsTerminal, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -135,16 +135,19 @@ impl Read for Archive {
 fn decompress(raw: Stream, progress: &Arc<AtomicU64>) -> Result<Stream, Error> {
     let (mut raw, mut magic) = (Counted(raw, progress.clone()), Vec::new());
     raw.by_ref().take(6).read_to_end(&mut magic)?;
-    let mut raw = BufReader::with_capacity(1 << 16, Cursor::new(magic).chain(raw));
-    let (kind, decoder): (_, Stream) = match raw.fill_buf()? {
+    let raw = Cursor::new(magic.clone()).chain(raw);
+    let buffered = |raw| BufReader::with_capacity(1 << 16, raw);
+    let (kind, decoder): (_, Stream) = match magic[..] {
         [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50, 0x2A, 0x4D, 0x18, ..] => {
-            let mut decoder = zstd::Decoder::with_buffer(raw)?;
+            let mut decoder = zstd::Decoder::with_buffer(buffered(raw))?;
             // Published traces are compressed with `--long`.
             decoder.window_log_max(31)?;
             ("zstd", Box::new(decoder))
         }
-        [0x1F, 0x8B, 0x08, ..] => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(raw))),
-        [0xFD, b'7', b'z', b'X', b'Z', 0] => ("xz", Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(raw))),
+        [0x1F, 0x8B, 0x08, ..] => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(buffered(raw)))),
+        [0xFD, b'7', b'z', b'X', b'Z', 0] => {
+            ("xz", Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(raw))))
+        }
         _ => return Ok(Box::new(raw)),
     };
     Ok(Box::new(Archive { decoder, kind, progress: progress.clone() }))

@@ -1,29 +1,30 @@
 //! From fingerprints to dense ids, so that runs keep per-key state in flat arrays.
 
 use crate::{Batch, Error};
+use evictlab_sdk::prefetch;
 
 /// Requests between asking for a cell and needing it.
 const LOOKAHEAD: usize = 24;
 const MAX_KEYS: u32 = 4_000_000_000;
-
-/// Asks for the cache line at `address`. Any address is allowed.
-#[inline(always)]
-pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    // SAFETY: a prefetch reads nothing and cannot fault.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
 
 /// A fingerprint's halves and an id: twelve bytes. An empty cell is also the answer for "no key".
 type Cell = [u32; 3];
 
 fn fingerprint_of(cell: &Cell) -> u64 {
     u64::from(cell[0]) | u64::from(cell[1]) << 32
+}
+
+/// The cell that holds the fingerprint, or the empty one where it belongs.
+#[inline(always)]
+fn find(cells: &mut [Cell], shift: u32, fingerprint: u64) -> &mut Cell {
+    let mut place = (fingerprint >> shift) as usize;
+    loop {
+        let held = fingerprint_of(&cells[place]);
+        if held.min(held ^ fingerprint) == 0 {
+            return &mut cells[place];
+        }
+        place = (place + 1) & (cells.len() - 1);
+    }
 }
 
 pub(crate) struct Interner {
@@ -44,44 +45,26 @@ impl Interner {
         if u64::from(self.keys) + batch.requests.len() as u64 > MAX_KEYS.into() {
             return Err(Error::new("over the limit of 4 billion distinct keys; replay a part of the trace"));
         }
-        for index in 0..batch.requests.len() {
-            if let Some(ahead) = batch.requests.get(index + LOOKAHEAD) {
-                let cell = self.cells.as_ptr().wrapping_add((ahead.fingerprint >> self.shift) as usize);
+        while (self.keys as usize + batch.requests.len()) * 4 > self.cells.len() * 3 {
+            self.grow();
+        }
+        let (cells, shift, mut keys, requests) = (&mut self.cells[..], self.shift, self.keys, &mut batch.requests[..]);
+        for index in 0..requests.len() {
+            if let Some(ahead) = requests.get(index + LOOKAHEAD) {
+                let cell = cells.as_ptr().wrapping_add((ahead.fingerprint >> shift) as usize);
                 prefetch(cell);
                 prefetch(cell.wrapping_add(3));
             }
-            let request = &mut batch.requests[index];
-            request.key = self.id(request.fingerprint);
+            let fingerprint = requests[index].fingerprint;
+            let cell = find(cells, shift, fingerprint);
+            // Whether a key is new cannot be predicted, so it is not branched on.
+            let is_new = fingerprint_of(cell) != fingerprint;
+            keys += u32::from(is_new);
+            requests[index].key = std::hint::select_unpredictable(is_new, keys, cell[2]);
+            *cell = [fingerprint as u32, (fingerprint >> 32) as u32, requests[index].key];
         }
-        batch.key_bound = self.keys + 1;
+        (self.keys, batch.key_bound) = (keys, keys + 1);
         Ok(())
-    }
-
-    #[inline]
-    fn id(&mut self, fingerprint: u64) -> u32 {
-        let place = self.place(fingerprint);
-        if fingerprint_of(&self.cells[place]) == fingerprint {
-            return self.cells[place][2];
-        }
-        self.keys += 1;
-        self.cells[place] = [fingerprint as u32, (fingerprint >> 32) as u32, self.keys];
-        if self.keys as usize * 8 > self.cells.len() * 5 {
-            self.grow();
-        }
-        self.keys
-    }
-
-    /// The cell that holds the fingerprint, or the empty one where it belongs.
-    #[inline]
-    fn place(&self, fingerprint: u64) -> usize {
-        let mut place = (fingerprint >> self.shift) as usize;
-        loop {
-            let held = fingerprint_of(&self.cells[place]);
-            if held == fingerprint || held == 0 {
-                return place;
-            }
-            place = (place + 1) & (self.cells.len() - 1);
-        }
     }
 
     #[cold]
@@ -89,8 +72,14 @@ impl Interner {
         let doubled = vec![[0; 3]; self.cells.len() * 2];
         self.shift -= 1;
         for cell in std::mem::replace(&mut self.cells, doubled).iter().filter(|cell| cell[2] != 0) {
-            let place = self.place(fingerprint_of(cell));
-            self.cells[place] = *cell;
+            // Earlier keys are the more popular, so each keeps the place nearer its own.
+            let (mut cell, mut place) = (*cell, (fingerprint_of(cell) >> self.shift) as usize);
+            while cell[2] != 0 {
+                if self.cells[place][2].wrapping_sub(1) >= cell[2] {
+                    std::mem::swap(&mut self.cells[place], &mut cell);
+                }
+                place = (place + 1) & (self.cells.len() - 1);
+            }
         }
     }
 }

@@ -27,7 +27,7 @@ pub use edit::{Action, Edit, Kind, Word};
 pub use error::Error;
 pub use facts::{Facts, Observed};
 pub use format::Format;
-pub use interner::prefetch;
+
 pub use next_use::NextUses;
 pub use patterns::Patterns;
 pub use request::{Micros, Op, Request, SECOND, flag};

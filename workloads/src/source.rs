@@ -196,6 +196,14 @@ impl Trace<'_> {
             return Ok(false);
         }
         self.interner.assign_ids(batch).map_err(|error| error.in_file(&self.main.source.name))?;
+        // Twitter's, Meta's and recorded requests are not final yet.
+        match self.main.source.format {
+            _ if from_snapshot || self.written_ttls.is_some() || self.main.source.is_recording() => {
+                batch.only_plain_reads = false
+            }
+            Format::OracleGeneral => batch.only_plain_reads = true,
+            _ => batch.classify(),
+        }
         if let Some(ttls) = &mut self.written_ttls {
             ttls.resize(batch.key_bound as usize, 0);
             for request in &mut batch.requests {

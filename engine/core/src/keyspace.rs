@@ -1,7 +1,9 @@
 //! The stored keys, in flat arrays indexed by slot.
 
+use crate::free_slots::FreeSlots;
 use crate::memory::{Layout, Value};
 use crate::{Micros, NEVER, Slot};
+use evictlab_sdk::prefetch;
 
 /// A key as its driver knows it.
 #[derive(Clone, Copy, Debug)]
@@ -58,44 +60,73 @@ impl Entry {
         Self { fingerprint: name.fingerprint, deadline, bytes, len, db: name.db, state: State::Ordered, form }
     }
 
+    /// A string in the ideal cache, without a name or a TTL.
+    #[inline]
+    pub fn bare(fingerprint: u64, len: u32) -> Self {
+        Self { fingerprint, deadline: NEVER, bytes: len.into(), len, db: 0, state: State::Free, form: Form::Text }
+    }
+
     #[inline]
     pub fn has_ttl(&self) -> bool {
         self.deadline != NEVER
     }
 }
 
-#[derive(Clone, Copy)]
-struct Label {
-    owner: u32,
-    key_len: u32,
-}
+const NO_OWNER: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(crate) struct Keyspace {
     entries: Vec<Entry>,
-    labels: Vec<Label>,
-    free: Vec<Slot>,
+    /// Apart from the entries, because every lookup reads them and a short array stays in the cache.
+    owners: Vec<u32>,
+    name_lens: Vec<u32>,
+    free: FreeSlots,
 }
 
 impl Keyspace {
     /// Takes a slot for a key, which stays `Free` until it is stored.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, name: Name, entry: Entry) -> Slot {
-        let (entry, label) = (Entry { state: State::Free, ..entry }, Label { owner: name.owner, key_len: name.len });
-        let Some(slot) = self.free.pop() else {
-            self.entries.push(entry);
-            self.labels.push(label);
-            return Slot(self.entries.len() as u32 - 1);
-        };
-        self.entries[slot.0 as usize] = entry;
-        self.labels[slot.0 as usize] = label;
+        let slot = self.free.take().unwrap_or_else(|| self.find_slot());
+        self.entries[slot.0 as usize] = Entry { state: State::Free, ..entry };
+        self.owners[slot.0 as usize] = name.owner;
+        self.name_lens[slot.0 as usize] = name.len;
         slot
+    }
+
+    #[inline(never)]
+    fn find_slot(&mut self) -> Slot {
+        self.free.refill();
+        self.entries.resize(self.free.bound(), Entry::bare(0, 0));
+        self.owners.resize(self.free.bound(), NO_OWNER);
+        self.name_lens.resize(self.free.bound(), 0);
+        self.free.take().expect("the free slots were just refilled")
+    }
+
+    #[inline]
+    pub fn owner(&self, slot: Slot) -> u32 {
+        self.owners[slot.0 as usize]
+    }
+
+    #[inline]
+    pub fn holds(&self, slot: Slot, owner: u32) -> bool {
+        self.owners.get(slot.0 as usize) == Some(&owner)
+    }
+
+    /// Where a slot's owner and entry would be. Never dereferenced, so the slot need not exist.
+    #[inline]
+    pub fn addresses(&self, slot: Slot) -> [*const u8; 2] {
+        let index = (slot.0 as usize).min(self.owners.len());
+        [self.owners.as_ptr().wrapping_add(index).cast(), self.entries.as_ptr().wrapping_add(index).cast()]
     }
 
     #[inline]
     pub fn release(&mut self, slot: Slot) {
         self[slot].state = State::Free;
-        self.free.push(slot);
+        // Victims mostly come in ascending order, but with gaps that defeat the processor's own prefetching.
+        prefetch(self.entries.as_ptr().wrapping_add(slot.0 as usize + 16));
+        self.owners[slot.0 as usize] = NO_OWNER;
+        self.free.give_back(slot);
     }
 
     #[inline]
@@ -105,8 +136,8 @@ impl Keyspace {
 
     #[inline]
     pub fn name(&self, slot: Slot) -> Name {
-        let (entry, label) = (&self[slot], self.labels[slot.0 as usize]);
-        Name { owner: label.owner, fingerprint: entry.fingerprint, len: label.key_len, db: entry.db }
+        let Entry { fingerprint, db, .. } = self[slot];
+        Name { owner: self.owner(slot), fingerprint, len: self.name_lens[slot.0 as usize], db }
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A Redis server's keyspace, memory and timer. Time and sizes are arguments; nothing here does I/O.
 
 mod config;
+mod free_slots;
 mod keyspace;
 pub mod memory;
 pub mod policy;

@@ -8,9 +8,9 @@ use evictlab_workloads::{Batch, NextUses, Source, Summary, Trace};
 use rayon::prelude::*;
 
 /// One run reads a batch while it is still in the processor's cache.
-const SMALL_BATCH: usize = 8 << 10;
+const SMALL_BATCH: usize = 32 << 10;
 /// Runs that share a core each need a long turn, to repay loading their state into that cache.
-const LARGE_BATCH: usize = 512 << 10;
+const LARGE_BATCH: usize = 1 << 20;
 
 /// Called now and then with the stage, the share of it that is done if known, and the requests read.
 pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);

@@ -1,30 +1,53 @@
 //! A memory of evicted keys.
+//!
+//! Ghosts are numbered as they come, and kept in a ring. Hash chains run from newer to older numbers, so
+//! forgetting the oldest ghost touches no chain: a walk just stops at a number that has left the ring.
 
-use crate::slots::Link;
-use crate::{Chain, Key, List, Slot};
+use crate::Key;
 
-#[derive(Clone, Default)]
+const SMALLEST_RING: usize = 64;
+
+#[derive(Clone, Copy, Default)]
 struct Ghost<M> {
     fingerprint: u64,
-    mark: M,
+    /// 0 once it has been removed from the middle.
     size: u32,
-    /// The next ghost in the same hash bucket, or the next unused cell.
-    next: Link,
+    older_in_chain: u32,
+    mark: M,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    newest: u32,
+    /// A bit for each fingerprint in the chain, which spares most misses the walk.
+    filter: u32,
+}
+
+#[inline]
+fn filter_bit(fingerprint: u64) -> u32 {
+    1 << (fingerprint >> 59)
 }
 
 /// Fingerprints in the order of their eviction, each weighing what its key did, with an optional mark.
-#[derive(Default)]
 pub struct Ghosts<M = ()> {
-    cells: Chain<Ghost<M>>,
-    order: List,
-    buckets: Vec<Link>,
-    unused: Link,
+    /// As long as each other, a power of two.
+    ring: Vec<Ghost<M>>,
+    buckets: Vec<Bucket>,
+    /// The ring holds the numbers `oldest..next`. They start at 1, so that 0 ends every chain.
+    oldest: u32,
+    next: u32,
     count: u32,
     size: u64,
 }
 
+impl<M: Copy + Default> Default for Ghosts<M> {
+    fn default() -> Self {
+        Self::with_ring(SMALLEST_RING)
+    }
+}
+
 impl Ghosts {
-    /// What a server would spend on a ghost: a fingerprint, a size, links and a share of the index.
+    /// What a server would spend on a ghost: a fingerprint, a size, a link and a share of the index.
     pub const BYTES: u32 = 24;
 
     /// Remembers a key that is not remembered yet.
@@ -34,52 +57,45 @@ impl Ghosts {
     }
 }
 
-impl<M: Copy> Ghosts<M> {
+impl<M: Copy + Default> Ghosts<M> {
     #[inline]
     pub fn push_marked(&mut self, key: &Key, mark: M) {
-        if self.count as usize * 2 >= self.buckets.len() {
-            self.grow();
+        if (self.next - self.oldest) as usize == self.ring.len() || self.next == u32::MAX {
+            self.rebuild();
         }
-        let cell = self.unused.get().inspect(|&cell| self.unused = self.cells[cell].next).unwrap_or(Slot(self.count));
-        let bucket = self.bucket(key.fingerprint);
-        let next = std::mem::replace(&mut self.buckets[bucket], Link::to(cell));
-        self.cells[cell] = Ghost { fingerprint: key.fingerprint, mark, size: key.size, next };
-        self.cells.push(&mut self.order, cell);
-        self.count += 1;
-        self.size += u64::from(key.size);
+        self.append(Ghost { fingerprint: key.fingerprint, size: key.size.max(1), older_in_chain: 0, mark });
     }
 
     /// Forgets a key, and returns its mark if it was remembered.
     #[inline]
     pub fn remove(&mut self, fingerprint: u64) -> Option<M> {
-        let bucket = self.bucket(fingerprint);
-        let (mut previous, mut cell) = (None, self.buckets.get(bucket)?.get()?);
-        while self.cells[cell].fingerprint != fingerprint {
-            (previous, cell) = (Some(cell), self.cells[cell].next.get()?);
+        let mask = self.ring.len() - 1;
+        let Bucket { newest: mut number, filter } = self.buckets[fingerprint as usize & mask];
+        if filter & filter_bit(fingerprint) == 0 {
+            return None;
         }
-        let Ghost { size, next, mark, .. } = self.cells[cell];
-        match previous {
-            Some(previous) => self.cells[previous].next = next,
-            None => self.buckets[bucket] = next,
+        while number >= self.oldest {
+            let ghost = self.ring[number as usize & mask];
+            if ghost.fingerprint == fingerprint && ghost.size > 0 {
+                self.forget(number);
+                return Some(ghost.mark);
+            }
+            number = ghost.older_in_chain;
         }
-        self.cells.remove(&mut self.order, cell);
-        self.cells[cell].next = std::mem::replace(&mut self.unused, Link::to(cell));
-        self.count -= 1;
-        self.size -= u64::from(size);
-        Some(mark)
+        None
     }
 
     /// The oldest ghost's mark.
     #[inline]
     pub fn oldest(&self) -> Option<M> {
-        self.order.oldest().map(|cell| self.cells[cell].mark)
+        (self.count > 0).then(|| self.at(self.oldest).mark)
     }
 
     /// Forgets the oldest ghost, if there is one.
     #[inline]
     pub fn pop(&mut self) {
-        if let Some(cell) = self.order.oldest() {
-            self.remove(self.cells[cell].fingerprint);
+        if self.count > 0 {
+            self.forget(self.oldest);
         }
     }
 
@@ -87,7 +103,7 @@ impl<M: Copy> Ghosts<M> {
     #[inline]
     pub fn trim(&mut self, size: u64) {
         while self.size > size {
-            self.pop();
+            self.forget(self.oldest);
         }
     }
 
@@ -101,19 +117,48 @@ impl<M: Copy> Ghosts<M> {
         self.size
     }
 
-    #[inline]
-    fn bucket(&self, fingerprint: u64) -> usize {
-        fingerprint as usize & self.buckets.len().wrapping_sub(1)
+    fn with_ring(length: usize) -> Self {
+        let (ring, buckets) = (vec![Ghost::default(); length], vec![Bucket::default(); length]);
+        Self { ring, buckets, oldest: 1, next: 1, count: 0, size: 0 }
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        self.buckets = vec![Link::NONE; (self.buckets.len() * 2).max(64)];
-        let mut next = self.order.oldest();
-        while let Some(cell) = next {
-            let bucket = self.bucket(self.cells[cell].fingerprint);
-            self.cells[cell].next = std::mem::replace(&mut self.buckets[bucket], Link::to(cell));
-            next = self.cells.newer(cell);
+    #[inline]
+    fn at(&self, number: u32) -> &Ghost<M> {
+        &self.ring[number as usize & (self.ring.len() - 1)]
+    }
+
+    #[inline]
+    fn append(&mut self, ghost: Ghost<M>) {
+        let mask = self.ring.len() - 1;
+        let bucket = &mut self.buckets[ghost.fingerprint as usize & mask];
+        self.ring[self.next as usize & mask] = Ghost { older_in_chain: bucket.newest, ..ghost };
+        let still_held = bucket.filter * u32::from(bucket.newest >= self.oldest);
+        *bucket = Bucket { newest: self.next, filter: still_held | filter_bit(ghost.fingerprint) };
+        self.next += 1;
+        self.count += 1;
+        self.size += u64::from(ghost.size);
+    }
+
+    /// Leaves `oldest` at a ghost that is still remembered.
+    #[inline]
+    fn forget(&mut self, number: u32) {
+        let mask = self.ring.len() - 1;
+        self.size -= u64::from(std::mem::take(&mut self.ring[number as usize & mask].size));
+        self.count -= 1;
+        while self.oldest < self.next && self.at(self.oldest).size == 0 {
+            self.oldest += 1;
         }
+    }
+
+    /// Drops the gaps, and leaves room for at least a third as many again.
+    #[cold]
+    #[inline(never)]
+    fn rebuild(&mut self) {
+        let length = (self.count as usize * 4 / 3).next_power_of_two().max(SMALLEST_RING);
+        let old = std::mem::replace(self, Self::with_ring(length));
+        (old.oldest..old.next)
+            .map(|number| *old.at(number))
+            .filter(|ghost| ghost.size > 0)
+            .for_each(|ghost| self.append(ghost));
     }
 }

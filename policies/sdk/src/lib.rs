@@ -16,6 +16,7 @@ pub mod export;
 mod ghosts;
 mod heap;
 mod pool;
+mod prefetch;
 mod queue;
 mod report;
 mod rng;
@@ -33,6 +34,7 @@ pub use heap::Heap;
 /// Floating-point functions that give the same bits natively and in wasm.
 pub use libm;
 pub use pool::Pool;
+pub use prefetch::prefetch;
 pub use queue::{Queue, Queues};
 pub use report::{Log, Report};
 pub use rng::{Rng, mix};

@@ -10,7 +10,7 @@ use std::ops::{Index, IndexMut};
 
 /// In `Node::next`: the key is out of scope, or gone.
 const UNLINKED: Link = Link(u32::MAX - 1);
-/// Valkey's random key is one of a sample this large.
+/// Valkey's random key is one of at least this many, from buckets that are each drawn afresh.
 const GROUPED_RANDOM_SAMPLE: u32 = 7;
 
 #[derive(Clone)]
@@ -205,12 +205,9 @@ impl<T: Clone + Default> Sampler<T> {
     /// The key that the server's random policies would take. On Redis, lone keys come up more often.
     pub fn random(&mut self, db: usize, scratch: &mut Vec<Slot>) -> Option<Slot> {
         scratch.clear();
-        while scratch.is_empty() && self.count(db) > 0 {
-            if self.style == abi::TABLE_GROUPED {
-                self.sample(db, GROUPED_RANDOM_SAMPLE, scratch);
-            } else {
-                self.tables[db].each(&self.nodes, self.rng.bits() as u32, |slot| scratch.push(slot));
-            }
+        let wanted = if self.style == abi::TABLE_GROUPED { GROUPED_RANDOM_SAMPLE } else { 1 };
+        while (scratch.len() as u32) < wanted.min(self.count(db)) {
+            self.tables[db].each(&self.nodes, self.rng.bits() as u32, |slot| scratch.push(slot));
         }
         scratch.get(self.rng.below(scratch.len() as u32) as usize).copied()
     }

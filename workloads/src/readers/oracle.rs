@@ -1,12 +1,13 @@
 //! libCacheSim's oracleGeneral: 24-byte records of seconds, id, size and next access. Every record is a read.
 
 use super::Reader;
+use crate::batch::numbered_fingerprint;
 use crate::input::Stream;
-use crate::{Error, Request, SECOND, Sink};
+use crate::{Error, Request, SECOND, Sink, flag};
 use std::io::Read;
 
 const RECORD: usize = 24;
-const CHUNK: usize = 4096 * RECORD;
+const CHUNK: usize = 2048 * RECORD;
 
 #[inline]
 fn fields(record: &[u8; RECORD]) -> (u32, u64, u32, i64) {
@@ -33,20 +34,54 @@ pub(crate) struct Oracle {
 
 impl Oracle {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, chunk: Vec::with_capacity(CHUNK), records: 0, sizeless: 0 }
+        Self { stream, chunk: vec![0; CHUNK], records: 0, sizeless: 0 }
     }
 
     fn error(&self, problem: impl Into<String>) -> Error {
         Error::at_offset(self.records * RECORD as u64, problem)
     }
+
+    fn fill_chunk(&mut self) -> Result<usize, Error> {
+        let mut length = 0;
+        while length < CHUNK {
+            match self.stream.read(&mut self.chunk[length..]).map_err(|error| self.error(error.to_string()))? {
+                0 => break,
+                count => length += count,
+            }
+        }
+        Ok(length)
+    }
+}
+
+/// Takes the whole chunk in one tight loop, and returns true, if no record in it needs attention.
+fn take_ordinary(records: &[[u8; RECORD]], sink: &mut Sink) -> bool {
+    let (start, mut latest, mut ordinary) = (sink.batch.requests.len(), sink.now(), true);
+    sink.batch.requests.extend(records.iter().map(|record| {
+        let (seconds, id, size, _) = fields(record);
+        let time = u64::from(seconds) * SECOND;
+        ordinary &= (std::mem::replace(&mut latest, time) <= time) & (size > 0);
+        Request {
+            time,
+            fingerprint: numbered_fingerprint(id),
+            size,
+            flags: flag::FILLS | flag::NUMBERED,
+            ..Request::default()
+        }
+    }));
+    let taken = ordinary && sink.at(latest).is_ok();
+    if !taken {
+        sink.batch.requests.truncate(start);
+    }
+    taken
 }
 
 impl Reader for Oracle {
     fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
-        self.chunk.clear();
-        let count = self.stream.by_ref().take(CHUNK as u64).read_to_end(&mut self.chunk);
-        let more = count.map_err(|error| self.error(error.to_string()))? == CHUNK;
-        let (records, rest) = self.chunk.as_chunks();
+        let length = self.fill_chunk()?;
+        let (more, (mut records, rest)) = (length == CHUNK, self.chunk[..length].as_chunks());
+        if !sink.keeps_names && take_ordinary(records, sink) {
+            self.records += std::mem::take(&mut records).len() as u64;
+        }
         for record in records {
             let (seconds, id, size, _) = fields(record);
             sink.at(u64::from(seconds) * SECOND).map_err(|problem| self.error(problem))?;

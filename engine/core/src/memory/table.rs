@@ -134,6 +134,12 @@ impl Table {
         }
     }
 
+    /// All that `remove` does to a table that costs no memory, several times.
+    #[inline]
+    pub fn count_out(&mut self, keys: u64) {
+        self.keys -= keys;
+    }
+
     #[inline]
     pub fn add(&mut self) {
         self.keys += 1;
@@ -152,7 +158,7 @@ impl Table {
             self.chained -= self.chained / self.keys as i64 as f64;
             self.occupied = (self.occupied - 1.0 + self.occupied * self.per_bucket).max(0.0);
         }
-        self.keys -= 1;
+        self.count_out(1);
         self.recount();
     }
 

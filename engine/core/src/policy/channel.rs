@@ -85,11 +85,17 @@ impl Channel {
     #[inline]
     pub fn send(&mut self, event: Event) {
         if self.wants(event.kind) {
-            self.pending[self.count % BATCH] = event;
-            self.count += 1;
-            if self.count == BATCH {
-                self.flush(event.request);
-            }
+            self.push(event);
+        }
+    }
+
+    /// For an event that the policy is known to want.
+    #[inline(always)]
+    pub fn push(&mut self, event: Event) {
+        self.pending[self.count % BATCH] = event;
+        self.count += 1;
+        if self.count == BATCH {
+            self.flush(event.request);
         }
     }
 
@@ -101,16 +107,14 @@ impl Channel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn victim(&mut self, reason: u32, now: Micros, request: u64) -> Option<Slot> {
         if self.silent {
             return None;
         }
         let count = std::mem::take(&mut self.count);
         match self.driver.victim(&self.pending[..count], reason, now) {
-            Ok(abi::NO_SLOT) if reason == abi::FOR_ROOM => {
-                self.reject("evictlab_victim", request, "it named no victim, although it holds keys".into());
-            }
+            Ok(abi::NO_SLOT) if reason == abi::FOR_ROOM => self.reject_silence(request),
             Ok(abi::NO_SLOT) => {}
             Ok(slot) => return Some(Slot(slot)),
             Err(fault) => self.faulted("evictlab_victim", count, request, fault),
@@ -134,6 +138,12 @@ impl Channel {
 
     pub fn private_bytes(&self) -> Option<u64> {
         self.driver.private_bytes()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn reject_silence(&mut self, request: u64) {
+        self.reject("evictlab_victim", request, "it named no victim, although it holds keys".into());
     }
 
     /// Stops the policy for a wrong answer.

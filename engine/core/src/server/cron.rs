@@ -88,9 +88,8 @@ impl<I: Index> Server<I> {
         dead.clear();
         self.expirer.expire_step(&mut step, &mut dead, self.request);
         for &slot in &dead {
-            let fault = match self.keyspace.get(slot) {
-                None => "which it was never given",
-                Some(entry) if entry.state == State::Free => "which is empty",
+            let fault = match self.keyspace.get(slot).filter(|entry| entry.state != State::Free) {
+                None => "which holds no key",
                 Some(entry) if self.now <= entry.deadline => "whose key is not dead",
                 Some(_) => {
                     self.counts.expired_keys += 1;

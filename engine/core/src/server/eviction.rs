@@ -109,10 +109,10 @@ impl<I: Index> Server<I> {
     }
 
     #[inline(never)]
-    fn set_aside_or_reject(&mut self, slot: Slot) {
+    pub(super) fn set_aside_or_reject(&mut self, slot: Slot) {
         let fault = match self.keyspace.get(slot).map(|entry| entry.state) {
-            None => "which it was never given",
-            Some(State::Free | State::SetAside) => "which it was told had been removed",
+            None | Some(State::Free) => "which holds no key",
+            Some(State::SetAside) => "which it was told had been removed",
             Some(State::Ordered) if self.evictor.handles_scope => "whose key has no TTL and so is out of scope",
             Some(State::Ordered) => {
                 self.tell_evictor(abi::REMOVE, slot, abi::EVICTED);

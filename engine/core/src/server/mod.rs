@@ -5,6 +5,7 @@ mod cron;
 mod eviction;
 mod loading;
 mod tables;
+mod textbook;
 mod writes;
 
 pub use loading::{History, Loading};
@@ -189,10 +190,16 @@ impl<I: Index> Server<I> {
         self.keyspace[slot].deadline
     }
 
-    /// Where a slot's entry is, for a driver that wants to prefetch it. Null if there is none.
+    /// Whether the key is in the slot, which need not exist. With this, an index may skip recording removals.
     #[inline]
-    pub fn entry_address(&self, slot: Slot) -> *const u8 {
-        self.keyspace.get(slot).map_or(std::ptr::null(), |entry| std::ptr::from_ref(entry).cast())
+    pub fn holds(&self, slot: Slot, owner: u32) -> bool {
+        self.keyspace.holds(slot, owner)
+    }
+
+    /// What `holds` and what a hit will read, for a driver to prefetch. The slot need not exist.
+    #[inline]
+    pub fn addresses(&self, slot: Slot) -> [*const u8; 2] {
+        self.keyspace.addresses(slot)
     }
 
     /// Each stored key and its bytes.
@@ -265,7 +272,7 @@ impl<I: Index> Server<I> {
         Event { time: self.now, request: self.request, kind, ..Event::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn event(&self, kind: u8, slot: Slot) -> Event {
         let entry = &self.keyspace[slot];
         Event {
@@ -281,14 +288,14 @@ impl<I: Index> Server<I> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tell_evictor(&mut self, kind: u8, slot: Slot, detail: u32) {
         if self.evictor.wants(kind) {
-            self.evictor.send(Event { detail, ..self.event(kind, slot) });
+            self.evictor.push(Event { detail, ..self.event(kind, slot) });
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tell_of_use(&mut self, kind: u8, slot: Slot, detail: u32) {
         if self.keyspace[slot].state == State::SetAside {
             return self.bring_back(slot);

@@ -131,7 +131,7 @@ impl<I: Index> Server<I> {
         self.key_bytes -= entry.bytes;
         self.used -= entry.bytes + self.evictor.key_bytes;
         self.remove_from_table(entry.db, KEYS);
-        self.index.removed(self.keyspace.name(slot).owner, cause);
+        self.index.removed(self.keyspace.owner(slot), cause);
         self.keyspace.release(slot);
     }
 

@@ -63,7 +63,7 @@ impl Run {
                 (false, bytes) => self.server.resize(slot, Value::Collection { bytes }),
             }
         }
-        self.server.index.slot(key)
+        self.slot(key)
     }
 
     pub(super) fn is_being_filled(&mut self, request: &Request) -> bool {

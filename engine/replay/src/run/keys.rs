@@ -10,7 +10,8 @@ const NEVER_STORED: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Keys {
-    /// By key id.
+    /// By key id. An evicted key keeps its old slot here: a victim's cell is far from the cache, and writing it
+    /// would stall the replay for longer than checking every slot with the server does.
     pub places: Vec<u32>,
     /// By key id, as far as the last collection. One that is refilled outlives its key, to be restored.
     collections: Vec<Option<Box<Collection>>>,
@@ -21,15 +22,10 @@ impl Keys {
         self.places.resize(self.places.len().max(key_bound as usize), NEVER_STORED);
     }
 
-    #[inline]
-    pub fn slot(&self, key: u32) -> Option<Slot> {
-        Some(self.places[key as usize]).filter(|&place| place < FIRST_CAUSE).map(Slot)
-    }
-
     /// For a missing key: evicted, expired, deleted or never stored, from 0 to 3.
     #[inline]
     pub fn cause(&self, key: u32) -> usize {
-        self.places[key as usize] as usize & 3
+        self.places[key as usize].saturating_sub(FIRST_CAUSE) as usize % 4
     }
 
     pub fn collection(&mut self, key: u32) -> Option<&mut Collection> {
@@ -39,6 +35,11 @@ impl Keys {
     #[inline]
     pub fn take_collection(&mut self, key: u32) -> Option<Box<Collection>> {
         self.collections.get_mut(key as usize)?.take()
+    }
+
+    #[inline(never)]
+    fn forget_collection(&mut self, key: u32, cause: u32) {
+        self.collections[key as usize].take_if(|collection| cause == abi::DELETED || !collection.is_refilled);
     }
 
     pub fn put_collection(&mut self, key: u32, collection: Box<Collection>) {
@@ -55,9 +56,11 @@ impl Index for Keys {
 
     #[inline]
     fn removed(&mut self, key: u32, cause: u32) {
-        self.places[key as usize] = FIRST_CAUSE + cause;
-        if let Some(cell) = self.collections.get_mut(key as usize) {
-            cell.take_if(|collection| cause == abi::DELETED || !collection.is_refilled);
+        if cause != abi::EVICTED {
+            self.places[key as usize] = FIRST_CAUSE + cause;
+        }
+        if (key as usize) < self.collections.len() {
+            self.forget_collection(key, cause);
         }
     }
 }

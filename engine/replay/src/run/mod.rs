@@ -6,6 +6,7 @@ mod keys;
 mod requests;
 mod result;
 mod tally;
+mod textbook;
 
 pub(crate) use tally::Point;
 
@@ -15,13 +16,16 @@ use evictlab_core::policy::{Choice, Failure};
 use evictlab_core::settings::Settings;
 use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot};
 use evictlab_host::{Sandbox, Selection};
-use evictlab_workloads::{Action, Batch, Op, Request, flag, prefetch};
+use evictlab_sdk::prefetch;
+use evictlab_workloads::{Action, Batch, Op, Request, flag};
 use keys::Keys;
 use std::collections::HashMap;
 use tally::Tally;
 
 /// A key's place is asked for this many requests ahead, and its entry half as many.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 24;
+/// Requests between checks for a failed policy, and between tries of the short path.
+const LONGEST_STRETCH: usize = 4096;
 
 /// Everything that decides a run's result, besides the trace.
 #[derive(Clone)]
@@ -170,7 +174,7 @@ impl Run {
                 self.server.reset_counts();
             }
             let stop = warmup_end.filter(|&end| end > index).unwrap_or(batch.requests.len());
-            let stop = stop.min(index + self.tally.room_in_step());
+            let stop = stop.min(index + self.tally.room_in_step().min(LONGEST_STRETCH));
             self.serve(batch, index..stop);
             self.tally.advance_timeline(stop - index, self.server.used_memory());
             index = stop;
@@ -179,11 +183,11 @@ impl Run {
 
     fn serve(&mut self, batch: &Batch, range: std::ops::Range<usize>) {
         let requests = &batch.requests[..];
-        for index in range {
+        for index in self.serve_textbook(batch, range.clone())..range.end {
             if let Some([near, .., far]) = requests.get(index + LOOKAHEAD / 2..=index + LOOKAHEAD) {
                 let places = &self.server.index.places;
                 prefetch(places.as_ptr().wrapping_add(far.key as usize));
-                prefetch(self.server.entry_address(Slot(places[near.key as usize])));
+                self.server.addresses(Slot(places[near.key as usize])).into_iter().for_each(prefetch);
             }
             self.execute(&requests[index], batch);
         }

@@ -58,9 +58,15 @@ impl Run {
         }
     }
 
+    /// Where a key is stored, dead or alive.
+    #[inline]
+    pub(super) fn slot(&self, key: u32) -> Option<Slot> {
+        Some(Slot(self.server.index.places[key as usize])).filter(|&slot| self.server.holds(slot, key))
+    }
+
     #[inline]
     pub(super) fn find(&mut self, key: u32) -> Option<Slot> {
-        let slot = self.server.index.slot(key).filter(|&slot| self.server.is_alive(slot))?;
+        let slot = self.slot(key).filter(|&slot| self.server.is_alive(slot))?;
         if self.has_field_ttls { self.drop_dead_fields(key, slot) } else { Some(slot) }
     }
 
@@ -209,7 +215,7 @@ impl Run {
         }
         let collection = copy.or_else(|| self.server.index.take_collection(source));
         for key in [source, request.key] {
-            self.server.index.slot(key).into_iter().for_each(|slot| self.server.delete(slot));
+            self.slot(key).into_iter().for_each(|slot| self.server.delete(slot));
         }
         self.server.index.take_collection(request.key);
         collection.into_iter().for_each(|collection| self.server.index.put_collection(request.key, collection));

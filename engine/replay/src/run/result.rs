@@ -72,7 +72,7 @@ impl Run {
                 policies: memory.policies,
             },
             backend_reads: tally.backend_reads,
-            backend_reads_peak: tally.backend_reads_peak,
+            backend_reads_peak: tally.backend_reads_peak(),
             recording: None,
             counters: counters.collect(),
             log,

@@ -22,7 +22,7 @@ pub(crate) struct Tally {
     pub hit_bytes: u64,
     pub miss_bytes: u64,
     pub backend_reads: u64,
-    pub backend_reads_peak: u64,
+    earlier_backend_peak: u64,
     backend_second_end: Micros,
     backend_reads_before_second: u64,
     pub refills_kept: u64,
@@ -44,11 +44,20 @@ impl Tally {
     #[inline]
     pub fn backend_read(&mut self, now: Micros) {
         if now >= self.backend_second_end {
-            self.backend_second_end = now - now % SECOND + SECOND;
-            self.backend_reads_before_second = self.backend_reads;
+            self.start_backend_second(now);
         }
         self.backend_reads += 1;
-        self.backend_reads_peak = self.backend_reads_peak.max(self.backend_reads - self.backend_reads_before_second);
+    }
+
+    #[inline(never)]
+    fn start_backend_second(&mut self, now: Micros) {
+        self.earlier_backend_peak = self.backend_reads_peak();
+        self.backend_second_end = now - now % SECOND + SECOND;
+        self.backend_reads_before_second = self.backend_reads;
+    }
+
+    pub fn backend_reads_peak(&self) -> u64 {
+        self.earlier_backend_peak.max(self.backend_reads - self.backend_reads_before_second)
     }
 
     pub fn point(&self, used_memory: u64) -> Point {
