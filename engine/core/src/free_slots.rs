@@ -32,6 +32,14 @@ impl FreeSlots {
         Some(Slot(((self.next_word - 1) * WORD) as u32 + bit))
     }
 
+    /// The slots that the next takes will give.
+    pub fn claimed(&self) -> impl Iterator<Item = Slot> {
+        let remainders = std::iter::successors(Some(self.claimed), |bits| Some(bits & bits.wrapping_sub(1)));
+        remainders
+            .take_while(|&bits| bits != 0)
+            .map(|bits| Slot(((self.next_word - 1) * WORD) as u32 + bits.trailing_zeros()))
+    }
+
     /// Makes the next `take` succeed. The bound may grow.
     pub fn refill(&mut self) {
         while self.claimed == 0 {

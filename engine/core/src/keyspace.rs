@@ -97,6 +97,9 @@ impl Keyspace {
     #[inline(never)]
     fn find_slot(&mut self) -> Slot {
         self.free.refill();
+        for slot in self.free.claimed() {
+            self.addresses(slot).into_iter().for_each(prefetch);
+        }
         self.entries.resize(self.free.bound(), Entry::bare(0, 0));
         self.owners.resize(self.free.bound(), NO_OWNER);
         self.name_lens.resize(self.free.bound(), 0);

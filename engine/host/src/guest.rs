@@ -57,7 +57,10 @@ impl<G: Guest> Plugin<G> {
 
     #[inline]
     fn call(&mut self, events: &[Event], export: impl FnOnce(&mut G, u32) -> Result<u32, Fault>) -> Result<u32, Fault> {
-        self.guest.buffer().events[..events.len()].copy_from_slice(events);
+        // A call carries two or three events. Kept as a loop, that beats a call to memcpy.
+        for (cell, event) in self.guest.buffer().events.iter_mut().zip(events) {
+            *cell = *std::hint::black_box(event);
+        }
         match export(&mut self.guest, events.len() as u32) {
             Ok(answer) if answer != abi::FAILED => {
                 self.ghosts = self.guest.buffer().ghosts;

@@ -1,6 +1,7 @@
 //! Finds policies by name, and loads wasm and dylib plugins behind one interface.
 
 mod catalog;
+pub mod conformance;
 mod dylib;
 mod guest;
 mod policy;

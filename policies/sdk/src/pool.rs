@@ -6,23 +6,34 @@ const SIZE: usize = 16;
 
 #[derive(Clone, Copy, Default)]
 struct Candidate {
-    score: u64,
     name: u64,
     slot: Slot,
     db: u32,
 }
 
-/// Candidates by name, lowest score first. As in Redis, a score is never refreshed and a key may be in twice.
+/// Candidates by name. As in Redis, a score is never refreshed and a key may be in twice.
 pub struct Pool {
+    /// Candidates stay in their cells; an unused cell has the highest score.
     candidates: [Candidate; SIZE],
-    count: usize,
+    scores: [u64; SIZE],
+    /// Cell numbers, four bits each from the low end: `count` by rising score, then the unused ones.
+    order: u64,
+    count: u32,
     samples: u32,
     sampled: Vec<Slot>,
 }
 
 impl Pool {
     pub fn new(setup: &Setup) -> Self {
-        Self { candidates: Default::default(), count: 0, samples: setup.samples, sampled: Vec::new() }
+        let (candidates, sampled) = Default::default();
+        Self {
+            candidates,
+            scores: [u64::MAX; SIZE],
+            order: 0xFEDC_BA98_7654_3210,
+            count: 0,
+            samples: setup.samples,
+            sampled,
+        }
     }
 
     /// Samples `maxmemory-samples` keys of every database, and takes the candidate with the highest score.
@@ -37,12 +48,14 @@ impl Pool {
                 keys.sample(db, self.samples, &mut self.sampled);
                 for index in 0..self.sampled.len() {
                     let slot = self.sampled[index];
-                    self.offer(Candidate { score: score(&mut keys[slot]), name: keys.name(slot), slot, db: db as u32 });
+                    self.offer(score(&mut keys[slot]), Candidate { name: keys.name(slot), slot, db: db as u32 });
                 }
             }
             while self.count > 0 {
                 self.count -= 1;
-                let Candidate { name, slot, db, .. } = self.candidates[self.count];
+                let cell = self.cell(self.count);
+                self.scores[cell] = u64::MAX;
+                let Candidate { name, slot, db } = self.candidates[cell];
                 if let Some(slot) = keys.find(db as usize, name, slot) {
                     return Some(slot);
                 }
@@ -51,17 +64,26 @@ impl Pool {
         None
     }
 
-    /// A newcomer goes below equal scores, so the older candidate wins a tie.
     #[inline]
-    fn offer(&mut self, candidate: Candidate) {
-        let place = self.candidates[..self.count].iter().take_while(|held| held.score < candidate.score).count();
-        if self.count < SIZE {
-            self.candidates.copy_within(place..self.count, place + 1);
-            self.candidates[place] = candidate;
-            self.count += 1;
-        } else if place > 0 {
-            self.candidates.copy_within(1..place, 0);
-            self.candidates[place - 1] = candidate;
+    fn cell(&self, rank: u32) -> usize {
+        (self.order >> (4 * rank)) as usize % SIZE
+    }
+
+    /// A newcomer goes below equal scores, so the older candidate wins a tie. A full pool drops its lowest.
+    #[inline]
+    fn offer(&mut self, score: u64, candidate: Candidate) {
+        let is_full = self.count == SIZE as u32;
+        let freed = if is_full { 0 } else { self.count };
+        let cell = self.cell(freed);
+        if is_full && score <= self.scores[cell] {
+            return;
         }
+        self.scores[cell] = score;
+        self.candidates[cell] = candidate;
+        self.count += u32::from(!is_full);
+        let rank = self.scores.iter().map(|&held| u32::from(held < score)).sum::<u32>();
+        let below = |rank: u32| (1u64 << (4 * rank)) - 1;
+        let others = self.order & below(freed) | (self.order >> 4) & !below(freed);
+        self.order = others & below(rank) | (cell as u64) << (4 * rank) | (others & !below(rank)) << 4;
     }
 }

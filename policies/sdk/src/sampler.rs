@@ -5,13 +5,14 @@
 
 use crate::buckets::Groups;
 use crate::slots::Link;
-use crate::{Key, Rng, Setup, Slot, SlotMap, abi, mix};
+use crate::{Key, Rng, Setup, Slot, SlotMap, abi, mix, prefetch};
 use std::ops::{Index, IndexMut};
 
 /// In `Node::next`: the key is out of scope, or gone.
 const UNLINKED: Link = Link(u32::MAX - 1);
 /// Valkey's random key is one of at least this many, from buckets that are each drawn afresh.
 const GROUPED_RANDOM_SAMPLE: u32 = 7;
+const WINDOW: u32 = 16;
 
 #[derive(Clone)]
 struct Node<T> {
@@ -99,6 +100,36 @@ impl Table {
     }
 }
 
+/// A bit for each of the `WINDOW` buckets from `index` on that holds a key.
+#[inline]
+fn occupied_from(heads: &[Link], index: u32) -> u32 {
+    let (mask, bit) = (heads.len() - 1, |(head, offset): (&Link, u32)| u32::from(*head != Link::NONE) << offset);
+    let start = index as usize & mask;
+    match heads[start..].first_chunk::<{ WINDOW as usize }>() {
+        Some(window) => window.iter().zip(0..).map(bit).sum(),
+        None => (0..WINDOW).map(|offset| bit((&heads[(start + offset as usize) & mask], offset))).sum(),
+    }
+}
+
+/// Keeps `wanted` of the keys offered, each with the same chance.
+struct Reservoir<'a> {
+    found: &'a mut Vec<Slot>,
+    wanted: u32,
+    seen: u32,
+}
+
+impl Reservoir<'_> {
+    #[inline]
+    fn offer(&mut self, slot: Slot, rng: &mut Rng) {
+        self.seen += 1;
+        if self.seen <= self.wanted {
+            self.found.push(slot);
+        } else if let Some(place) = self.found.get_mut(rng.below(self.seen) as usize) {
+            *place = slot;
+        }
+    }
+}
+
 /// A `T` for each stored key, and the keys in scope arranged as the server's tables arrange them.
 ///
 /// Pass on `inserted`, `updated`, `removed` and `table_resized`, and declare `handles_scope`.
@@ -109,12 +140,21 @@ pub struct Sampler<T> {
     /// A real server seeds its hash at each start.
     salt: u64,
     rng: Rng,
+    /// Where the next two samples begin.
+    starts: [u32; 2],
 }
 
 impl<T: Clone + Default> Sampler<T> {
     pub fn new(setup: &Setup) -> Self {
         let mut rng = Rng::new(setup.seed);
-        Self { nodes: SlotMap::default(), tables: Vec::new(), style: setup.table, salt: rng.bits(), rng }
+        Self {
+            nodes: SlotMap::default(),
+            tables: Vec::new(),
+            style: setup.table,
+            salt: rng.bits(),
+            starts: [0; 2].map(|_| rng.bits() as u32),
+            rng,
+        }
     }
 
     #[inline]
@@ -172,33 +212,46 @@ impl<T: Clone + Default> Sampler<T> {
     /// Replaces `found` with up to `count` keys, chosen as the server's eviction chooses them.
     #[inline]
     pub fn sample(&mut self, db: usize, count: u32, found: &mut Vec<Slot>) {
+        let mut index = self.next_start(db);
         let Self { nodes, tables, rng, .. } = self;
-        let (table, mut seen) = (&tables[db], 0);
-        let count = count.min(table.count);
-        let (mut index, mut empty_run) = (rng.bits() as u32, 0);
-        let grouped = self.style == abi::TABLE_GROUPED;
-        found.clear();
-        for _ in 0..if grouped { u32::MAX } else { 10 * count } {
-            if seen >= count {
-                return;
-            }
-            let before = seen;
-            table.each(nodes, index, |slot| {
-                seen += 1;
-                if seen <= count {
-                    found.push(slot);
-                } else if let Some(place) = found.get_mut(rng.below(seen) as usize) {
-                    *place = slot;
-                }
-            });
-            empty_run = if seen == before { empty_run + 1 } else { 0 };
-            if grouped {
+        let table = &tables[db];
+        let mut sample = Reservoir { found, wanted: count.min(table.count), seen: 0 };
+        sample.found.clear();
+        let Buckets::Chained(heads) = &table.buckets else {
+            while sample.seen < sample.wanted {
+                table.each(nodes, index, |slot| sample.offer(slot, rng));
                 index = table.scan_next(index);
-            } else if empty_run >= 5 && empty_run > count {
-                (index, empty_run) = (rng.bits() as u32, 0);
-            } else {
-                index = index.wrapping_add(1);
             }
+            return;
+        };
+        // Redis walks upwards for at most ten buckets a key, and starts elsewhere after too many empty ones.
+        // Here a bit mask of the next buckets replaces a branch on each.
+        let (mut steps_left, too_many) = (10 * sample.wanted, (sample.wanted + 1).max(5));
+        let mut empty_run = 0;
+        while steps_left > 0 {
+            let (mut occupied, window, mut passed) = (occupied_from(heads, index), WINDOW.min(steps_left), 0);
+            loop {
+                let next = occupied.trailing_zeros().min(window);
+                if empty_run + next - passed >= too_many {
+                    passed += too_many - empty_run;
+                    (index, empty_run) = (rng.bits() as u32, 0);
+                    break;
+                }
+                if next == window {
+                    (index, empty_run, passed) = (index.wrapping_add(window), empty_run + next - passed, window);
+                    break;
+                }
+                let mut link = heads[(index.wrapping_add(next) & table.mask) as usize];
+                while let Some(slot) = link.get() {
+                    sample.offer(slot, rng);
+                    link = nodes[slot].next;
+                }
+                if sample.seen >= sample.wanted {
+                    return;
+                }
+                (occupied, empty_run, passed) = (occupied & (occupied - 1), 0, next + 1);
+            }
+            steps_left -= passed;
         }
     }
 
@@ -239,6 +292,22 @@ impl<T: Clone + Default> Sampler<T> {
             }
         });
         found
+    }
+
+    /// Starts are drawn two samples early: first their buckets are fetched, and then their keys.
+    #[inline]
+    fn next_start(&mut self, db: usize) -> u32 {
+        let ([start, soon], later, table) = (self.starts, self.rng.bits() as u32, &self.tables[db]);
+        self.starts = [soon, later];
+        if let (Buckets::Chained(heads), false) = (&table.buckets, cfg!(target_family = "wasm")) {
+            let window = heads.as_ptr().wrapping_add((later & table.mask) as usize);
+            prefetch(window);
+            prefetch(window.wrapping_add(WINDOW as usize - 1));
+            for head in heads[(soon & table.mask) as usize..].first_chunk::<10>().into_iter().flatten() {
+                self.nodes.prefetch(Slot(head.0));
+            }
+        }
+        start
     }
 
     #[inline]

@@ -11,6 +11,12 @@ pub struct SlotMap<T> {
 }
 
 impl<T: Clone> SlotMap<T> {
+    /// Says that the slot's value will be read soon. The slot need not exist.
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        crate::prefetch(self.values.as_ptr().wrapping_add(self.values.len().min(slot.0 as usize)));
+    }
+
     #[cold]
     #[inline(never)]
     fn grow_to(&mut self, index: usize) -> &mut T {

@@ -40,6 +40,8 @@ pub(crate) struct Channel {
     driver: Box<dyn Driver>,
     pending: Box<[Event; BATCH]>,
     count: usize,
+    /// Events delivered so far.
+    pub sent: u64,
     /// Bit `1 << kind` for each kind of event to send. 0 after a failure.
     pub wanted: u32,
     pub quota_events: u32,
@@ -67,6 +69,7 @@ impl Channel {
             driver,
             pending: Box::new([Event::default(); BATCH]),
             count: 0,
+            sent: 0,
             wanted: if manifest.passive { 0 } else { !manifest.ignores },
             key_bytes: manifest.key_bytes.into(),
             ghost_bytes: manifest.ghost_bytes.into(),
@@ -99,9 +102,15 @@ impl Channel {
         }
     }
 
+    #[inline(always)]
+    fn take_count(&mut self) -> usize {
+        self.sent += self.count as u64;
+        std::mem::take(&mut self.count)
+    }
+
     #[inline(never)]
     pub fn flush(&mut self, request: u64) {
-        let count = std::mem::take(&mut self.count);
+        let count = self.take_count();
         if let Some(Err(fault)) = (count > 0).then(|| self.driver.events(&self.pending[..count])) {
             self.faulted("evictlab_events", count, request, fault);
         }
@@ -112,7 +121,7 @@ impl Channel {
         if self.silent {
             return None;
         }
-        let count = std::mem::take(&mut self.count);
+        let count = self.take_count();
         match self.driver.victim(&self.pending[..count], reason, now) {
             Ok(abi::NO_SLOT) if reason == abi::FOR_ROOM => self.reject_silence(request),
             Ok(abi::NO_SLOT) => {}
@@ -123,7 +132,7 @@ impl Channel {
     }
 
     pub fn expire_step(&mut self, step: &mut Step, dead: &mut Vec<Slot>, request: u64) {
-        let count = std::mem::take(&mut self.count);
+        let count = self.take_count();
         if let Err(fault) = self.driver.expire_step(&self.pending[..count], step, dead) {
             dead.clear();
             self.faulted("evictlab_expire_step", count, request, fault);
@@ -136,8 +145,8 @@ impl Channel {
         if self.ghost_bytes == 0 { 0 } else { self.ghost_bytes * u64::from(self.driver.ghosts()) }
     }
 
-    pub fn private_bytes(&self) -> Option<u64> {
-        self.driver.private_bytes()
+    pub fn into_driver(self) -> Box<dyn Driver> {
+        self.driver
     }
 
     #[cold]

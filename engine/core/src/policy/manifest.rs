@@ -70,7 +70,8 @@ pub struct Manifest {
     pub settings: Vec<PolicySetting>,
 }
 
-fn is_name(text: &str) -> bool {
+/// Whether a policy or a setting may be called this.
+pub fn is_name(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 

@@ -5,7 +5,7 @@ mod manifest;
 
 pub(crate) use channel::Channel;
 pub use channel::{Failure, PolicyReport};
-pub use manifest::{Kind, Manifest, PolicySetting};
+pub use manifest::{Kind, Manifest, PolicySetting, is_name};
 
 use evictlab_sdk::Setup;
 use evictlab_sdk::driver::{Driver, Fault};

@@ -97,6 +97,8 @@ impl<I: Index> Server<I> {
 
     #[inline]
     fn take(&mut self, slot: Slot) {
+        // Both are about to be read, and a sampled victim is in no cache: wait for them together.
+        self.keyspace.addresses(slot).into_iter().for_each(evictlab_sdk::prefetch);
         match self.keyspace.get(slot) {
             Some(entry) if entry.state == State::Ordered && self.in_scope(entry) => {
                 // Sampling is a table operation too, so it helps a rehash along.

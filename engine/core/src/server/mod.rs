@@ -18,6 +18,7 @@ use crate::{Config, Limit, Micros, NEVER, Name, Slot};
 use cron::Cron;
 use evictlab_sdk::Setup;
 use evictlab_sdk::abi::{self, Event};
+use evictlab_sdk::driver::Driver;
 use tables::Database;
 
 /// A command's latency histogram, allocated at its first use.
@@ -250,9 +251,14 @@ impl<I: Index> Server<I> {
         [self.evictor.report(self.request), self.expirer.report(self.request)]
     }
 
-    /// The size of the eviction and the expiry policy's own address spaces, where they have one.
-    pub fn policy_address_spaces(&self) -> [Option<u64>; 2] {
-        [self.evictor.private_bytes(), self.expirer.private_bytes()]
+    /// How many events the eviction and the expiry policy have been given.
+    pub fn events_sent(&self) -> [u64; 2] {
+        [self.evictor.sent, self.expirer.sent]
+    }
+
+    /// Drops all but the eviction and the expiry policy, so that their memory can be measured.
+    pub fn into_policies(self) -> [Box<dyn Driver>; 2] {
+        [self.evictor.into_driver(), self.expirer.into_driver()]
     }
 
     /// What a key takes of the eviction policy's capacity.

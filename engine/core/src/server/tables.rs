@@ -19,7 +19,7 @@ impl<I: Index> Server<I> {
         self.databases.get(usize::from(db)).map_or(0, |db| db.tables[KEYS].keys())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_to_table(&mut self, db: u16, which: usize) {
         if self.databases.get(usize::from(db)).is_none_or(|db| db.tables[which].is_full()) {
             self.try_to_grow(db, which);

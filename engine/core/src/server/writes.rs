@@ -116,7 +116,7 @@ impl<I: Index> Server<I> {
     }
 
     /// An expiry policy forgets the keys that it names, so those are removed without telling it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, slot: Slot, cause: u32, tell_expirer: bool) {
         let entry = self.keyspace[slot];
         if entry.state == State::Ordered {

@@ -3,18 +3,6 @@ use crate::failure::Failure;
 use evictlab_core::policy::{Kind, Manifest};
 use std::fmt::Write;
 
-#[derive(clap::Subcommand)]
-pub enum Command {
-    /// Show each built-in policy's idea, paper, settings and bytes per key
-    List,
-}
-
-pub fn run(command: Command) -> Result<(), Failure> {
-    match command {
-        Command::List => list(),
-    }
-}
-
 fn describe(manifest: &Manifest) -> String {
     let Manifest { name, idea, paper, key_bytes, ghost_bytes, fixed_bytes, .. } = manifest;
     let extras = [(ghost_bytes, "per ghost"), (fixed_bytes, "fixed")].into_iter().filter(|(bytes, _)| **bytes > 0);
@@ -31,7 +19,7 @@ fn describe(manifest: &Manifest) -> String {
     text
 }
 
-fn list() -> Result<(), Failure> {
+pub fn run() -> Result<(), Failure> {
     let of_kind = |kind| -> String {
         evictlab_host::built_ins()
             .iter()

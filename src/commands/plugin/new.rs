@@ -1,0 +1,98 @@
+//! A new plugin's folder holds its own copy of the SDK, so it builds anywhere.
+
+use crate::console;
+use crate::failure::Failure;
+use std::path::PathBuf;
+
+macro_rules! embedded {
+    ($path:expr) => {
+        include_str!(concat!("../../../policies/", $path))
+    };
+}
+
+macro_rules! sdk_sources {
+    ($($module:ident)*) => {
+        [$((concat!("sdk/src/", stringify!($module), ".rs"), embedded!(concat!("sdk/src/", stringify!($module), ".rs")))),*]
+    };
+}
+
+const RUST_SDK: &[(&str, &str)] = &sdk_sources!(
+    abi about bag buckets chain driver eviction expiry export ghosts heap lib
+    pool prefetch queue report rng sampler slots
+);
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Language {
+    Rust,
+    C,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Kind {
+    Eviction,
+    Expiry,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A new or empty folder, whose name becomes the policy's
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[arg(long, value_enum, default_value = "rust")]
+    lang: Language,
+    #[arg(long, value_enum, default_value = "eviction")]
+    kind: Kind,
+}
+
+/// The policy's own source comes first.
+fn files(language: Language, kind: Kind, name: &str) -> Vec<(&'static str, String)> {
+    let pick = |eviction, expiry| if kind == Kind::Eviction { eviction } else { expiry };
+    let named = |template: &str| template.replace("PLUGIN_NAME", name);
+    match language {
+        Language::C => vec![
+            ("policy.c", named(pick(embedded!("templates/eviction.c"), embedded!("templates/expiry.c")))),
+            ("Makefile", named(embedded!("templates/c.mk"))),
+            ("sdk/evictlab.h", embedded!("sdk/include/evictlab.h").into()),
+            ("sdk/evictlab_abi.h", embedded!("sdk/include/evictlab_abi.h").into()),
+        ],
+        Language::Rust => {
+            let example = pick(embedded!("examples/big-idle/src/lib.rs"), embedded!("examples/by-second/src/lib.rs"));
+            let own = [
+                ("src/lib.rs", example.replace(pick("\"big-idle\"", "\"by-second\""), &format!("{name:?}"))),
+                ("Makefile", named(embedded!("templates/rust.mk"))),
+                ("Cargo.toml", embedded!("templates/rust.toml").into()),
+                ("sdk/Cargo.toml", embedded!("sdk/Cargo.toml").into()),
+            ];
+            own.into_iter().chain(RUST_SDK.iter().map(|&(path, text)| (path, text.into()))).collect()
+        }
+    }
+}
+
+pub fn run(Arguments { folder, lang, kind }: &Arguments) -> Result<(), Failure> {
+    let refuse = |problem: &str| Failure::input(format!("{}: {problem}", folder.display()));
+    let whole = folder.canonicalize().unwrap_or(folder.clone());
+    let name = whole.file_name().unwrap_or_default().to_string_lossy();
+    // The name goes into a Makefile and into source text.
+    if !evictlab_core::policy::is_name(&name) || name.starts_with('-') {
+        return Err(refuse(
+            "the folder's name becomes the policy's, so use up to 64 letters, digits, - and _, with no - first",
+        ));
+    }
+    if folder.exists() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+        return Err(refuse("it exists and is not an empty folder; name a new one"));
+    }
+    let files = files(*lang, *kind, &name);
+    for (path, text) in &files {
+        let path = folder.join(path);
+        let written =
+            std::fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| std::fs::write(&path, text));
+        written.map_err(|error| refuse(&format!("cannot be written: {error}; name another folder")))?;
+    }
+    let (source, option) =
+        (files[0].0, if *kind == Kind::Eviction { "--maxmemory 8mb --policy allkeys-lru," } else { "--expiry redis," });
+    let ttl = if *kind == Kind::Expiry { " --ttl 30s" } else { "" };
+    console::print(&format!(
+        "Wrote a working policy. In its folder, edit {source}, and then:\n  make\n  evictlab plugin check {name}.wasm\n  \
+         evictlab generate zipf trace.csv{ttl}\n  evictlab compare trace.csv {option}./{name}.wasm\n"
+    ))
+}
