@@ -25,7 +25,25 @@ pub fn write_failure(name: &str, error: &io::Error) -> Failure {
 
 /// One line on standard error. If that is closed too, there is nobody left to tell.
 pub fn say(label: &str, message: &str) {
-    _ = writeln!(io::stderr(), "{label}: {}", inert(message));
+    _ = writeln!(io::stderr(), "{label}: {}", inert(&without_logins(message)));
+}
+
+pub fn usage_error(text: &str) {
+    text.lines().for_each(|line| _ = writeln!(io::stderr(), "{}", inert(&without_logins(line))));
+}
+
+/// A URL that was given in the wrong place comes back in a message about a file or an option.
+fn without_logins(message: &str) -> String {
+    let hide = |word: &str| match (word.find("://"), word.rfind('@')) {
+        (Some(scheme), Some(login)) if scheme < login && !word.contains("PASSWORD") => {
+            format!("{}://…{}", &word[..scheme], &word[login..])
+        }
+        _ => word
+            .split_once("pass")
+            .filter(|(url, _)| url.contains("://") && url.contains('?'))
+            .map_or(word.into(), |(url, _)| format!("{url}…")),
+    };
+    message.split(' ').map(hide).collect::<Vec<_>>().join(" ")
 }
 
 pub fn notes(notes: &[String]) {
@@ -41,7 +59,7 @@ pub fn with_progress<T>(work: impl FnOnce(evictlab_replay::Progress) -> T) -> T 
         if !bar.is_hidden() {
             bar.set_style(if done.is_some() { &with_bar } else { &without_bar }.clone());
             bar.set_position((done.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
-            bar.set_message(format!("{stage}: {} requests", count(requests)));
+            bar.set_message(format!("{stage}: {}", count(requests)));
         }
     })
 }

@@ -7,7 +7,7 @@ mod failure;
 mod output;
 
 use clap::{Parser, Subcommand};
-use commands::{compare, convert, demo, generate, inspect, plugin, settings};
+use commands::{compare, convert, demo, generate, inspect, plugin, record, settings};
 use failure::Failure;
 use std::process::ExitCode;
 
@@ -34,6 +34,8 @@ enum Command {
     Demo(demo::Arguments),
     /// Replay every combination of the listed values
     Compare(Box<compare::Arguments>),
+    /// Record a live server: its keys, settings and requests, but no values
+    Record(record::Arguments),
     /// Describe a trace, a snapshot, a conf or an INFO dump
     Inspect(inspect::Arguments),
     /// Write a workload in another format
@@ -51,6 +53,7 @@ fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Compare(arguments) => compare::run(*arguments),
+        Command::Record(arguments) => record::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
@@ -60,7 +63,14 @@ fn run(command: Command) -> Result<(), Failure> {
 }
 
 fn main() -> ExitCode {
-    let command = Arguments::parse().command;
+    let command = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command,
+        Err(error) if error.use_stderr() => {
+            console::usage_error(&error.to_string());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
     // A panic is our fault, not the input's; Rust has printed where it happened.
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(command))) {
         Ok(Ok(())) => ExitCode::SUCCESS,

@@ -6,6 +6,7 @@ pub mod demo;
 pub mod generate;
 pub mod inspect;
 pub mod plugin;
+pub mod record;
 pub mod settings;
 
 use evictlab_workloads::{Format, Options, Source};

@@ -32,6 +32,15 @@ pub struct Observed {
 }
 
 impl Observed {
+    pub fn combine(self, other: Self, how: fn(u64, u64) -> u64) -> Self {
+        Self {
+            hits: how(self.hits, other.hits),
+            misses: how(self.misses, other.misses),
+            evicted_keys: how(self.evicted_keys, other.evicted_keys),
+            expired_keys: how(self.expired_keys, other.expired_keys),
+        }
+    }
+
     /// `None` without reads.
     pub fn hit_ratio(self) -> Option<f64> {
         let reads = self.hits as f64 + self.misses as f64;

@@ -37,6 +37,11 @@ pub fn split_stamp(line: &[u8]) -> Option<(Stamp<'_>, &[u8])> {
     Some((Stamp { time, db: u16::try_from(db).ok()?, client }, &rest[quote..]))
 }
 
+/// The lines of a piece of the stream that ends with a line feed.
+pub fn lines_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'\n', bytes).scan(0, |start, end| Some(&bytes[std::mem::replace(start, end + 1)..end]))
+}
+
 pub(crate) fn recognises(line: &[u8]) -> bool {
     split_stamp(line.strip_prefix(b"\"").unwrap_or(line)).is_some()
 }

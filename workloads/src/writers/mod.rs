@@ -3,6 +3,7 @@
 mod compressed;
 mod native;
 mod plain;
+mod privacy;
 
 pub use compressed::Compressed;
 pub use native::NativeWriter;

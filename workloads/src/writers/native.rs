@@ -1,7 +1,8 @@
 //! Writes evictlab's own format, a whole frame at a time, so that a killed writer leaves a readable file.
 
+use super::privacy::Scrubber;
 use crate::readers::native::{Block, FACTS, MAGIC, PROGRESS, Progress, REQUESTS, StoredKey, VERSION};
-use crate::{Batch, Facts, Micros, Op, Patterns, Summary};
+use crate::{Action, Batch, Edit, Facts, Micros, Op, Patterns, Summary};
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -11,6 +12,8 @@ pub struct NativeWriter<W> {
     time: Micros,
     /// Set when names are to be hidden. Keys of one pattern stay together, since refills are judged by pattern.
     disguise: Option<Patterns>,
+    scrubber: Scrubber,
+    unfollowed_removals: u64,
     compressor: zstd::bulk::Compressor<'static>,
 }
 
@@ -25,8 +28,15 @@ impl<W: Write> NativeWriter<W> {
         let mut compressor = zstd::bulk::Compressor::new(1)?;
         compressor.include_checksum(true)?;
         output.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-        let mut writer =
-            Self { output, ids: HashMap::new(), time: 0, disguise: anonymize.then(Patterns::default), compressor };
+        let mut writer = Self {
+            output,
+            ids: HashMap::new(),
+            time: 0,
+            disguise: anonymize.then(Patterns::default),
+            scrubber: Scrubber::default(),
+            unfollowed_removals: 0,
+            compressor,
+        };
         writer.frame(FACTS, &serde_json::to_vec(facts)?)?;
         Ok(writer)
     }
@@ -49,7 +59,11 @@ impl<W: Write> NativeWriter<W> {
             block.kinds.push((request.op, request.command, request.flags));
             block.sizes.push(if id == 0 { request.db.into() } else { request.size });
             block.ttls.push(if request.op == Op::Edit { 0 } else { request.argument });
-            block.edits.extend(batch.edit(request));
+            if let Some(&edit) = batch.edit(request) {
+                let scrubbed = self.scrubber.scrub(edit, request.time);
+                self.unfollowed_removals += u64::from(scrubbed.is_none());
+                block.edits.push(scrubbed.unwrap_or(Edit { action: Action::Touch, ..edit }));
+            }
         }
         if block.keys.is_empty() {
             Ok(())
@@ -58,9 +72,21 @@ impl<W: Write> NativeWriter<W> {
         }
     }
 
+    /// Makes `time` on the clock of the requests to come the same moment as the last request written.
+    pub fn continue_from(&mut self, time: Micros) {
+        // With nothing written yet, there is no earlier clock to keep.
+        if !self.ids.is_empty() {
+            self.time = time;
+        }
+    }
+
     /// Records what is known so far. The last call says that the file is `complete`.
     pub fn write_summary(&mut self, summary: &Summary, complete: bool) -> io::Result<()> {
-        let Summary { commands, approximated, ignored, observed, notes, .. } = summary.clone();
+        let Summary { commands, approximated, mut ignored, observed, notes, .. } = summary.clone();
+        ignored.extend(
+            (self.unfollowed_removals > 0)
+                .then(|| ("removals by score, since scores are not stored".into(), self.unfollowed_removals)),
+        );
         self.frame(
             PROGRESS,
             &serde_json::to_vec(&Progress { commands, approximated, ignored, observed, notes, complete })?,

@@ -186,6 +186,7 @@ impl Run {
         for index in self.serve_textbook(batch, range.clone())..range.end {
             if let Some([near, .., far]) = requests.get(index + LOOKAHEAD / 2..=index + LOOKAHEAD) {
                 let places = &self.server.index.places;
+                prefetch(std::ptr::from_ref(far).wrapping_add(2 * LOOKAHEAD));
                 prefetch(places.as_ptr().wrapping_add(far.key as usize));
                 self.server.addresses(Slot(places[near.key as usize])).into_iter().for_each(prefetch);
             }

@@ -1,0 +1,103 @@
+//! From MEMORY USAGE back to lengths, so that a key can be modelled on any server.
+//!
+//! MEMORY USAGE touches nothing, but gives a size class and not a length. Any length in the class takes the same
+//! memory on that server, so the middle one stands for it.
+
+use evictlab_core::memory::{self, Body, CollectionKind, Layout, Value};
+use evictlab_core::settings::{Settings, Spec};
+use evictlab_core::{Config, Family, Limit, Profile};
+use evictlab_workloads::{Action, Facts, Kind, Request, Word, flag};
+
+const MAX_LEN: u32 = 512 << 20;
+/// Where a collection's length cannot be asked for, its elements are taken to cost this much each.
+const USUAL_ELEMENT_BYTES: u64 = 64;
+
+pub(crate) struct Sizer(Layout);
+
+/// The first length for which `reaches` holds.
+fn first_len(reaches: impl Fn(u32) -> bool) -> u32 {
+    let (mut low, mut high) = (0, MAX_LEN);
+    while low < high {
+        let middle = low.midpoint(high);
+        (low, high) = if reaches(middle) { (low, middle) } else { (middle + 1, high) };
+    }
+    low
+}
+
+impl Sizer {
+    pub fn new(facts: &Facts) -> Self {
+        let profile = facts.release.as_deref().and_then(Profile::nearest).unwrap_or(Profile::DEFAULT);
+        let known =
+            |(name, value): (&String, &String)| Some((name.clone(), Spec::named(name)?.check(value).ok()?.text));
+        let mut settings = Settings(facts.settings.iter().filter_map(known).collect());
+        settings.0.remove("maxmemory-samples");
+        Self(Config::new(profile, Limit::None, &settings, 0).expect("the remaining settings suit every profile").layout)
+    }
+
+    /// What MEMORY USAGE would say. Redis 7.0 leaves out the TTL, and does not round the table's entry.
+    fn usage(&self, key_len: u32, value: Value, has_ttl: bool) -> u64 {
+        let old = self.0.family == Family::Redis7;
+        self.0.key_bytes(key_len, value, has_ttl && !old) - if old { self.0.allocator.round(24) - 24 } else { 0 }
+    }
+
+    /// The SET that stores such a string.
+    pub fn string(&self, key_len: u32, has_ttl: bool, usage: Option<u64>, len: Option<u32>) -> Request {
+        let of_text = |len| self.usage(key_len, Value::Text { len }, has_ttl);
+        let Some(usage) = usage else {
+            return Request::set(len.unwrap_or(0), 0).with(if len.is_none() { flag::SIZELESS } else { 0 });
+        };
+        let could_be_integer = len.is_none_or(|len| (1..=20).contains(&len));
+        if could_be_integer
+            && usage <= self.usage(key_len, Value::Integer { len: 1, small: false }, has_ttl)
+            && usage < of_text(len.unwrap_or(1))
+        {
+            return Request::set(len.unwrap_or(1), 0).with(flag::INTEGER);
+        }
+        let shortest = first_len(|len| of_text(len) >= usage);
+        let longest = first_len(|len| of_text(len) > of_text(shortest)).saturating_sub(1).max(shortest);
+        Request::set(len.unwrap_or(shortest.midpoint(longest)), 0)
+    }
+
+    /// Equal elements that together take about `usage`.
+    pub fn collection(
+        &self,
+        kind: Kind,
+        key_len: u32,
+        has_ttl: bool,
+        usage: Option<u64>,
+        count: Option<u64>,
+    ) -> [Action; 2] {
+        let model = match kind {
+            Kind::Hash => CollectionKind::Hash,
+            Kind::List => CollectionKind::List,
+            Kind::Set => CollectionKind::Set,
+            Kind::SortedSet => CollectionKind::SortedSet,
+            Kind::Stream => CollectionKind::Stream,
+            Kind::Opaque => CollectionKind::Opaque,
+        };
+        let usage = usage.unwrap_or(count.unwrap_or(1).saturating_mul(USUAL_ELEMENT_BYTES)).min(1 << 40);
+        let words = |len: u32| {
+            if kind == Kind::Hash { [len.min(8), len.saturating_sub(8)] } else { [len, 0] }
+                .map(|len| Word::text(len.into()))
+        };
+        let bytes = |parts: &[(u32, u64)]| {
+            let mut body = Body::new(model);
+            for &(len, count) in parts.iter().filter(|(_, count)| *count > 0) {
+                let [name, value] = words(len).map(|word| memory::Word { len: word.len, integer_bits: 0 });
+                body.add(&self.0, name, value, count);
+            }
+            self.usage(key_len, Value::Collection { bytes: body.bytes(&self.0) }, has_ttl)
+        };
+        let count = count.unwrap_or(usage / (2 * USUAL_ELEMENT_BYTES)).clamp(1, u32::MAX.into());
+        // Lengths move memory in steps, so the elements are a mix of the two lengths on either side of it.
+        let long = first_len(|len| bytes(&[(len, count)]) >= usage).max(1);
+        let longer = u64::from(first_len(|longer| {
+            u64::from(longer) >= count
+                || bytes(&[(long, longer.into()), (long - 1, count - u64::from(longer))]) >= usage
+        }));
+        [(long, longer), (long - 1, count - longer)].map(|(len, count)| {
+            let [name, value] = words(len);
+            Action::Bulk { count, name, value }
+        })
+    }
+}
