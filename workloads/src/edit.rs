@@ -134,6 +134,15 @@ pub enum Action {
     },
     /// A change that leaves the size as it was.
     Touch,
+    /// Bytes that a measured collection takes beyond its modelled elements.
+    Pad {
+        bytes: u32,
+    },
+    /// Pops an element and pushes it back on the same list.
+    Rotate {
+        from_front: bool,
+        at_front: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

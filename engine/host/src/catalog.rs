@@ -48,6 +48,7 @@ fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
     let bare = unscoped.unwrap_or(name);
     let exact = bare.strip_prefix("exact-").filter(|rest| ["lru", "lfu"].contains(rest));
     let found = find(name).or_else(|| find(&format!("allkeys-{}", unscoped?))).or_else(|| find(exact.unwrap_or(bare)));
+    let found = found.or_else(|| find(&format!("volatile-{}", unscoped?)));
     found.cloned().ok_or_else(|| {
         let names = built_ins().iter().filter(|policy| policy.manifest.kind == kind).map(|policy| &policy.manifest.name);
         let forms: Vec<_> = names.flat_map(|name| [name.clone(), name.replace("allkeys-", "volatile-")]).collect();

@@ -3,7 +3,7 @@
 use crate::connection::Connection;
 use crate::sizing::Sizer;
 use evictlab_workloads::resp::{Reply, write_command};
-use evictlab_workloads::{Action, Edit, Facts, Kind, Op, Request, Sink};
+use evictlab_workloads::{Edit, Facts, Kind, Op, Request, Sink};
 use std::io;
 
 /// Small enough that the server answers a page in about a millisecond.
@@ -164,7 +164,7 @@ impl<'a> Scan<'a> {
                 ),
                 Some(kind) => {
                     let parts = self.sizer.collection(kind, key_len, ttl > 0, usage, length);
-                    for action in parts.into_iter().filter(|part| !matches!(part, Action::Bulk { count: 0, .. })) {
+                    for action in parts {
                         sink.push_edit(name, plain, Edit { kind, action });
                     }
                     (ttl > 0).then(|| sink.push(name, Request { op: Op::Expire, argument: ttl, ..plain }));

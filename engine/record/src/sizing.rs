@@ -10,7 +10,7 @@ use evictlab_workloads::{Action, Facts, Kind, Request, Word, flag};
 
 const MAX_LEN: u32 = 512 << 20;
 /// Where a collection's length cannot be asked for, its elements are taken to cost this much each.
-const USUAL_ELEMENT_BYTES: u64 = 64;
+const USUAL_ELEMENT_BYTES: u64 = 128;
 
 pub(crate) struct Sizer(Layout);
 
@@ -80,24 +80,24 @@ impl Sizer {
             if kind == Kind::Hash { [len.min(8), len.saturating_sub(8)] } else { [len, 0] }
                 .map(|len| Word::text(len.into()))
         };
-        let bytes = |parts: &[(u32, u64)]| {
-            let mut body = Body::new(model);
-            for &(len, count) in parts.iter().filter(|(_, count)| *count > 0) {
-                let [name, value] = words(len).map(|word| memory::Word { len: word.len, integer_bits: 0 });
-                body.add(&self.0, name, value, count);
-            }
+        let count = count.unwrap_or(usage / USUAL_ELEMENT_BYTES).clamp(1, u32::MAX.into());
+        let bytes = |len: u32| {
+            let (mut body, [name, value]) =
+                (Body::new(model), words(len).map(|word| memory::Word { len: word.len, integer_bits: 0 }));
+            body.add(&self.0, name, value, count);
             self.usage(key_len, Value::Collection { bytes: body.bytes(&self.0) }, has_ttl)
         };
-        let count = count.unwrap_or(usage / (2 * USUAL_ELEMENT_BYTES)).clamp(1, u32::MAX.into());
-        // Lengths move memory in steps, so the elements are a mix of the two lengths on either side of it.
-        let long = first_len(|len| bytes(&[(len, count)]) >= usage).max(1);
-        let longer = u64::from(first_len(|longer| {
-            u64::from(longer) >= count
-                || bytes(&[(long, longer.into()), (long - 1, count - u64::from(longer))]) >= usage
-        }));
-        [(long, longer), (long - 1, count - longer)].map(|(len, count)| {
-            let [name, value] = words(len);
-            Action::Bulk { count, name, value }
-        })
+        // Redis 8 reports a listpack's length, not its size class.
+        let body = usage.saturating_sub(self.usage(key_len, Value::Collection { bytes: 0 }, has_ttl));
+        let is_listpack = body <= 8192 && (kind == Kind::List || (count <= 128 && body <= count * 2 * 66));
+        let usage = if self.0.family == Family::Redis8 && is_listpack {
+            usage - body + self.0.allocator.round(body)
+        } else {
+            usage
+        };
+        // Lengths move memory in steps, so the longest that fits is taken, and the rest is padding.
+        let len = first_len(|len| bytes(len) > usage).saturating_sub(1);
+        let ([name, value], rest) = (words(len), usage.saturating_sub(bytes(len)).min(u32::MAX.into()));
+        [Action::Bulk { count, name, value }, Action::Pad { bytes: rest as u32 }]
     }
 }

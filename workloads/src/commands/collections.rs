@@ -83,7 +83,9 @@ pub(super) fn pop_counted(call: &mut Call, kind: Kind, at: usize) -> Option<()> 
 }
 
 pub(super) fn pop_and_push(call: &mut Call, from_front: bool, at_front: bool, flags: u32) -> Option<()> {
-    call.word(2)?;
+    if call.word(2)? == call.word(1)? {
+        return call.edit(1, Kind::List, Action::Rotate { from_front, at_front });
+    }
     call.edit_if(1, Kind::List, Action::Pop { count: 1, at_front: from_front }, flags)?;
     call.edit(2, Kind::List, Action::PushPopped { at_front })
 }

@@ -69,7 +69,10 @@ impl<W: Write> CsvWriter<W> {
 
     fn row(&mut self, fields: [&[u8]; 7]) -> io::Result<()> {
         let kept = fields.into_iter().enumerate().filter(|&(place, _)| place < 5 || self.extra[place - 5]);
-        Ok(self.rows.write_record(kept.map(|(_, field)| field))?)
+        self.rows.write_record(kept.map(|(_, field)| field)).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })
     }
 }
 

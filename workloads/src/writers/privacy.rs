@@ -41,7 +41,14 @@ impl Scrubber {
                 *min = if is_time(*min, now) { *min } else { f64::NEG_INFINITY };
             }
             RemoveScores { .. } => return None,
-            PushPopped { .. } | Pop { .. } | KeepRanks { .. } | RemoveRanks { .. } | Bulk { .. } | Touch => {}
+            PushPopped { .. }
+            | Pop { .. }
+            | KeepRanks { .. }
+            | RemoveRanks { .. }
+            | Bulk { .. }
+            | Touch
+            | Pad { .. }
+            | Rotate { .. } => {}
         }
         Some(edit)
     }

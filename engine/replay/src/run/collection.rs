@@ -45,6 +45,7 @@ pub(super) struct Collection {
     /// When a recorded fill created it, so that the rest of that fill applies.
     pub filled_at: Option<Micros>,
     body: Body,
+    padding: u32,
     /// A list's or a stream's elements; the unnamed elements of other kinds.
     sequence: VecDeque<Stretch>,
     members: BTreeMap<u64, Member>,
@@ -63,11 +64,11 @@ impl Collection {
             Kind::Opaque => CollectionKind::Opaque,
         });
         let (sequence, members, order) = Default::default();
-        Self { kind, is_refilled: false, filled_at: None, body, sequence, members, order }
+        Self { kind, is_refilled: false, filled_at: None, body, padding: 0, sequence, members, order }
     }
 
     pub fn bytes(&self, layout: &Layout) -> u64 {
-        self.body.bytes(layout).min(MAX_BULK_BYTES)
+        (self.body.bytes(layout) + u64::from(self.padding)).min(MAX_BULK_BYTES)
     }
 
     pub fn len(&self) -> u64 {
@@ -139,6 +140,11 @@ impl Collection {
                     self.order.range((rank(min), 0)..=(rank(max), u64::MAX)).map(|&(_, id)| id).collect();
                 doomed.into_iter().for_each(|id| _ = self.remove_member(layout, id));
             }
+            Action::Rotate { from_front, at_front } => {
+                let element = self.cut_sequence(layout, u64::from(!from_front), 1)?;
+                self.push(layout, Stretch { count: 1, ..element }, at_front);
+            }
+            Action::Pad { bytes } => self.padding = bytes,
             Action::RemoveEqual { id, count } => self.remove_equal(layout, id, count),
             Action::RemoveScores { .. } | Action::PushPopped { .. } | Action::Touch => {}
         }

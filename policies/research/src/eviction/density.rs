@@ -59,14 +59,16 @@ impl Eviction for Density {
         .handles_scope()
         .settings(&[
             Setting::float(
-                "half-life", 0.5,
+                "half-life",
+                0.5,
                 0.01,
                 100.0,
                 "Turnovers of the cache in which a use loses half its weight",
             ),
             Setting::float("size-weight", 1.0, 0.0, 2.0, "The power of its size that a key's heat is divided by"),
             Setting::float(
-                "first-use", 0.3,
+                "first-use",
+                0.3,
                 0.01,
                 1.0,
                 "The weight of the write that stores a key; later uses weigh 1",

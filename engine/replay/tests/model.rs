@@ -1,0 +1,163 @@
+//! The engine against naive models, on seeded random traces.
+
+use evictlab_core::memory::Value;
+use evictlab_core::policy::Kind;
+use evictlab_core::settings::Settings;
+use evictlab_core::{Config, Limit, Profile};
+use evictlab_replay::{Sweep, compare};
+use evictlab_reports::{Results, Run};
+use evictlab_sdk::Rng;
+use evictlab_workloads::{Options, Source};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy)]
+struct Row {
+    ms: u64,
+    op: &'static str,
+    key: u32,
+    size: u32,
+    ttl_ms: u64,
+}
+
+fn draw(seed: u64, ops: &[&'static str], with_ttls: bool) -> Vec<Row> {
+    let (mut rng, mut ms) = (Rng::new(seed), 0);
+    let row = |_| {
+        ms += u64::from(rng.below(40));
+        let (span, ttl) = (1 + rng.below(60), u64::from(rng.below(3).min(1) * (1 + rng.below(3000))));
+        let op = ops[rng.below(ops.len() as u32) as usize];
+        Row { ms, op, key: rng.below(span), size: 1 + rng.below(150), ttl_ms: if with_ttls { ttl } else { 0 } }
+    };
+    (0..1500).map(row).collect()
+}
+
+fn replay(rows: &[Row], db: u16, sweep: &Sweep) -> Vec<Run> {
+    let line = |row: &Row| {
+        format!("{},{},k{},{},{},{db}\n", row.ms as f64 / 1e3, row.op, row.key, row.size, row.ttl_ms as f64 / 1e3)
+    };
+    let csv = "time,op,key,size,ttl,db\n".to_owned() + &rows.iter().map(line).collect::<String>();
+    let mut results = Results::default();
+    compare(Source::from_bytes("t", csv.as_bytes(), Options::default()).unwrap(), sweep, &mut results, &|_, _, _| {})
+        .unwrap();
+    assert_eq!(results.failures, [""; 0]);
+    results.runs
+}
+
+fn sweep(servers: &str, policies: &str, maxmemory: &str, expiries: &str) -> Sweep {
+    let list = |text: &str| text.split_whitespace().map(String::from).collect();
+    Sweep {
+        servers: list(servers),
+        policies: list(policies),
+        maxmemory: list(maxmemory),
+        expiries: list(expiries),
+        jobs: 1,
+        ..Sweep::default()
+    }
+}
+
+/// A list in eviction order. Returns the hits, the evictions and what is left.
+fn naive(rows: &[Row], capacity: u32, renews: bool, volatile: bool) -> (u64, u64, Vec<Row>) {
+    let (mut held, mut hits, mut evicted) = (Vec::<Row>::new(), 0, 0);
+    for row in rows {
+        held.retain(|it| it.key != row.key || (row.op != "del" && (it.ttl_ms == 0 || row.ms <= it.ms + it.ttl_ms)));
+        let place = held.iter().position(|it| it.key == row.key);
+        hits += u64::from(row.op == "get" && place.is_some());
+        match place {
+            _ if row.op == "del" => continue,
+            Some(place) => {
+                let stored = Some(held.remove(place)).filter(|_| row.op == "get").unwrap_or(*row);
+                held.insert(if renews { held.len() } else { place }, stored);
+            }
+            None => held.push(*row),
+        }
+        while held.iter().map(|it| it.size).sum::<u32>() > capacity {
+            let may_go = |it: &Row| (!volatile || it.ttl_ms > 0) && (place.is_some() || it.key != row.key);
+            match held.iter().position(may_go) {
+                Some(victim) => evicted += u64::from(held.remove(victim).size > 0),
+                None => held.retain(|it| it.key != row.key),
+            }
+        }
+    }
+    (hits, evicted, held)
+}
+
+#[test]
+fn lru_and_fifo_match_a_plain_list_with_sizes_ttls_deletes_and_scope() {
+    for seed in 0..40 {
+        let rows = draw(seed, &["get", "get", "get", "set", "del"], true);
+        let runs = replay(&rows, 0, &sweep("ideal", "lru fifo volatile-exact-lru", "1200", "lazy-only"));
+        for (run, (renews, volatile)) in runs.iter().zip([(true, false), (false, false), (true, true)]) {
+            let (hits, evicted, held) = naive(&rows, 1200, renews, volatile);
+            let wanted = (hits, evicted, held.len() as u64, held.iter().map(|it| u64::from(it.size)).sum());
+            assert_eq!((run.hits, run.evicted_keys, run.keys, run.used_memory), wanted, "seed {seed}, {}", run.policy);
+        }
+    }
+}
+
+#[test]
+fn without_a_limit_no_server_or_expiry_policy_changes_the_hits() {
+    for seed in 0..10 {
+        let rows = draw(seed, &["get", "get", "set", "del"], true);
+        let (hits, _, held) = naive(&rows, u32::MAX, false, false);
+        let expiries = "lazy-only redis random-sample timer-wheel heap ttl-buckets";
+        for run in replay(&rows, 0, &sweep("redis-7.0 redis-8.8 valkey-9.1 ideal", "allkeys-lru", "0", expiries)) {
+            assert_eq!(run.hits, hits, "seed {seed}, {} {}", run.server, run.expiry);
+            if run.expiry == "lazy-only" && run.server != "ideal" {
+                let layout = Config::new(Profile::named(&run.server).unwrap(), Limit::None, &Settings::default(), 0)
+                    .unwrap()
+                    .layout;
+                let bytes = |it: &Row| {
+                    layout.key_bytes(format!("k{}", it.key).len() as u32, Value::Text { len: it.size }, it.ttl_ms > 0)
+                };
+                assert_eq!(run.memory.keys, held.iter().map(bytes).sum::<u64>());
+            } else if ["heap", "timer-wheel"].contains(&&*run.expiry) {
+                assert!(run.reclaim_seconds_max <= 0.102 && run.expired_keys > 0, "seed {seed}, {}", run.expiry);
+            }
+        }
+    }
+}
+
+/// Database 1 takes the general path. Its fingerprints differ, so policies that hash them are left out.
+#[test]
+fn the_short_path_for_plain_reads_equals_the_general_one() {
+    let eviction =
+        evictlab_host::built_ins().iter().map(|policy| &policy.manifest).filter(|it| it.kind == Kind::Eviction);
+    let names: Vec<_> = eviction.filter(|it| !it.handles_scope && it.name != "w-tinylfu").map(|it| &*it.name).collect();
+    for seed in 0..6 {
+        let (rows, sweep) = (
+            draw(seed, &["get"], false),
+            Sweep { max_keys: vec![1, 12], ..sweep("ideal", &names.join(" "), "120 900", "") },
+        );
+        let [short, general] = [0, 1].map(|db| replay(&rows, db, &sweep));
+        short
+            .iter()
+            .zip(&general)
+            .for_each(|(short, general)| assert_eq!(format!("{short:?}"), format!("{general:?}"), "seed {seed}"));
+    }
+}
+
+#[test]
+fn belady_matches_a_search_of_the_future_and_no_policy_beats_it() {
+    for seed in 0..10 {
+        let (rows, mut held, mut hits) = (draw(seed, &["get"], false), BTreeMap::new(), 0);
+        for (index, row) in rows.iter().enumerate() {
+            hits += u64::from(held.remove(&row.key).is_some());
+            if held.len() == 10 {
+                let furthest = held.iter().max_by_key(|&(_, next)| next).map(|(key, _)| *key);
+                held.remove(&furthest.unwrap());
+            }
+            held.insert(
+                row.key,
+                rows[index + 1..]
+                    .iter()
+                    .position(|later| later.key == row.key)
+                    .map_or(usize::MAX, |ahead| index + ahead),
+            );
+        }
+        let runs = replay(
+            &rows,
+            0,
+            &Sweep { max_keys: vec![10], ..sweep("ideal", "belady lru arc lirs s3-fifo sieve", "", "") },
+        );
+        assert!(runs[0].hits == hits && runs[1..].iter().all(|run| run.hits < hits), "seed {seed}");
+    }
+}

@@ -1,0 +1,24 @@
+//! The small parsers: the Redis protocol, redis.conf, INFO, plugin manifests and units.
+#![no_main]
+
+use evictlab_core::policy::Manifest;
+use evictlab_core::settings::{parse_bytes, parse_duration};
+use evictlab_workloads::resp::{Reply, Words, read_command, read_line};
+use evictlab_workloads::{conf, info::Info};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let (mut input, mut line) = (data, Vec::new());
+    _ = Reply::read(&mut { data });
+    _ = read_line(&mut input, &mut line, 1024).and_then(|_| read_command(&mut input, &mut line, &mut Words::default()));
+
+    let text = String::from_utf8_lossy(data);
+    let info = Info::parse(&text);
+    _ = (
+        info.facts(),
+        info.observed(),
+        conf::parse(&text),
+        Manifest::parse(&text),
+        parse_bytes(&text),
+        parse_duration(&text),
+    );
+});

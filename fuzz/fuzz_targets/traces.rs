@@ -1,0 +1,36 @@
+//! Every trace reader, format recognition and the refill survey. The first byte picks the format.
+#![no_main]
+
+use evictlab_workloads::refills::{Rules, Survey};
+use evictlab_workloads::{Batch, Error, Format::*, Options, Source};
+
+/// A Meta row may stand for millions of requests.
+const MOST_BATCHES: usize = 20;
+
+fn read(source: &Source, mut visit: impl FnMut(&mut Batch)) -> Result<(), Error> {
+    let (mut trace, mut batch) = (source.read(true)?, Batch::default());
+    for _ in 0..MOST_BATCHES {
+        if trace.next(&mut batch, 256)? {
+            visit(&mut batch);
+        }
+    }
+    Ok(())
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let Some((&choice, bytes)) = data.split_first() else { return };
+    let formats = [Csv, Twitter, Meta, Webcachesim, Keys, OracleGeneral, Monitor, Rdb, Aof, Native];
+    let options = Options { format: formats.get(usize::from(choice % 12)).copied(), ..Options::default() };
+    // A manifest would send the reader to files.
+    let Some(source) =
+        Source::from_bytes("input", bytes, options).ok().filter(|_| !bytes.windows(5).any(|it| it == b" seq "))
+    else {
+        return;
+    };
+    let mut survey = Survey::new(Rules::default());
+    if read(&source, |batch| survey.observe(batch)).is_ok() {
+        let refills = survey.conclude();
+        let mut marker = refills.marker(false);
+        read(&source, |batch| marker.mark(batch)).expect("a second pass reads as the first did");
+    }
+});

@@ -1,0 +1,175 @@
+#!/usr/bin/env python3
+"""Speed and memory, side by side with libCacheSim. Prints the tables of docs/performance.md.
+
+Needs the release binary, `scripts/build-plugins`, and `pip install libcachesim==0.3.5`.
+Times are CPU seconds, the best of several runs: the whole process for evictlab, the replay loop for the peer.
+"""
+
+import argparse
+import importlib
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from lab import BINARY, ROOT, Client, compare, evictlab, server
+
+REQUESTS, KEYS, SIZES, REPEATS = 10_000_000, 2_000_000, (20_000, 200_000), 3
+PEER_NAMES = {"lru": "LRU", "fifo": "FIFO", "sieve": "Sieve", "s3-fifo": "S3FIFO", "arc": "ARC"}
+# On redis-8.8 these hold about as many keys as SIZES.
+LIMITS = ("11mb", "100mb")
+
+
+def usage(*arguments: object) -> tuple[float, float]:
+    """CPU seconds and peak MiB of one run of the binary."""
+    process = subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"evictlab {' '.join(map(str, arguments))} failed")
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+
+
+def ours(*arguments: object) -> float:
+    return min(usage("compare", *arguments)[0] for _ in range(REPEATS))
+
+
+def peer(path: Path, policy: str, size: int) -> float:
+    lcs = importlib.import_module("libcachesim")
+
+    def once() -> float:
+        params, kind = lcs.ReaderInitParam(ignore_obj_size=True), lcs.TraceType.ORACLE_GENERAL_TRACE
+        if path.suffix == ".csv":
+            params.has_header, params.has_header_set, params.delimiter = True, True, ","
+            params.obj_id_is_num, params.obj_id_is_num_set = False, True
+            params.time_field, params.obj_id_field, params.obj_size_field = 1, 3, 4
+            kind = lcs.TraceType.CSV_TRACE
+        reader = lcs.TraceReader(str(path), kind, params)
+        # The peer's fastest table sizes; its default is up to three times slower.
+        cache = getattr(lcs, PEER_NAMES[policy])(size, hashpower=16 if size < 100_000 else 20)
+        started = time.process_time()
+        cache.process_trace(reader)
+        return time.process_time() - started
+
+    return min(once() for _ in range(REPEATS))
+
+
+def trace(folder: Path, name: str, requests: int = REQUESTS, keys: int = KEYS) -> Path:
+    if not (folder / name).exists():
+        evictlab(
+            "generate", "zipf", folder / name, "--requests", requests, "--keys", keys, "--skew", 1, "--rate", 10_000
+        )
+    return folder / name
+
+
+def row(case: str, own: float, theirs: float, requests: int = REQUESTS) -> float:
+    print(f"| {case} | {requests / own / 1e6:.1f} | {requests / theirs / 1e6:.1f} | {theirs / own:.2f} |", flush=True)
+    return theirs / own
+
+
+def against_peer(folder: Path) -> None:
+    binary, text = trace(folder, "zipf.oracleGeneral"), trace(folder, "zipf.csv")
+    peers = {(policy, size): peer(binary, policy, size) for policy in PEER_NAMES for size in SIZES}
+    print("| Case | evictlab, M requests/s | libCacheSim | Ratio |\n|---|---|---|---|")
+    ratios = [row(f"{p}, {n:,} keys", ours(binary, "--policy", p, "--max-keys", n), t) for (p, n), t in peers.items()]
+    print(f"| Geometric mean of those | | | {statistics.geometric_mean(ratios):.2f} |")
+    sweep = ours(binary, "--policy", ",".join(PEER_NAMES), "--max-keys", ",".join(map(str, SIZES)))
+    row("All ten as one sweep", sweep, sum(peers.values()), len(peers) * REQUESTS)
+    for size, limit in zip(SIZES, LIMITS):
+        own = ours(binary, "--policy", "allkeys-lru", "--maxmemory", limit)
+        row(f"allkeys-lru on redis-8.8 at {limit}, beside the peer's LRU", own, peers["lru", size])
+    for size in SIZES:
+        row(
+            f"CSV with text keys, lru, {size:,} keys",
+            ours(text, "--policy", "lru", "--max-keys", size),
+            peer(text, "lru", size),
+        )
+
+
+def forms(folder: Path, policies: tuple[str, ...] = tuple(PEER_NAMES)) -> None:
+    path, ratios = trace(folder, "zipf.oracleGeneral"), []
+    print("| Policy | dylib ÷ built in | wasm ÷ built in |\n|---|---|---|")
+    for policy in policies:
+        stem = policy.replace("2q", "twoqueue").replace("allkeys-", "").replace("-", "")
+        library = "redis" if policy.startswith("allkeys-") and stem != "density" else "research"
+        files = [ROOT / f"target/plugins/{library}_{stem}.{form}" for form in ("so", "wasm")]
+        times = [[ours(path, "--policy", form, "--max-keys", size) for size in SIZES] for form in [policy, *files]]
+        ratios.append([statistics.geometric_mean(own) / statistics.geometric_mean(times[0]) for own in times[1:]])
+        print(f"| {policy} | {ratios[-1][0]:.2f} | {ratios[-1][1]:.2f} |", flush=True)
+    print("| Geometric mean | {:.2f} | {:.2f} |".format(*map(statistics.geometric_mean, zip(*ratios))))
+
+
+def other_forms(folder: Path) -> None:
+    research = "clock lfu slru 2q lirs w-tinylfu gdsf lhd hyperbolic belady belady-size allkeys-density"
+    forms(folder, (*research.split(), "allkeys-lru", "allkeys-lfu", "allkeys-random"))
+
+
+def memory(folder: Path) -> None:
+    for requests in (2_000_000, 20_000_000):
+        path = trace(folder, f"{requests}.oracleGeneral", requests, 50_000)
+        _, peak = usage("compare", path, "--policy", "allkeys-lru", "--maxmemory", "11mb")
+        print(f"{requests:,} requests over 50,000 keys: {peak:.1f} MiB at the peak")
+
+
+def recording(folder: Path) -> None:
+    """redis-benchmark alone and while recorded, and then the same traffic as a MONITOR log."""
+    with server("redis-server", folder) as socket:
+        load = ["redis-benchmark", "-s", str(socket), "-t", "set,get", "-r", "200000", "-d", "100", "-P", "16", "-q"]
+
+        def rate() -> float:
+            started = time.monotonic()
+            subprocess.run([*load, "-n", "1000000"], check=True, capture_output=True)
+            return 2_000_000 / (time.monotonic() - started)
+
+        alone = rate()
+        recorder = subprocess.Popen(
+            [BINARY, "record", f"unix://{socket}", folder / "r.evl", "--scan-rate", "0"],
+            stderr=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+        )
+        time.sleep(0.5)
+        watched = rate()
+        recorder.terminate()
+        _, _, used = os.wait4(recorder.pid, 0)
+        (run,) = compare(folder / "r.evl", "--set", "on-miss=recorded")
+        print(f"redis-benchmark: {alone:,.0f} commands/s alone, {watched:,.0f} while recorded")
+        print(f"Recorded {run['requests']:,} of 2,000,000 with {used.ru_utime + used.ru_stime:.2f} s of CPU")
+
+        with (folder / "m.log").open("wb") as log:
+            monitor = subprocess.Popen(["redis-cli", "-s", socket, "monitor"], stdout=log)
+            subprocess.run([*load, "-n", "500000"], check=True, capture_output=True)
+            time.sleep(3)
+            monitor.terminate()
+        seconds = ours(folder / "m.log", "--policy", "lru", "--max-keys", 1000, "--set", "on-miss=recorded")
+        print(f"MONITOR log, parsed and replayed: {(folder / 'm.log').stat().st_size / seconds / 1e6:.0f} MB/s")
+
+        client = Client(socket)
+        client.call("FLUSHALL")
+        for key in range(2000):
+            client.call("SET", f"large:{key}", os.urandom(125_000).hex())
+        client.call("SAVE")
+        _, peak = usage("inspect", folder / "dump.rdb")
+        print(f"RDB of {(folder / 'dump.rdb').stat().st_size >> 20} MiB with 2,000 keys: {peak:.1f} MiB at the peak")
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    "peer": against_peer,
+    "forms": forms,
+    "other-forms": other_forms,
+    "memory": memory,
+    "recording": recording,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    parts, scratch = parser.parse_args().parts, Path(tempfile.mkdtemp())
+    try:
+        for part in parts:
+            PARTS[part](scratch)
+            print()
+    finally:
+        shutil.rmtree(scratch)

@@ -1,0 +1,274 @@
+//! `record`, against servers that the tests start.
+
+use crate::support::*;
+use evictlab_workloads::resp::Reply;
+use serde_json::Value;
+use std::process::{Child, Command, Stdio};
+
+const FULL: &str = "--maxmemory 3mb --maxmemory-policy allkeys-lru";
+
+struct Recorder(Option<Child>);
+
+impl Recorder {
+    fn spawn(mut command: Command) -> Self {
+        Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+    }
+
+    /// Returns once a command from `client` has reached the file `r.evl`.
+    fn start(lab: &Lab, command: Command, client: impl FnOnce() -> Client) -> (Self, Client) {
+        let (recorder, mut client) = (Self::spawn(command), client());
+        wait_until_recorded(lab, &mut client, "TIME");
+        (recorder, client)
+    }
+
+    /// Returns all that it printed.
+    fn end(mut self, signal: Option<i32>) -> String {
+        let child = self.0.take().unwrap();
+        signal.into_iter().for_each(|signal| {
+            assert!(
+                Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", child.id())).status().unwrap().success()
+            )
+        });
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success() || signal == Some(9), "{}", text(&output.stderr));
+        text(&[output.stdout, output.stderr].concat())
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        if let Some(mut child) = self.0.take() {
+            _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
+
+fn wait_until_recorded(lab: &Lab, client: &mut Client, command: &str) {
+    Server::wait_for("the recorder", || {
+        client.call(command);
+        let found: Value =
+            serde_json::from_slice(&lab.command("inspect r.evl --json").output().unwrap().stdout).ok()?;
+        found["commands"].get(command).map(drop)
+    });
+}
+
+fn monitoring(lab: &Lab, server: &Server, options: &str) -> (Recorder, Client) {
+    Recorder::start(lab, lab.command(&format!("record redis://127.0.0.1:{} r.evl{options}", server.port)), || {
+        Client::connect(server.port)
+    })
+}
+
+fn traffic(client: &mut Client, seed: u64, requests: u32) {
+    let mut rng = evictlab_sdk::Rng::new(seed);
+    for _ in 0..requests {
+        let key = 20_000f64.powf(rng.unit()) as u32;
+        client.read_through(&format!("secretname:{key}"), 300 + key % 900);
+    }
+}
+
+/// What is left of a native file once its frames are unpacked.
+fn unpacked(file: &[u8]) -> String {
+    let (mut rest, mut bytes) = (&file[12..], Vec::new());
+    while let Some((length, _)) = rest.split_first_chunk() {
+        let (frame, after) = rest[8..].split_at(u32::from_le_bytes(*length) as usize);
+        bytes.extend(zstd::decode_all(frame).unwrap());
+        rest = after;
+    }
+    text(&bytes)
+}
+
+#[test]
+fn a_recording_of_a_full_server_replays_to_its_own_hit_ratio() {
+    for (binary, anonymize) in server_binaries().iter().zip(["", " --anonymize"].iter().cycle()) {
+        let (lab, mut server) =
+            (Lab::new(), Server::start_binary(binary, "--maxmemory 3mb --maxmemory-policy allkeys-lfu"));
+        traffic(&mut server.client, 1, 12_000);
+        let (recorder, mut client) = monitoring(&lab, &server, anonymize);
+        traffic(&mut client, 2, 8000);
+        client.call("SADD members secretvalue");
+        wait_until_recorded(&lab, &mut client, "DBSIZE");
+        assert!(recorder.end(Some(2)).contains("MONITOR makes the server"));
+
+        let run = lab.run("r.evl");
+        assert_eq!(
+            (counts(&run, ["maxmemory"]), &run["policy"], &run["recording"]["as_recorded"]),
+            ([3 << 20], &"allkeys-lfu".into(), &true.into())
+        );
+        assert_near(number(&run, "hit_ratio"), number(&run, "recording.observed_hit_ratio"), 0.015);
+        assert!(text(&lab.ok("compare r.evl").stdout).contains("observed"));
+        let content = unpacked(&lab.read("r.evl"));
+        assert!(
+            !content.contains("xxxxxxxx")
+                && !content.contains("secretvalue")
+                && content.contains("secretname") == anonymize.is_empty()
+        );
+    }
+}
+
+#[test]
+fn listing_keys_changes_no_counter_and_finds_their_memory() {
+    for binary in server_binaries() {
+        let (lab, mut server) = (
+            Lab::new(),
+            Server::start_binary(&binary, "--maxmemory-policy allkeys-lfu --lfu-log-factor 0 --lfu-decay-time 0"),
+        );
+        for key in 0..600 {
+            let commands = [
+                format!("SET text:{key} <{}> EX 900", key * 3),
+                format!("HSET hash:{key} a <{key}> b 1"),
+                format!("RPUSH list:{} <40>", key % 9),
+                format!("INCR n:{key}"),
+            ];
+            commands.iter().for_each(|command| _ = server.client.call(command));
+        }
+        let before = (
+            ["text:7", "hash:7"].map(|key| server.client.call(&format!("OBJECT FREQ {key}"))),
+            server.client.info("rdb_changes_since_last_save"),
+        );
+        lab.ok(&format!("record redis://127.0.0.1:{} r.evl --duration 100ms", server.port));
+        assert_eq!(
+            before,
+            (
+                ["text:7", "hash:7"].map(|key| server.client.call(&format!("OBJECT FREQ {key}"))),
+                server.client.info("rdb_changes_since_last_save")
+            )
+        );
+
+        server.client.call("SAVE");
+        let options = server.profile_options();
+        let [listed, saved] = ["r.evl".into(), server.file("dump.rdb").display().to_string()]
+            .map(|file| lab.run(&format!("{file} {options} --policy noeviction")));
+        assert_eq!(counts(&listed, ["keys", "keys_with_ttl"]), [1809, 600]);
+        assert_near(number(&listed, "memory.keys") / number(&saved, "memory.keys"), 1.0, 0.04);
+    }
+}
+
+#[test]
+fn a_killed_recorder_and_a_lost_server_both_leave_what_came_before() {
+    for kills_recorder in [true, false] {
+        let (lab, server) = (Lab::new(), Server::start(FULL));
+        let (recorder, mut client) = monitoring(&lab, &server, "");
+        traffic(&mut client, 1, 500);
+        wait_until_recorded(&lab, &mut client, "DBSIZE");
+        if !kills_recorder {
+            drop(server);
+        }
+        recorder.end(kills_recorder.then_some(9));
+        assert_eq!(counts(&lab.run("r.evl"), ["requests"]), [500]);
+        assert!(lab.notes("r.evl").contains(if kills_recorder {
+            "ends abruptly"
+        } else {
+            "connection to the server was lost"
+        }));
+    }
+}
+
+#[test]
+fn the_proxy_serves_clients_unchanged_and_learns_sizes_from_replies() {
+    let (lab, mut server, port) =
+        (Lab::new(), Server::start(&format!("{FULL} --rename-command MONITOR GONE")), Server::free_port());
+    server.client.call("SET old <5000>");
+    let url = format!("redis://127.0.0.1:{}", server.port);
+    lab.refuses(&format!("record {url} r.evl"), &["forbids MONITOR", "--proxy"]);
+    let (recorder, mut client) =
+        Recorder::start(&lab, lab.command(&format!("record {url} r.evl --proxy {port} --scan-rate 0")), || {
+            Client::connect(port)
+        });
+    assert_eq!(client.call("GET old"), Reply::Text(vec![b'x'; 5000]));
+    for command in [
+        "MULTI",
+        "SET discarded 1",
+        "DISCARD",
+        "MULTI",
+        "SELECT 3",
+        "SET a <7>",
+        "EXEC",
+        "HELLO 3",
+        "MGET a b",
+        "SET wrong",
+    ] {
+        client.call(command);
+    }
+    let mut subscriber = Client::connect(port);
+    subscriber.call("SUBSCRIBE news");
+    client.call("PUBLISH news hello");
+    assert_eq!(subscriber.reply().items()[2], Reply::Text(b"hello".into()));
+    wait_until_recorded(&lab, &mut client, "DBSIZE");
+    recorder.end(Some(15));
+    assert_eq!(
+        counts(&lab.run("r.evl --server ideal --policy lru"), ["hits", "misses", "keys", "used_memory"]),
+        [2, 1, 2, 5007]
+    );
+}
+
+#[test]
+fn logins_tls_and_sockets_work_and_forbidden_commands_are_reported() {
+    let (lab, tls_port) = (Lab::new(), Server::free_port());
+    lab.shell(
+        "new='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+         openssl req -x509 $new -subj /CN=authority -keyout ca.key -out ca.pem
+         openssl req -x509 $new -subj /CN=node -keyout node.key -out node.pem -CA ca.pem -CAkey ca.key \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    );
+    let [authority, certificate, key, socket] =
+        ["ca.pem", "node.pem", "node.key", "r.sock"].map(|name| lab.path(name).display().to_string());
+    let tls = format!(
+        "--tls-port {tls_port} --tls-ca-cert-file {authority} --tls-cert-file {certificate} --tls-key-file {key}"
+    );
+    let mut server = Server::start(&format!("--requirepass hunter2 --unixsocket {socket} {tls}"));
+    for command in ["AUTH hunter2", "SET k v", "ACL SETUSER watcher on >hunter3 +monitor +info"] {
+        server.client.call(command);
+    }
+    let (plain, secure) = (
+        format!("127.0.0.1:{} r.evl --duration 50ms", server.port),
+        format!("rediss://:hunter2@127.0.0.1:{tls_port} r.evl --duration 50ms"),
+    );
+    let recorded = |line: &str| {
+        let said = lab.shell(&format!("{line} 2>&1"));
+        assert!(!said.contains("hunter") && !unpacked(&lab.read("r.evl")).contains("hunter"));
+        said
+    };
+    assert!(
+        recorded(&format!("evictlab record {secure} --cacert ca.pem --cert node.pem --key node.key"))
+            .contains("1 starting keys")
+    );
+    assert!(
+        recorded(&format!("REDISCLI_AUTH=hunter2 evictlab record unix://{socket} r.evl --duration 50ms"))
+            .contains("1 starting keys")
+    );
+    let limited = recorded(&format!("evictlab record redis://watcher:hunter3@{plain}"));
+    assert!(limited.contains("CONFIG GET is forbidden") && limited.contains("starting keys are not listed"));
+    lab.refuses(&format!("record {secure}"), &["certificate", "--cacert"]);
+    lab.refuses(&format!("record redis://{plain}"), &["needs a password"]);
+    assert!(!text(&lab.refuses(&format!("record redis://:hunter9@{plain}"), &["refused"]).stderr).contains("hunter"));
+}
+
+#[test]
+fn every_primary_of_a_cluster_is_recorded() {
+    let buses = [Server::free_port(), Server::free_port()];
+    let [mut first, mut second] =
+        buses.map(|bus| Server::start(&format!("{FULL} --cluster-enabled yes --cluster-port {bus}")));
+    first.client.call("CLUSTER ADDSLOTSRANGE 0 8191");
+    second.client.call("CLUSTER ADDSLOTSRANGE 8192 16383");
+    first.client.call(&format!("CLUSTER MEET 127.0.0.1 {} {}", second.port, buses[1]));
+    Server::wait_for("the cluster", || {
+        [&mut first, &mut second]
+            .iter_mut()
+            .all(|node| node.client.text("CLUSTER INFO").contains("state:ok"))
+            .then_some(())
+    });
+    // Each command is sent to both, and the one that does not own the key redirects it.
+    let mut to_both = |command: &str, keys| {
+        (0..keys).for_each(|key| {
+            _ = [&mut first, &mut second].map(|node| node.client.call(&command.replace('#', &format!("k{key}"))))
+        })
+    };
+    to_both("SET # v", 40);
+    let lab = Lab::new();
+    let (recorder, mut client) = monitoring(&lab, &first, "");
+    wait_until_recorded(&lab, &mut second.client, "LOLWUT");
+    (0..50).for_each(|key| _ = [&mut first, &mut second].map(|node| node.client.call(&format!("GET k{key}"))));
+    wait_until_recorded(&lab, &mut client, "DBSIZE");
+    recorder.end(Some(2));
+    assert_eq!(counts(&lab.run("r.evl"), ["maxmemory", "keys", "hits", "misses"]), [6 << 20, 40, 40, 10]);
+}

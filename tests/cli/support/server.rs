@@ -1,0 +1,127 @@
+//! Real servers, each started by a test in its own folder and stopped with it.
+
+use evictlab_workloads::info::Info;
+use evictlab_workloads::resp::{Reply, write_command};
+use std::io::{BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// `scripts/test` lists every server that it could install.
+pub fn server_binaries() -> Vec<String> {
+    std::env::var("EVICTLAB_TEST_SERVERS").unwrap_or("redis-server".into()).split(':').map(String::from).collect()
+}
+
+pub struct Client(BufReader<TcpStream>);
+
+impl Client {
+    /// Waits for the port to open.
+    pub fn connect(port: u16) -> Self {
+        let stream = Server::wait_for("a port to open", || TcpStream::connect(("127.0.0.1", port)).ok());
+        stream.set_nodelay(true).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    /// A word `<N>` is a value of N bytes.
+    pub fn call(&mut self, line: &str) -> Reply {
+        let sized = |word: &str| Some("x".repeat(word.strip_prefix('<')?.strip_suffix('>')?.parse().ok()?));
+        let mut bytes = Vec::new();
+        write_command(&mut bytes, &line.split(' ').map(|word| sized(word).unwrap_or(word.into())).collect::<Vec<_>>());
+        self.0.get_mut().write_all(&bytes).unwrap();
+        self.reply()
+    }
+
+    pub fn reply(&mut self) -> Reply {
+        Reply::read(&mut self.0).unwrap()
+    }
+
+    pub fn text(&mut self, line: &str) -> String {
+        super::text(self.call(line).bytes().unwrap_or_else(|| panic!("{line} gave no text")))
+    }
+
+    pub fn info(&mut self, field: &str) -> f64 {
+        Info::parse(&self.text("INFO")).text(field).unwrap().parse().unwrap()
+    }
+
+    /// Reads a key, and fills it after a miss.
+    pub fn read_through(&mut self, key: &str, size: u32) {
+        if self.call(&format!("GET {key}")) == Reply::Nil {
+            self.call(&format!("SET {key} <{size}> EX 3600"));
+        }
+    }
+}
+
+pub struct Server {
+    process: Child,
+    folder: tempfile::TempDir,
+    pub port: u16,
+    pub client: Client,
+}
+
+impl Server {
+    pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+        let started = Instant::now();
+        loop {
+            if let Some(done) = attempt() {
+                return done;
+            }
+            assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Below the range that the system gives to outgoing connections, and never twice in one run of the tests.
+    pub fn free_port() -> u16 {
+        static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(0);
+        let next = || {
+            12_000 + (std::process::id() % 40) as u16 * 200 + NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+        };
+        std::iter::repeat_with(next).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+    }
+
+    pub fn start(options: &str) -> Self {
+        Self::start_binary(&server_binaries()[0], options)
+    }
+
+    pub fn start_binary(binary: &str, options: &str) -> Self {
+        let (folder, port) = (tempfile::tempdir().unwrap(), Self::free_port());
+        let mut command = Command::new(binary);
+        command
+            .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
+            .args(options.split_whitespace());
+        let process = command.current_dir(folder.path()).stdout(Stdio::null()).spawn();
+        let process = process.unwrap_or_else(|error| panic!("cannot start {binary}: {error}; run scripts/test"));
+        Self { process, folder, port, client: Client::connect(port) }
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The options that make a replay model this server.
+    pub fn profile_options(&mut self) -> String {
+        let release = Info::parse(&self.client.text("INFO")).facts().unwrap().release.unwrap();
+        let wide = self.client.text("MEMORY MALLOC-STATS").contains("Quantum size: 16");
+        format!("--server {release} --set allocator={}", if wide { "jemalloc-16" } else { "jemalloc" })
+    }
+
+    /// The MONITOR log of what `work` sends.
+    pub fn monitor(&mut self, work: impl FnOnce(&mut Client)) -> String {
+        let (mut monitor, mut log) = (Client::connect(self.port), String::new());
+        monitor.call("MONITOR");
+        work(&mut self.client);
+        self.client.call("ECHO the-end");
+        while !log.ends_with("\"the-end\"\n") {
+            log += &(super::text(monitor.reply().bytes().unwrap()) + "\n");
+        }
+        log
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
