@@ -94,10 +94,10 @@ impl Transport {
             }
             Address::Tcp { host, port, .. } => (host, *port),
         };
-        let attempts = (host.as_str(), port).to_socket_addrs()?;
-        let connected = attempts.fold(Err(ErrorKind::NotFound.into()), |done: io::Result<_>, next| {
-            done.or_else(|_| TcpStream::connect_timeout(&next, PATIENCE))
-        });
+        let mut connected = Err(ErrorKind::NotFound.into());
+        for place in (host.as_str(), port).to_socket_addrs()? {
+            connected = connected.or_else(|_: io::Error| TcpStream::connect_timeout(&place, PATIENCE));
+        }
         let mut socket = connected?;
         let handshake = |config: &Arc<ClientConfig>| {
             let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
