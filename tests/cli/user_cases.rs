@@ -127,7 +127,7 @@ fn a_snapshots_idle_times_and_counters_reach_the_policy() {
         let key = |index: u32| {
             [
                 &dies_at(1_900_000_000)[..],
-                &[opcode, if index % 4 == 0 { hot } else { cold }, 0, 4],
+                &[opcode, if index.is_multiple_of(4) { hot } else { cold }, 0, 4],
                 format!("{index:04}").as_bytes(),
                 b"\x43\xE8",
                 &[b'x'; 1000],

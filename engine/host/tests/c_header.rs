@@ -5,12 +5,15 @@ use std::path::Path;
 #[test]
 fn the_committed_header_is_what_the_rust_types_give() {
     let sdk = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../policies/sdk");
-    let mut config = cbindgen::Config::default();
-    config.language = cbindgen::Language::C;
-    config.header = Some("/* Generated from the SDK's abi.rs by cbindgen. Do not edit. */".into());
-    config.include_guard = Some("EVICTLAB_ABI_H".into());
-    (config.no_includes, config.sys_includes) = (true, vec!["stdint.h".into()]);
-    config.documentation_style = cbindgen::DocumentationStyle::C99;
+    let mut config = cbindgen::Config {
+        language: cbindgen::Language::C,
+        header: Some("/* Generated from the SDK's abi.rs by cbindgen. Do not edit. */".into()),
+        include_guard: Some("EVICTLAB_ABI_H".into()),
+        no_includes: true,
+        sys_includes: vec!["stdint.h".into()],
+        documentation_style: cbindgen::DocumentationStyle::C99,
+        ..Default::default()
+    };
     config.export.prefix = Some("Evictlab".into());
     config.export.include = vec!["Buffer".into()];
     let mut generated = Vec::new();
