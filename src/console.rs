@@ -3,7 +3,11 @@
 use crate::failure::Failure;
 use evictlab_reports::text::{count, inert};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 const BAR_STEPS: u64 = 1000;
 
@@ -59,7 +63,18 @@ pub fn with_progress<T>(work: impl FnOnce(evictlab_replay::Progress) -> T) -> T 
         if !bar.is_hidden() {
             bar.set_style(if done.is_some() { &with_bar } else { &without_bar }.clone());
             bar.set_position((done.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
-            bar.set_message(format!("{stage}: {}", count(requests)));
+            bar.set_message(if requests > 0 { format!("{stage}: {}", count(requests)) } else { stage.into() });
         }
     })
+}
+
+/// Is set by Ctrl-C, so that a command can end tidily. A second one ends the program at once.
+pub fn stop_flag() -> Result<Arc<AtomicBool>, Failure> {
+    let stop = Arc::<AtomicBool>::default();
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        let handled = flag::register_conditional_shutdown(signal, 1, stop.clone())
+            .and_then(|_| flag::register(signal, stop.clone()));
+        handled.map_err(|error| Failure::Other(format!("cannot handle Ctrl-C: {error}")))?;
+    }
+    Ok(stop)
 }

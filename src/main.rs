@@ -7,7 +7,7 @@ mod failure;
 mod output;
 
 use clap::{Parser, Subcommand};
-use commands::{compare, convert, demo, generate, inspect, plugin, record, settings};
+use commands::{compare, convert, demo, generate, inspect, measure, plugin, record, settings};
 use failure::Failure;
 use std::process::ExitCode;
 
@@ -33,6 +33,7 @@ enum Command {
     /// Compare policies on a workload that ships with evictlab
     Demo(demo::Arguments),
     /// Replay every combination of the listed values
+    #[command(after_help = compare::EXAMPLES)]
     Compare(Box<compare::Arguments>),
     /// Record a live server: its keys, settings and requests, but no values
     Record(record::Arguments),
@@ -42,6 +43,10 @@ enum Command {
     Convert(convert::Arguments),
     /// Write a synthetic workload
     Generate(generate::Arguments),
+    /// Replay on a real server in real time, and print predicted beside measured
+    Verify(Box<measure::VerifyArguments>),
+    /// Measure what a real server's work costs on this machine and disk
+    Calibrate(measure::CalibrateArguments),
     /// Start, check and list policies
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -52,11 +57,13 @@ enum Command {
 fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Demo(arguments) => demo::run(&arguments),
-        Command::Compare(arguments) => compare::run(*arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
+        Command::Verify(arguments) => measure::verify(&arguments),
+        Command::Calibrate(arguments) => measure::calibrate(&arguments),
         Command::Plugin(command) => plugin::run(command),
         Command::Settings => settings::run(),
     }

@@ -1,6 +1,6 @@
 //! A row for each run, with nested fields as `group.name`.
 
-use crate::Results;
+use crate::{Basis, Results};
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -29,6 +29,11 @@ pub fn to_csv(results: &Results) -> String {
     for run in &results.runs {
         let mut cells = Vec::new();
         flatten("", serde_json::to_value(run).expect("results are plain data"), &mut cells);
+        let Basis { modelled, measured, counted } = &results.basis;
+        cells.push((
+            "basis".into(),
+            format!("modelled: {}; measured: {}; counted: {counted}", modelled.join(" "), measured.join(" ")),
+        ));
         let new: Vec<_> = cells.iter().map(|(name, _)| name.clone()).filter(|name| !columns.contains(name)).collect();
         columns.extend(new);
         rows.push(cells.into_iter().collect::<HashMap<_, _>>());

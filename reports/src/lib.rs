@@ -5,6 +5,7 @@ mod inspection;
 mod results;
 mod table;
 pub mod text;
+mod verification;
 
 pub use csv_form::to_csv;
 pub use inspection::{Inspection, PatternRow, Spread};

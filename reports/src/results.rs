@@ -11,6 +11,7 @@ pub const SCHEMA: u32 = 1;
 pub struct Results {
     pub schema: u32,
     pub runs: Vec<Run>,
+    pub basis: Basis,
     /// Runs that a plugin ended, one message each.
     pub failures: Vec<String>,
     /// What the reader of these numbers should know: assumptions, approximations and doubts.
@@ -61,6 +62,11 @@ pub struct Run {
     pub backend_reads: u64,
     pub backend_reads_peak: u64,
 
+    /// The ideal cache has none.
+    #[serde(flatten)]
+    pub costs: Option<Costs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Measured>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recording: Option<Recording>,
     /// By `POLICY.NAME`.
@@ -86,6 +92,97 @@ pub struct MemoryParts {
     pub keys: u64,
     pub tables: u64,
     pub policies: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Costs {
+    pub aof_bytes_written: u64,
+    pub aof_fsyncs: u64,
+    pub aof_rewrites: u64,
+    pub rdb_saves: u64,
+    pub rdb_saves_failed: u64,
+    pub rdb_bytes_last: u64,
+    pub disk_bytes_written: u64,
+    pub disk_bytes_peak: u64,
+    pub crash_loss_mean: f64,
+    pub crash_loss_max: u64,
+    pub crash_loss_seconds_mean: f64,
+    pub crash_loss_seconds_max: f64,
+    /// Where the machine's costs come from.
+    pub calibration: String,
+    pub cow_bytes_peak: u64,
+    pub ram_peak: u64,
+    pub fork_us_max: f64,
+    pub child_seconds_max: f64,
+    pub restart_seconds: f64,
+    pub cpu_seconds: CpuSeconds,
+    pub cpu_seconds_total: f64,
+    pub latency_us: Latency,
+    pub stall_us_max: f64,
+    pub thread_utilization: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CpuSeconds {
+    pub commands: f64,
+    pub cron: f64,
+    pub expiry: f64,
+    pub eviction: f64,
+    pub persistence: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Latency {
+    pub p50: f64,
+    pub p99: f64,
+    pub p999: f64,
+    pub max: f64,
+}
+
+/// What a real server did with the same requests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measured {
+    pub hits: u64,
+    pub misses: u64,
+    pub hit_ratio: Option<f64>,
+    pub keys: u64,
+    pub evicted_keys: u64,
+    pub expired_keys: u64,
+    pub rejected_writes: u64,
+    pub used_memory: u64,
+    pub used_memory_peak: u64,
+    pub aof_rewrites: u64,
+    pub rdb_saves: u64,
+    pub rdb_bytes_last: u64,
+    pub cow_bytes_peak: u64,
+    pub fork_us_max: f64,
+    pub cpu_seconds_total: f64,
+    /// As the client saw it, from when each request was due.
+    pub latency_us: Latency,
+}
+
+/// Which fields are not counted by the simulation. Every other figure is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Basis {
+    /// From counted work and a calibration.
+    pub modelled: Vec<String>,
+    /// On a real server.
+    pub measured: Vec<String>,
+    pub counted: String,
+}
+
+impl Default for Basis {
+    fn default() -> Self {
+        let names = |text: &str| text.split_whitespace().map(String::from).collect();
+        let modelled = "cow_bytes_peak ram_peak fork_us_max child_seconds_max restart_seconds crash_loss_mean crash_loss_max \
+            crash_loss_seconds_mean crash_loss_seconds_max cpu_seconds cpu_seconds_total latency_us stall_us_max thread_utilization";
+        Self {
+            modelled: names(modelled),
+            measured: names("measured recording.observed_hit_ratio"),
+            counted: "every other figure".into(),
+        }
+    }
 }
 
 /// What is added when the trace is a real server's traffic.

@@ -1,13 +1,13 @@
 //! The terminal's table. What all runs share goes above it; what differs gets a column.
 
 use crate::text::{bytes, count, grid, inert, percent, seconds};
-use crate::{Results, Run};
+use crate::{Costs, Results, Run};
 use std::collections::BTreeSet;
 
 /// Repeat runs of a sampled policy differ by about this much, so a smaller lead is a tie.
 const TIE: f64 = 0.0005;
 
-type Cell<'a> = Box<dyn Fn(&Run) -> String + 'a>;
+pub(crate) type Cell<'a> = Box<dyn Fn(&Run) -> String + 'a>;
 
 fn column<'a>(name: &str, cell: impl Fn(&Run) -> String + 'a) -> (String, Cell<'a>) {
     (name.into(), Box::new(cell))
@@ -48,16 +48,16 @@ fn set_up<'a>(runs: &[&'a Run]) -> Vec<(String, Cell<'a>)> {
         column("expiry", |run| run.expiry.clone()),
     ];
     let settings: BTreeSet<_> = runs.iter().flat_map(|run| run.settings.keys()).collect();
-    columns.extend(
-        settings
-            .into_iter()
-            .map(|name| column(name, move |run| run.settings.get(name).map_or("-".into(), String::clone))),
-    );
+    columns.extend(settings.into_iter().map(|name| {
+        column(name, move |run| {
+            run.settings.get(name).map_or("-", |value| if value.is_empty() { "none" } else { value }).into()
+        })
+    }));
     columns.push(column("seed", |run| run.seed.to_string()));
     columns
 }
 
-fn figures<'a>(runs: &'a [&'a Run], swept: &[&str]) -> Vec<(String, Cell<'a>)> {
+fn figures<'a>(runs: &'a [&'a Run]) -> Vec<(String, Cell<'a>)> {
     let mark = move |run: &Run| if is_best(run, runs) { "* " } else { "" };
     let recordings = || runs.iter().filter_map(|run| run.recording.as_ref());
     let mut columns = Vec::new();
@@ -83,12 +83,75 @@ fn figures<'a>(runs: &'a [&'a Run], swept: &[&str]) -> Vec<(String, Cell<'a>)> {
         column("expired", |run| count(run.expired_keys)),
         column("refused", |run| count(run.rejected_writes)),
     ]);
-    if swept.iter().any(|name| ["expiry", "hz", "active-expire-effort"].contains(name)) {
-        columns.push(column("dead keys", |run| count(run.stale_keys_mean.round() as u64)));
-        columns.push(column("dead bytes", |run| bytes(run.stale_bytes_mean as u64)));
-        columns.push(column("reclaimed in", |run| seconds(run.reclaim_seconds_mean)));
+    columns
+}
+
+/// The columns that the swept or given settings affect. `~` marks those that are modelled.
+fn cost_columns<'a>(Topics { expiry, persistence, load }: Topics) -> Vec<(String, Cell<'a>)> {
+    let cost = |name, cell: fn(&Run, &Costs) -> String| {
+        column(name, move |run| run.costs.as_ref().map_or("-".into(), |costs| cell(run, costs)))
+    };
+    let mut columns = Vec::new();
+    if expiry {
+        columns.extend([
+            column("dead keys", |run| count(run.stale_keys_mean.round() as u64)),
+            column("dead bytes", |run| bytes(run.stale_bytes_mean as u64)),
+            column("reclaimed in", |run| seconds(run.reclaim_seconds_mean)),
+            cost("~timer CPU", |run, costs| of_a_core(costs.cpu_seconds.cron + costs.cpu_seconds.expiry, run)),
+        ]);
+    }
+    if persistence {
+        columns.extend([
+            cost("to disk", |run, costs| {
+                format!("{}/s", bytes((costs.disk_bytes_written as f64 / run.seconds.max(1.0)) as u64))
+            }),
+            cost("on disk", |_, costs| bytes(costs.disk_bytes_peak)),
+            cost("fsyncs", |_, costs| count(costs.aof_fsyncs)),
+            cost("forks", |_, costs| count(costs.aof_rewrites + costs.rdb_saves)),
+            cost("~crash loses", |_, costs| {
+                format!("{} in {}", count(costs.crash_loss_max), seconds(costs.crash_loss_seconds_max))
+            }),
+            cost("~restart", |_, costs| seconds(costs.restart_seconds)),
+            cost("~peak RAM", |_, costs| bytes(costs.ram_peak)),
+        ]);
+    }
+    if expiry || persistence || load {
+        columns.extend([
+            cost("~CPU", |run, costs| of_a_core(costs.cpu_seconds_total, run)),
+            cost("~p99", |_, costs| seconds(costs.latency_us.p99 / 1e6)),
+            cost("~stall", |_, costs| seconds(costs.stall_us_max / 1e6)),
+        ]);
     }
     columns
+}
+
+fn of_a_core(cpu_seconds: f64, run: &Run) -> String {
+    if run.seconds > 0.0 { percent(cpu_seconds / run.seconds) } else { "-".into() }
+}
+
+#[derive(Clone, Copy)]
+struct Topics {
+    expiry: bool,
+    persistence: bool,
+    load: bool,
+}
+
+impl Topics {
+    fn of(swept: &[String], runs: &[&Run]) -> Self {
+        let sweeps = |names: &[&str]| swept.iter().any(|swept| names.iter().any(|name| swept.contains(name)));
+        let persists = |run: &&Run| {
+            run.settings.get("appendonly").is_some_and(|it| it == "yes")
+                || run.settings.get("save").is_some_and(|it| !it.is_empty())
+        };
+        let sizes_or_policies =
+            sweeps(&["limit"]) || runs.iter().any(|run| run.policy != runs[0].policy) || runs[0].recording.is_some();
+        Self {
+            expiry: sweeps(&["expir", "hz"]),
+            persistence: sweeps(&["append", "aof", "save", "rdb", "disk", "compressed"])
+                || (!sizes_or_policies && runs.iter().any(persists)),
+            load: sweeps(&["clients", "pipeline", "maxmemory-samples"]),
+        }
+    }
 }
 
 fn one_trace(runs: &[&Run]) -> String {
@@ -104,10 +167,30 @@ fn one_trace(runs: &[&Run]) -> String {
     let title = format!("{}: {} requests over {}{warmup}", first.trace, count(first.requests), seconds(first.seconds));
 
     let swept: Vec<_> = columns.iter().map(|(name, _)| name.clone()).collect();
-    columns.extend(figures(runs, &swept.iter().map(String::as_str).collect::<Vec<_>>()));
+    let (costs, mut figures) = (cost_columns(Topics::of(&swept, runs)), figures(runs));
+    let shows_costs = costs.iter().any(|(name, _)| name.starts_with('~')) && runs.iter().any(|run| run.costs.is_some());
+    // A table of costs is wide, so figures that are the same in every run move below it.
+    let is_constant = |(_, cell): &mut (String, Cell)| shows_costs && runs.iter().all(|run| cell(run) == cell(first));
+    let constant: Vec<_> =
+        figures.extract_if(.., is_constant).map(|(name, cell)| format!("{name} {}", cell(first))).collect();
+    columns.extend(figures.into_iter().chain(costs));
     let rows = runs.iter().map(|run| columns.iter().map(|(_, cell)| cell(run)).collect());
     let table = grid(columns.iter().map(|(name, _)| name.clone()).collect(), rows, swept.len());
-    let mut legend = String::from("Figures are counted by simulation");
+    let mut legend =
+        if constant.is_empty() { String::new() } else { format!("In every run: {}.\n", constant.join(", ")) };
+    if let Some(costs) = runs.iter().find_map(|run| run.costs.as_ref()).filter(|_| shows_costs) {
+        let assumed = [("clients", "50 clients"), ("pipeline", "no pipelining")]
+            .into_iter()
+            .filter(|(name, _)| !first.settings.contains_key(*name));
+        let assumed: String = assumed.map(|(_, what)| format!("; {what} assumed")).collect();
+        legend += &format!(
+            "~ is modelled. Calibration: {}{assumed}. CPU is of one core; a crash is at the worst moment.\nOther figures",
+            inert(&costs.calibration)
+        );
+    } else {
+        legend += "Figures";
+    }
+    legend += " are counted by simulation";
     if columns.iter().any(|(name, _)| name == "observed") {
         legend += "; the observed one was measured by the server";
     }
@@ -118,7 +201,9 @@ fn one_trace(runs: &[&Run]) -> String {
 }
 
 pub fn to_table(results: &Results) -> String {
-    let traces =
-        results.runs.chunk_by(|a, b| a.trace == b.trace).map(|runs| one_trace(&runs.iter().collect::<Vec<_>>()));
+    let traces = results.runs.chunk_by(|a, b| a.trace == b.trace).map(|runs| {
+        let runs: Vec<_> = runs.iter().collect();
+        if runs[0].measured.is_some() { crate::verification::to_table(&runs, &set_up(&runs)) } else { one_trace(&runs) }
+    });
     traces.collect::<Vec<_>>().join("\n")
 }

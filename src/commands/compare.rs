@@ -2,12 +2,12 @@ use super::ReadOptions;
 use crate::console::with_progress;
 use crate::failure::Failure;
 use crate::output::ResultOptions;
-use evictlab_replay::{Sweep, Warmup, compare, read_conf, read_info};
+use evictlab_replay::{Sweep, Warmup, compare, read_calibration, read_conf, read_info};
 use evictlab_reports::Results;
 use evictlab_workloads::{Facts, Options, Source};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 A comma list is a sweep: every combination is replayed.
 
 Examples:
@@ -15,10 +15,12 @@ Examples:
   evictlab compare live.evl --maxmemory 2gb,4gb,8gb
   evictlab compare monitor.log --snapshot dump.rdb --info info.txt --conf redis.conf
   evictlab compare trace.csv --policy allkeys-lru --maxmemory 10% --set maxmemory-samples=3,5,10
+  evictlab compare trace.csv --set hz=1,10,100,500 --expiry redis,timer-wheel
+  evictlab compare trace.csv --set appendonly=no,yes --set appendfsync=always,everysec,no
   zstdcat trace.bin.zst | evictlab compare - --server ideal --policy lru,s3-fifo,belady --max-keys 20000 --json";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[group(id = "sweep")]
 pub struct Arguments {
     /// Traces, recordings, MONITOR logs, RDB or AOF files, perhaps compressed; - is standard input
     #[arg(required = true, value_name = "TRACE")]
@@ -59,10 +61,13 @@ pub struct Arguments {
     /// Start with the keys of this RDB file
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     snapshot: Option<PathBuf>,
+    /// Model CPU and latency with this file from `evictlab calibrate` [default: another machine's]
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    calibration: Option<PathBuf>,
     #[command(flatten)]
     reading: ReadOptions,
     #[command(flatten)]
-    output: ResultOptions,
+    pub output: ResultOptions,
 }
 
 fn assignment(text: &str) -> Result<(String, Vec<String>), String> {
@@ -70,35 +75,38 @@ fn assignment(text: &str) -> Result<(String, Vec<String>), String> {
     Ok((name.trim().into(), values.split(',').map(String::from).collect()))
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { traces, conf, info, snapshot, reading, output, .. } = arguments;
-    let inputs: Vec<&Path> =
-        traces.iter().chain([&conf, &info, &snapshot].into_iter().flatten()).map(PathBuf::as_path).collect();
-    output.check(&inputs)?;
-
-    let server = info.as_deref().map_or(Ok(Facts::default()), read_info)?;
-    let conf = conf.as_deref().map_or(Ok(Facts::default()), read_conf)?;
-    let sweep = Sweep {
-        servers: arguments.server,
-        policies: arguments.policy,
-        loaded_policies: Vec::new(),
-        expiries: arguments.expiry,
-        maxmemory: arguments.maxmemory,
-        max_keys: arguments.max_keys,
-        settings: arguments.set,
-        server_facts: server,
-        conf,
-        warmup: arguments.warmup,
-        seeds: arguments.seed,
-        jobs: arguments.jobs.map_or(0, usize::from),
-    };
-    let mut sources = traces.iter().map(|path| reading.open(path)).collect::<Result<Vec<_>, _>>()?;
-    for (source, path) in sources.iter_mut().zip(snapshot.iter().cycle()) {
-        source.start_from(Source::open(path, Options::default())?)?;
+impl Arguments {
+    /// Reads the side files and opens the traces.
+    pub fn prepare(&self) -> Result<(Sweep, Vec<Source>), Failure> {
+        let side_files = [&self.conf, &self.info, &self.snapshot, &self.calibration].into_iter().flatten();
+        self.output.check(&self.traces.iter().chain(side_files).map(PathBuf::as_path).collect::<Vec<_>>())?;
+        let sweep = Sweep {
+            servers: self.server.clone(),
+            policies: self.policy.clone(),
+            expiries: self.expiry.clone(),
+            maxmemory: self.maxmemory.clone(),
+            max_keys: self.max_keys.clone(),
+            settings: self.set.clone(),
+            server_facts: self.info.as_deref().map_or(Ok(Facts::default()), read_info)?,
+            conf: self.conf.as_deref().map_or(Ok(Facts::default()), read_conf)?,
+            calibration: self.calibration.as_deref().map(read_calibration).transpose()?,
+            warmup: self.warmup,
+            seeds: self.seed.clone(),
+            jobs: self.jobs.map_or(0, usize::from),
+            ..Sweep::default()
+        };
+        let mut sources = self.traces.iter().map(|path| self.reading.open(path)).collect::<Result<Vec<_>, _>>()?;
+        for (source, path) in sources.iter_mut().zip(self.snapshot.iter().cycle()) {
+            source.start_from(Source::open(path, Options::default())?)?;
+        }
+        Ok((sweep, sources))
     }
-    let mut results = Results::default();
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let ((sweep, mut sources), mut results) = (arguments.prepare()?, Results::default());
     with_progress(|progress| {
-        sources.into_iter().try_for_each(|source| compare(source, &sweep, &mut results, progress))
+        sources.iter_mut().try_for_each(|source| compare(source, &sweep, &mut results, progress))
     })?;
-    output.show(&results)
+    arguments.output.show(&results)
 }

@@ -39,9 +39,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         maxmemory: ["8mb", "24mb"].map(String::from).into(),
         ..Sweep::default()
     };
-    let (source, mut results) =
+    let (mut source, mut results) =
         (Source::generated("demo (Zipf reads with scans and a 3-minute TTL)", WORKLOAD), Results::default());
-    with_progress(|progress| compare(source, &sweep, &mut results, progress))?;
+    with_progress(|progress| compare(&mut source, &sweep, &mut results, progress))?;
     arguments.output.show(&results)?;
     console::say(
         "next",

@@ -5,6 +5,7 @@ pub mod convert;
 pub mod demo;
 pub mod generate;
 pub mod inspect;
+pub mod measure;
 pub mod plugin;
 pub mod record;
 pub mod settings;

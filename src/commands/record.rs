@@ -8,8 +8,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+
 use std::time::Duration;
 
 const HELP: &str = "\
@@ -95,13 +94,6 @@ fn options(arguments: &Arguments) -> Result<Options, Failure> {
         TcpListener::bind(place)
             .map_err(|error| Failure::input(format!("cannot listen on {place}: {error}; choose another port")))
     };
-    let stop = Arc::<AtomicBool>::default();
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM, signal_hook::consts::SIGHUP] {
-        // A second signal ends the program at once.
-        let handled = signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())
-            .and_then(|_| signal_hook::flag::register(signal, stop.clone()));
-        handled.map_err(|error| Failure::Other(format!("cannot handle Ctrl-C: {error}")))?;
-    }
     Ok(Options {
         address,
         credentials,
@@ -113,7 +105,7 @@ fn options(arguments: &Arguments) -> Result<Options, Failure> {
         anonymize: arguments.anonymize,
         scan_rate: arguments.scan_rate,
         proxy: arguments.proxy.map(listen).transpose()?,
-        stop,
+        stop: console::stop_flag()?,
     })
 }
 

@@ -64,6 +64,8 @@ pub struct Summary {
     pub skipped_lines: u64,
     /// A snapshot's keys and its keys with a TTL, dead ones included.
     pub stated_keys: Option<(u64, u64)>,
+    /// Bytes of sampled values, and what LZF leaves of them.
+    pub compression: (u64, u64),
     pub observed: Option<Observed>,
     pub notes: Vec<String>,
 }
@@ -78,6 +80,7 @@ pub struct Sink {
     pub keeps_names: bool,
     /// Flags for every request from now on.
     pub common_flags: u32,
+    pub(crate) values_seen: u64,
     now: Micros,
 }
 

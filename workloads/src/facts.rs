@@ -12,6 +12,9 @@ pub struct Facts {
     pub settings: BTreeMap<String, String>,
     /// The part of `used_memory` that counts against `maxmemory`, when the starting keys were taken.
     pub used_memory: Option<u64>,
+    /// The latest fork's pause, and the mean time inside a command.
+    pub fork_us: Option<f64>,
+    pub command_us: Option<f64>,
     /// How many servers the figures add up.
     pub primaries: Option<u64>,
     /// The keys held at the start, and whether the recording lists them.
@@ -54,6 +57,8 @@ impl Facts {
         self.release = newer.release.or(self.release.take());
         self.settings.extend(newer.settings);
         self.used_memory = newer.used_memory.or(self.used_memory);
+        self.fork_us = newer.fork_us.or(self.fork_us);
+        self.command_us = newer.command_us.or(self.command_us);
         self.primaries = newer.primaries.or(self.primaries);
         self.keys = newer.keys.or(self.keys);
         self.lists_keys |= newer.lists_keys;

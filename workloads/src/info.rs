@@ -40,6 +40,22 @@ impl Info {
         Some(Observed { hits: count("keyspace_hits")?, misses: count("keyspace_misses")?, evicted_keys, expired_keys })
     }
 
+    /// The mean over the commands that work on keys.
+    fn command_us(&self) -> Option<f64> {
+        let statistics =
+            self.0.iter().filter(|(name, _)| name.strip_prefix("cmdstat_").is_some_and(crate::commands::works_on_keys));
+        let total = |field: &str| -> f64 {
+            statistics
+                .clone()
+                .filter_map(|(_, value)| {
+                    value.split(',').find_map(|part| part.strip_prefix(field)?.parse::<u64>().ok())
+                })
+                .map(|count| count as f64)
+                .sum()
+        };
+        (total("calls=") >= 1000.0).then(|| total("usec=") / total("calls="))
+    }
+
     pub fn facts(&self) -> Result<Facts, Error> {
         // Valkey also gives a `redis_version`, for old clients.
         let release = ["valkey", "redis"]
@@ -52,7 +68,15 @@ impl Info {
                 "it has neither redis_version nor used_memory; save INFO with `redis-cli info all > info.txt`",
             ));
         }
+        let count = |name| self.number(name).map(|count| count.filter(|&count| count > 0));
+        let clients = count("connected_clients")?.map(|clients| clients.min(1_000_000).to_string());
+        let per_read = count("total_commands_processed")?.zip(count("total_reads_processed")?);
+        let pipeline = per_read
+            .map(|(commands, reads)| (commands.saturating_add(reads / 2) / reads).clamp(1, 100_000).to_string());
         let settings = [
+            ("clients", clients.as_deref()),
+            ("pipeline", pipeline.as_deref()),
+            ("appendonly", self.text("aof_enabled").filter(|&on| on == "1").map(|_| "yes")),
             ("maxmemory", self.text("maxmemory")),
             ("maxmemory-policy", self.text("maxmemory_policy")),
             ("hz", self.text("configured_hz").or(self.text("hz"))),
@@ -60,6 +84,7 @@ impl Info {
         ];
         let settings = settings.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
         let keys = self.databases().iter().map(|(_, keys)| *keys).reduce(u64::saturating_add);
-        Ok(Facts { release, settings, used_memory, keys, ..Facts::default() })
+        let (fork_us, command_us) = (count("latest_fork_usec")?.map(|us| us as f64), self.command_us());
+        Ok(Facts { release, settings, used_memory, fork_us, command_us, keys, ..Facts::default() })
     }
 }

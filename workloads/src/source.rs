@@ -99,6 +99,11 @@ impl Source {
         self.format == Format::Monitor || self.facts.is_recording
     }
 
+    /// Whether reading it shows how well the values compress.
+    pub fn shows_values(&self) -> bool {
+        self.is_recording() || self.snapshot.is_some() || matches!(self.format, Format::Rdb | Format::Aof)
+    }
+
     /// Copies a pipe to a temporary file. Other inputs need nothing.
     pub fn allow_many_passes(&mut self) -> Result<(), Error> {
         self.input.keep().map_err(|error| error.in_file(&self.name))
@@ -221,6 +226,7 @@ impl Trace<'_> {
     pub fn summary(self) -> Summary {
         let mut summary = self.main.sink.summary;
         if let Some(snapshot) = self.snapshot.map(|pass| pass.sink.summary) {
+            summary.compression = if summary.compression.0 > 0 { summary.compression } else { snapshot.compression };
             summary.notes.extend(snapshot.notes);
             summary.approximated.extend(snapshot.approximated);
         }

@@ -1,6 +1,8 @@
 //! One server's set-up, in the types that the hot path wants.
 
+use crate::costs::Calibration;
 use crate::memory::{Allocator, Encodings, Layout};
+use crate::persistence::Rules;
 use crate::policy::Manifest;
 use crate::settings::Settings;
 use crate::{Family, Micros, NEVER, Profile, SECOND};
@@ -28,8 +30,10 @@ pub struct Config {
     pub(crate) tick_period: Micros,
     pub(crate) slow_cycle_ns: u64,
     pub(crate) fast_cycle_ns: u64,
-    pub(crate) visit_ns: u32,
-    pub(crate) delete_ns: u32,
+    pub calibration: Calibration,
+    pub persistence: Rules,
+    pub(crate) clients: u64,
+    pub(crate) pipeline: u64,
     /// What policies are told, but for their own settings and the capacity.
     pub(crate) setup: Setup,
 }
@@ -55,7 +59,12 @@ impl Config {
             zset_value: settings.bytes("zset-max-listpack-value"),
             list_node: settings.int("list-max-listpack-size"),
         };
-        let (ideal, hz, extra_effort) = (profile.is_ideal(), number("hz"), number("active-expire-effort") - 1);
+        let (ideal, mut hz, extra_effort) = (profile.is_ideal(), number("hz"), number("active-expire-effort") - 1);
+        let (clients, defaults) = (number("clients"), Settings::default());
+        let is_dynamic = settings.is_on("dynamic-hz") && matches!(profile.family, Family::Redis7 | Family::Redis8);
+        while is_dynamic && clients / hz > 200 && hz < 500 {
+            hz = (2 * hz).min(500);
+        }
         let shares_integers = profile.family == Family::Redis7;
         Ok(Self {
             profile,
@@ -67,8 +76,10 @@ impl Config {
             tick_period: if ideal { SECOND / hz } else { 1000 / hz * 1000 + TICK_LATENESS },
             slow_cycle_ns: if ideal { NEVER } else { (25 + 2 * extra_effort) * 10_000_000 / hz },
             fast_cycle_ns: (1000 + 250 * extra_effort) * 1000,
-            visit_ns: number("expire-visit-ns") as u32,
-            delete_ns: number("expire-delete-ns") as u32,
+            calibration: Calibration::default(),
+            persistence: Rules::new(if ideal { &defaults } else { settings }),
+            clients,
+            pipeline: number("pipeline"),
             setup: Setup {
                 seed,
                 capacity: NEVER,

@@ -54,7 +54,7 @@ impl Entry {
             Value::Text { len } => (len, Form::Text),
             Value::Integer { len, small } => (len, if small { Form::SmallInteger } else { Form::Integer }),
             Value::Buffer { len, .. } => (len, Form::Buffer),
-            Value::Collection { bytes } => (bytes.min(u32::MAX.into()) as u32, Form::Collection),
+            Value::Collection { len, .. } => (len, Form::Collection),
         };
         let bytes = layout.key_bytes(name.len, value, deadline != NEVER);
         Self { fingerprint: name.fingerprint, deadline, bytes, len, db: name.db, state: State::Ordered, form }
@@ -152,7 +152,7 @@ impl Keyspace {
             Form::Integer => Value::Integer { len, small: false },
             Form::SmallInteger => Value::Integer { len, small: true },
             Form::Buffer => Value::Buffer { len, bytes: body() },
-            Form::Collection => Value::Collection { bytes: body() },
+            Form::Collection => Value::Collection { len, bytes: body() },
         }
     }
 

@@ -1,9 +1,11 @@
 //! A Redis server's keyspace, memory and timer. Time and sizes are arguments; nothing here does I/O.
 
 mod config;
+pub mod costs;
 mod free_slots;
 mod keyspace;
 pub mod memory;
+pub mod persistence;
 pub mod policy;
 mod profile;
 mod server;

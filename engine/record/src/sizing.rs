@@ -85,10 +85,10 @@ impl Sizer {
             let (mut body, [name, value]) =
                 (Body::new(model), words(len).map(|word| memory::Word { len: word.len, integer_bits: 0 }));
             body.add(&self.0, name, value, count);
-            self.usage(key_len, Value::Collection { bytes: body.bytes(&self.0) }, has_ttl)
+            self.usage(key_len, Value::Collection { len: 0, bytes: body.bytes(&self.0) }, has_ttl)
         };
         // Redis 8 reports a listpack's length, not its size class.
-        let body = usage.saturating_sub(self.usage(key_len, Value::Collection { bytes: 0 }, has_ttl));
+        let body = usage.saturating_sub(self.usage(key_len, Value::Collection { len: 0, bytes: 0 }, has_ttl));
         let is_listpack = body <= 8192 && (kind == Kind::List || (count <= 128 && body <= count * 2 * 66));
         let usage = if self.0.family == Family::Redis8 && is_listpack {
             usage - body + self.0.allocator.round(body)

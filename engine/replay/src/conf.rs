@@ -1,6 +1,7 @@
 //! A redis.conf or an INFO dump, as facts about a server. Only settings that the model uses are kept.
 
 use crate::Error;
+use evictlab_core::costs::Calibration;
 use evictlab_core::settings::{SPECS, Spec, current_name, nearest, parse_bytes};
 use evictlab_workloads::conf::{self, Directive};
 use evictlab_workloads::info::Info;
@@ -8,6 +9,7 @@ use evictlab_workloads::{Facts, Format, Options, Source};
 use std::path::Path;
 
 const MAX_FILES: usize = 100;
+const DEFAULT_SAVE_POINTS: &str = "3600 1 300 100 60 10000";
 const POLICIES: [&str; 10] = [
     "noeviction",
     "allkeys-lru",
@@ -23,6 +25,12 @@ const POLICIES: [&str; 10] = [
 
 fn text_of(path: &Path, format: Format) -> Result<String, Error> {
     Ok(Source::open(path, Options { format: Some(format), ..Options::default() })?.text()?)
+}
+
+pub fn read_calibration(path: &Path) -> Result<Calibration, Error> {
+    let calibration = Calibration::parse(&text_of(path, Format::Conf)?)
+        .map_err(|problem| format!("{}: {problem}", path.display()))?;
+    Ok(Calibration { label: format!("{} ({})", path.display(), calibration.label), ..calibration })
 }
 
 pub fn read_info(path: &Path) -> Result<Facts, Error> {
@@ -51,6 +59,7 @@ pub fn read_conf(path: &Path) -> Result<Facts, Error> {
 pub(crate) fn conf_facts(text: &str, path: &Path) -> Result<Facts, Error> {
     let mut facts = Facts::default();
     read_directives(text, path, &mut facts, &mut 0)?;
+    facts.settings.entry("save".into()).or_insert(DEFAULT_SAVE_POINTS.into());
     let limit = facts.settings.entry("maxmemory".into()).or_insert("0".into()).clone();
     if !facts.settings.contains_key("maxmemory-policy") {
         facts.settings.insert("maxmemory-policy".into(), "noeviction".into());
@@ -82,6 +91,13 @@ fn read_directives(text: &str, path: &Path, facts: &mut Facts, files: &mut usize
                 let text = text_of(&included, Format::Conf)
                     .map_err(|error| at_line(format!("{error}, or paste its settings here")))?;
                 read_directives(&text, &included, facts, files)?;
+            }
+            [_, ..] if name == "save" => {
+                // Lines add up, and an empty one clears them.
+                let earlier = facts.settings.get("save").filter(|_| arguments != [""]).cloned();
+                let points = earlier.into_iter().chain(arguments).collect::<Vec<_>>().join(" ");
+                check(&name, &points).map_err(at_line)?;
+                facts.settings.insert(name, points.trim().into());
             }
             [value] if used().any(|used| used == name) => {
                 check(&name, value).map_err(at_line)?;
@@ -133,7 +149,9 @@ fn check(name: &str, value: &str) -> Result<(), String> {
 
 /// Checks the settings that a recording carries.
 pub(crate) fn check_facts(facts: &Facts) -> Result<(), String> {
-    let allowed = |name: &str| name == "allocator" || Spec::named(name).is_none_or(|spec| spec.in_redis);
+    let allowed = |name: &str| {
+        ["allocator", "clients", "pipeline"].contains(&name) || Spec::named(name).is_none_or(|spec| spec.in_redis)
+    };
     facts.settings.iter().try_for_each(|(name, value)| {
         if allowed(name) { check(name, value) } else { Err(format!("{name} is no server setting")) }
     })

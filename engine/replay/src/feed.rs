@@ -135,3 +135,12 @@ impl Feed<'_> {
         Ok(true)
     }
 }
+
+/// Gives `visit` the batches that a run with these settings replays, until it returns false.
+pub fn each_batch(source: &Source, settings: &Settings, mut visit: impl FnMut(&Batch) -> bool) -> Result<(), Error> {
+    let workload = Workload::new(source, settings, false, &|_, _, _| {})?;
+    let (mut feed, mut batch) = (workload.open("", false)?, Batch::default());
+    // Small batches, so that reading never holds up a replay in real time for long.
+    while feed.next(&mut batch, 256)? && visit(&batch) {}
+    Ok(())
+}

@@ -7,9 +7,9 @@ mod inspect;
 mod run;
 mod sweep;
 
-pub use conf::{read_conf, read_info};
+pub use conf::{read_calibration, read_conf, read_info};
 pub use convert::{Target, convert};
-pub use feed::Progress;
+pub use feed::{Progress, each_batch};
 pub use inspect::inspect;
 pub use sweep::{Sweep, Warmup, compare, resolve_server};
 

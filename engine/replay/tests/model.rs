@@ -36,8 +36,13 @@ fn replay(rows: &[Row], db: u16, sweep: &Sweep) -> Vec<Run> {
     };
     let csv = "time,op,key,size,ttl,db\n".to_owned() + &rows.iter().map(line).collect::<String>();
     let mut results = Results::default();
-    compare(Source::from_bytes("t", csv.as_bytes(), Options::default()).unwrap(), sweep, &mut results, &|_, _, _| {})
-        .unwrap();
+    compare(
+        &mut Source::from_bytes("t", csv.as_bytes(), Options::default()).unwrap(),
+        sweep,
+        &mut results,
+        &|_, _, _| {},
+    )
+    .unwrap();
     assert_eq!(results.failures, [""; 0]);
     results.runs
 }

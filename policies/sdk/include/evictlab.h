@@ -19,7 +19,7 @@
 #endif
 
 #define EVICTLAB_EXPORT __attribute__((visibility("default")))
-#define EVICTLAB_REPORT_BYTES 16384
+#define EVICTLAB_REPORT_BYTES ((size_t)16384)
 
 typedef struct policy policy;
 

@@ -4,7 +4,7 @@ use crate::Slot;
 use std::ops::{Index, IndexMut};
 
 /// A value for every slot, starting as the default. A slot's next owner finds what the last one left.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SlotMap<T> {
     values: Vec<T>,
     blank: T,
@@ -43,7 +43,7 @@ impl<T: Clone> IndexMut<Slot> for SlotMap<T> {
 }
 
 /// A mark for every slot.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SlotSet(SlotMap<bool>);
 
 impl SlotSet {

@@ -82,6 +82,17 @@ impl<'a> Call<'a> {
         self.count(at).filter(|&count| count > 0).and_then(|_| self.ttl(at, unit)).map(Some)
     }
 
+    /// Compresses one value in 256, after the first few hundred kB, as a snapshot would.
+    pub fn sample_compression(&mut self, value: &[u8]) {
+        let (plain, packed) = &mut self.sink.summary.compression;
+        if value.len() > 20 && (*plain < 200_000 || self.sink.values_seen.is_multiple_of(256)) {
+            let sample = &value[..value.len().min(1 << 16)];
+            *plain += sample.len() as u64;
+            *packed += lzf::compress(sample).map_or(sample.len(), |packed| (packed.len() + 3).min(sample.len())) as u64;
+        }
+        self.sink.values_seen += 1;
+    }
+
     pub fn is_silent(&self) -> bool {
         self.sink.batch.requests.len() == self.first
     }

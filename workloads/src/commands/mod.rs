@@ -38,6 +38,12 @@ pub(crate) fn string_value(value: &[u8]) -> Request {
     Request::set(value.len().min(u32::MAX as usize) as u32, 0).with(form)
 }
 
+/// Whether a command is one of the common reads and writes.
+pub(crate) fn works_on_keys(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    table::handler(name.as_bytes()).is_some() && !table::KEYLESS.split_whitespace().any(|keyless| keyless == name)
+}
+
 /// The database that a SELECT chooses.
 pub fn selected_db(words: &Words) -> Option<u16> {
     words.get(0).filter(|name| name.eq_ignore_ascii_case(b"select"))?;

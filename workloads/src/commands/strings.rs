@@ -9,6 +9,7 @@ const MAX_STRING: u64 = 512 << 20;
 
 /// A TTL of 0 is a deadline in the past: the key is stored and gone at once.
 pub(super) fn store(call: &mut Call, key: usize, value: usize, ttl: Option<u64>, flags: u32) -> Option<()> {
+    call.sample_compression(call.word(value)?);
     call.push(key, Request { argument: ttl.unwrap_or(0), ..string_value(call.word(value)?).with(flags) })?;
     if ttl == Some(0) { call.each([key], Op::Expire) } else { Some(()) }
 }

@@ -7,6 +7,13 @@ use crate::{Action, Kind, Op, Request, flag};
 /// Returns `None` if the arguments are wrong.
 pub(super) type Handler = fn(&mut Call) -> Option<()>;
 
+/// These change no key and count as no read. A script's own commands follow as lines of their own.
+pub(super) const KEYLESS: &str = "\
+    EVAL EVALSHA EVAL_RO EVALSHA_RO FCALL FCALL_RO SCRIPT FUNCTION MULTI EXEC DISCARD WATCH UNWATCH SELECT AUTH \
+    HELLO PING ECHO QUIT RESET CLIENT COMMAND INFO TIME DBSIZE LASTSAVE ROLE WAIT WAITAOF SCAN KEYS RANDOMKEY \
+    MEMORY CONFIG SLOWLOG LATENCY ACL CLUSTER READONLY READWRITE ASKING REPLCONF PUBLISH SPUBLISH PUBSUB SUBSCRIBE \
+    UNSUBSCRIBE PSUBSCRIBE PUNSUBSCRIBE SSUBSCRIBE SUNSUBSCRIBE MONITOR SAVE BGSAVE BGREWRITEAOF";
+
 const FRONT: bool = true;
 const BACK: bool = false;
 
@@ -193,14 +200,7 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
             |call| call.approximately().edit(1, Kind::Stream, Action::Touch)
         }
 
-        // A script's own commands follow as lines of their own.
-        "EVAL" | "EVALSHA" | "EVAL_RO" | "EVALSHA_RO" | "FCALL" | "FCALL_RO" | "SCRIPT" | "FUNCTION" | "MULTI"
-        | "EXEC" | "DISCARD" | "WATCH" | "UNWATCH" | "SELECT" | "AUTH" | "HELLO" | "PING" | "ECHO" | "QUIT"
-        | "RESET" | "CLIENT" | "COMMAND" | "INFO" | "TIME" | "DBSIZE" | "LASTSAVE" | "ROLE" | "WAIT" | "WAITAOF"
-        | "SCAN" | "KEYS" | "RANDOMKEY" | "MEMORY" | "CONFIG" | "SLOWLOG" | "LATENCY" | "ACL" | "CLUSTER"
-        | "READONLY" | "READWRITE" | "ASKING" | "REPLCONF" | "PUBLISH" | "SPUBLISH" | "PUBSUB" | "SUBSCRIBE"
-        | "UNSUBSCRIBE" | "PSUBSCRIBE" | "PUNSUBSCRIBE" | "SSUBSCRIBE" | "SUNSUBSCRIBE" | "MONITOR" | "SAVE"
-        | "BGSAVE" | "BGREWRITEAOF" => |_| Some(()),
+        name if KEYLESS.split_whitespace().any(|keyless| keyless == name) => |_| Some(()),
         _ => return None,
     })
 }

@@ -101,6 +101,11 @@ impl Body {
         self.kind
     }
 
+    /// The elements' bytes when packed.
+    pub fn packed_len(&self) -> u32 {
+        self.listpack_bytes.min(u32::MAX.into()) as u32
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

@@ -24,7 +24,9 @@ pub enum Value {
         len: u32,
         bytes: u64,
     },
+    /// `len` is about what it takes on disk, or in a reply.
     Collection {
+        len: u32,
         bytes: u64,
     },
 }
@@ -71,7 +73,7 @@ impl Layout {
     pub fn key_bytes(&self, key_len: u32, value: Value, has_ttl: bool) -> u64 {
         let key_part = || self.key_part(key_len, has_ttl);
         match value {
-            Value::Collection { bytes } => key_part() + bytes,
+            Value::Collection { bytes, .. } => key_part() + bytes,
             Value::Text { len } | Value::Integer { len, .. } | Value::Buffer { len, .. }
                 if self.family == Family::Ideal =>
             {
@@ -84,6 +86,13 @@ impl Layout {
                 self.embedded(key_len, len, has_ttl).unwrap_or_else(|| key_part() + self.round(sds(len)))
             }
         }
+    }
+
+    /// The part of `key_bytes` that does not lie among the values.
+    pub(crate) fn header_bytes(&self, key_len: u32, value: Value, has_ttl: bool) -> u64 {
+        let whole = self.key_bytes(key_len, value, has_ttl);
+        let is_embedded = matches!(value, Value::Text { len } if self.embedded(key_len, len, has_ttl).is_some());
+        if is_embedded { whole } else { self.key_part(key_len, has_ttl).min(whole) }
     }
 
     /// The name, the object header and the TTL: everything but the value.

@@ -40,14 +40,17 @@ impl<I: Index> Server<I> {
         let period = self.config.tick_period;
         if !std::mem::replace(&mut self.cron.started, true) {
             (self.now, self.cron.last_tick) = (now, now);
-            self.reset_counts();
+            self.start();
         }
         while now - self.cron.last_tick >= period {
             self.cron.last_tick += period;
             self.now = self.cron.last_tick;
             let expired = self.expiry_cycle(false);
+            if self.persists {
+                self.tend_persistence();
+            }
             if !self.tend_tables() && !expired {
-                let quiet_until = now.min(self.expiry_idle_until());
+                let quiet_until = now.min(self.expiry_idle_until()).min(self.persistence.idle_until());
                 self.cron.last_tick += quiet_until.saturating_sub(self.now) / period * period;
             }
             // The event loop also wakes for the timer.
@@ -79,8 +82,8 @@ impl<I: Index> Server<I> {
         let mut step = Step {
             now: self.now,
             budget_ns: if fast { config.fast_cycle_ns } else { config.slow_cycle_ns },
-            visit_ns: config.visit_ns,
-            delete_ns: config.delete_ns,
+            visit_ns: (config.calibration.expire_visit_ns as u32).max(1),
+            delete_ns: (config.calibration.expire_delete_ns as u32).max(1),
             fast: fast.into(),
             ..Step::default()
         };
@@ -99,6 +102,14 @@ impl<I: Index> Server<I> {
             };
             self.expirer.reject("evictlab_expire_step", self.request, format!("it named slot {}, {fault}", slot.0));
             break;
+        }
+        if !self.ideal {
+            let spent = step
+                .visited
+                .saturating_mul(step.visit_ns.into())
+                .saturating_add(dead.len() as u64 * u64::from(step.delete_ns));
+            self.queue.cpu.expiry += spent as f64;
+            self.queue.stall(self.now, spent, !dead.is_empty() && self.persistence.syncs_each_write());
         }
         self.cron.idle_until = if step.unfinished != 0 { 0 } else { step.idle_until };
         if step.unfinished != 0 {

@@ -21,11 +21,21 @@ impl<I: Index> Server<I> {
             return true;
         }
         self.rehash_a_little(db, 1);
-        let admitted = self.used + argument_bytes <= self.limit
-            || self.evict_down_to(self.limit.saturating_sub(argument_bytes))
-            || !may_grow;
+        let admitted = self.used + argument_bytes <= self.limit || self.evict_for(argument_bytes) || !may_grow;
+        self.persistence.begin_command();
         self.counts.rejected_writes += u64::from(!admitted);
         admitted
+    }
+
+    #[inline]
+    fn evict_for(&mut self, argument_bytes: u64) -> bool {
+        let before = self.counts.evicted_keys;
+        let fits = self.evict_down_to(self.limit.saturating_sub(argument_bytes));
+        let ns = (self.counts.evicted_keys - before) * self.queue.prices.victim;
+        self.queue.cpu.eviction += ns as i64 as f64;
+        self.queue.note_stall(ns);
+        self.queue.extend(ns, false);
+        fits
     }
 
     /// Returns whether it got there.

@@ -74,7 +74,7 @@ impl<I: Index> Server<I> {
                 }
             }
         }
-        self.reset_counts();
+        self.start();
         keys.len() as u64 - self.keys
     }
 }

@@ -1,6 +1,7 @@
 //! One simulated server. A driver turns commands into the calls of this module:
 //! [`Server::advance`], then [`Server::admit`], then lookups and writes.
 
+mod accounting;
 mod cron;
 mod eviction;
 mod loading;
@@ -10,8 +11,10 @@ mod writes;
 
 pub use loading::{History, Loading};
 
+use crate::costs::Queue;
 use crate::keyspace::{Entry, Keyspace, State};
 use crate::memory::{Layout, Value};
+use crate::persistence::{Dataset, Persistence};
 use crate::policy::{Channel, Choice, Failure, PolicyReport};
 use crate::stale::{StaleLog, StaleSummary};
 use crate::{Config, Limit, Micros, NEVER, Name, Slot};
@@ -78,6 +81,13 @@ pub struct Server<I> {
     ghost_bytes: u64,
     counts: Counts,
     stale: StaleLog,
+    queue: Queue,
+    persistence: Persistence,
+    /// Snapshots or the AOF are on, and so `dataset` is kept.
+    persists: bool,
+    dataset: Dataset,
+    /// What a snapshot spends on each key's idle time or counter.
+    saved_stamp_bytes: u64,
 }
 
 impl<I: Index> Server<I> {
@@ -123,6 +133,17 @@ impl<I: Index> Server<I> {
             ghost_bytes: 0,
             counts: Counts { used_memory_peak: used, ..Counts::default() },
             stale: StaleLog::new(0, 0, config.tick_period),
+            queue: Queue::new(&config, 0),
+            persistence: Persistence::start(
+                &config.persistence,
+                &config.calibration,
+                config.profile.family,
+                0,
+                Dataset::default(),
+            ),
+            persists: config.persistence.is_on(),
+            dataset: Dataset::default(),
+            saved_stamp_bytes: if stampless { 0 } else { 2 },
             config,
         })
     }
@@ -239,6 +260,16 @@ impl<I: Index> Server<I> {
     pub fn reset_counts(&mut self) {
         self.counts = Counts::default();
         self.stale = StaleLog::new(self.now, self.cron.last_tick, self.config.tick_period);
+        self.queue = Queue::new(&self.config, self.now);
+        self.persistence.reset_counts(self.now);
+    }
+
+    /// The server starts now, with its keys on disk.
+    fn start(&mut self) {
+        let Config { persistence, calibration, profile, .. } = &self.config;
+        self.persistence = Persistence::start(persistence, calibration, profile.family, self.now, self.dataset);
+        self.child_running = false;
+        self.reset_counts();
     }
 
     /// Set once a policy has failed. The server's numbers mean nothing after that.

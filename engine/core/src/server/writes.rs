@@ -1,5 +1,6 @@
 //! Storing, changing and removing keys, and keeping every total in step.
 
+use super::accounting::Change;
 use super::tables::{KEYS, TTLS};
 use super::{Index, Server};
 use crate::keyspace::{Entry, State};
@@ -29,6 +30,9 @@ impl<I: Index> Server<I> {
         self.key_bytes += entry.bytes;
         self.used += entry.bytes + self.evictor.key_bytes;
         self.add_to_table(name.db, KEYS);
+        if self.persists {
+            self.track_for_disk(slot, Change::Stored);
+        }
         if entry.has_ttl() {
             self.gain_ttl(slot);
         }
@@ -61,8 +65,14 @@ impl<I: Index> Server<I> {
         if old.has_ttl() && !new.has_ttl() {
             self.lose_ttl(slot, Some(abi::DELETED));
         }
+        if self.persists {
+            self.track_for_disk(slot, Change::BeforeOverwrite);
+        }
         self.keyspace[slot] = new;
         self.keyspace[slot].state = old.state;
+        if self.persists {
+            self.track_for_disk(slot, Change::Overwritten);
+        }
         self.key_bytes = self.key_bytes - old.bytes + new.bytes;
         self.used = self.used - old.bytes + new.bytes;
         if old.state == State::SetAside {
@@ -112,12 +122,19 @@ impl<I: Index> Server<I> {
     #[inline(never)]
     pub(super) fn expire(&mut self, slot: Slot) {
         self.counts.expired_keys += 1;
+        self.queue.cpu.expiry += self.config.calibration.expire_delete_ns;
         self.remove(slot, abi::EXPIRED, true);
     }
 
     /// An expiry policy forgets the keys that it names, so those are removed without telling it.
     #[inline(always)]
     pub(super) fn remove(&mut self, slot: Slot, cause: u32, tell_expirer: bool) {
+        if self.persists {
+            self.track_for_disk(slot, Change::Removed);
+            if cause != abi::DELETED {
+                self.log_removal(slot, cause == abi::EXPIRED && tell_expirer);
+            }
+        }
         let entry = self.keyspace[slot];
         if entry.state == State::Ordered {
             self.tell_evictor(abi::REMOVE, slot, cause);

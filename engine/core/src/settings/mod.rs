@@ -25,6 +25,7 @@ pub enum Kind {
     Duration,
     Bool,
     Choice(&'static [&'static str]),
+    SavePoints,
     Text,
 }
 
@@ -38,6 +39,7 @@ impl fmt::Display for Kind {
             Self::Duration => write!(f, "a duration"),
             Self::Bool => write!(f, "yes or no"),
             Self::Choice(choices) => write!(f, "one of {}", choices.join(", ")),
+            Self::SavePoints => write!(f, "pairs of seconds (from 1) and changes, or nothing"),
             Self::Text => write!(f, "text"),
         }
     }
@@ -80,11 +82,19 @@ impl Spec {
             (Kind::Duration, _) => parse_duration(value).map(|_| lower)?,
             (Kind::Bool, _) if lower == "yes" || lower == "no" => lower,
             (Kind::Choice(choices), _) if choices.contains(&lower.as_str()) => lower,
+            (Kind::SavePoints, _) if are_save_points(lower.trim_matches('"')) => {
+                lower.trim_matches('"').split_whitespace().collect::<Vec<_>>().join(" ")
+            }
             (Kind::Text, _) => value.trim().to_owned(),
             (kind, _) => return Err(format!("{} cannot be {value:?}; it must be {kind}", self.name)),
         };
         Ok(Checked { text, note })
     }
+}
+
+fn are_save_points(text: &str) -> bool {
+    let numbers: Vec<_> = text.split_whitespace().map(|word| word.parse::<u32>().ok()).collect();
+    numbers.chunks(2).all(|pair| matches!(pair, [Some(1..), Some(_)]))
 }
 
 /// Checked values, by name. The getters take declared names, and fall back to the default.

@@ -3,7 +3,7 @@
 //! A recording or a large snapshot gives some elements without names. A command that changes or removes an
 //! element that is not known by name is taken to mean one of those.
 
-use evictlab_core::memory::{self, Body, CollectionKind, Layout};
+use evictlab_core::memory::{self, Body, CollectionKind, Layout, Value};
 use evictlab_core::{Micros, NEVER};
 use evictlab_workloads::{Action, Kind, Word};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -67,8 +67,12 @@ impl Collection {
         Self { kind, is_refilled: false, filled_at: None, body, padding: 0, sequence, members, order }
     }
 
-    pub fn bytes(&self, layout: &Layout) -> u64 {
+    fn bytes(&self, layout: &Layout) -> u64 {
         (self.body.bytes(layout) + u64::from(self.padding)).min(MAX_BULK_BYTES)
+    }
+
+    pub fn value(&self, layout: &Layout) -> Value {
+        Value::Collection { len: self.body.packed_len(), bytes: self.bytes(layout) }
     }
 
     pub fn len(&self) -> u64 {

@@ -2,7 +2,7 @@
 
 use super::Run;
 use super::collection::Collection;
-use evictlab_core::memory::Value;
+use super::requests::Sent;
 use evictlab_core::{Micros, NEVER, SECOND, Slot};
 use evictlab_workloads::{Action, Edit, Request, flag};
 
@@ -36,19 +36,32 @@ impl Run {
         };
         collection.is_refilled |= request.has(flag::REFILL | flag::PRELOAD);
         self.has_field_ttls |= matches!(action, Action::ExpireField { .. });
+        let before = collection.len();
         let popped = collection.apply(&layout, action, now);
+        let overwrites = matches!(
+            action,
+            Action::Put { .. }
+                | Action::Increase { .. }
+                | Action::ExpireField { .. }
+                | Action::Rotate { .. }
+                | Action::Touch
+        );
+        let changes = collection.len().abs_diff(before).max(overwrites.into());
         if matches!(action, Action::Pop { .. }) {
             self.popped = Some(popped);
         } else if let Some(pop) = self.blocked.remove(&key) {
             collection.apply(&layout, pop, now);
         }
-        let (ended, value) = (collection.has_ended(), Value::Collection { bytes: collection.bytes(&layout) });
+        let (ended, value) = (collection.has_ended(), collection.value(&layout));
         match slot {
             Some(slot) if ended => self.server.delete(slot),
             None if ended => _ = self.server.index.take_collection(key),
             // A command touches its key once, however many elements it changes.
             Some(slot) if request.has(flag::STEP) => self.server.resize(slot, value),
             _ => self.store(request, slot, value, slot.map_or(NEVER, |slot| self.server.deadline(slot))),
+        }
+        if changes > 0 {
+            self.log_edit(request, kind, action, changes);
         }
     }
 
@@ -58,9 +71,9 @@ impl Run {
         let (layout, now) = (*self.server.layout(), self.server.now());
         let Some(collection) = self.server.index.collection(key) else { return Some(slot) };
         if collection.drop_dead_fields(&layout, now) {
-            match (collection.has_ended(), collection.bytes(&layout)) {
+            match (collection.has_ended(), collection.value(&layout)) {
                 (true, _) => self.server.delete(slot),
-                (false, bytes) => self.server.resize(slot, Value::Collection { bytes }),
+                (false, value) => self.server.resize(slot, value),
             }
         }
         self.slot(key)
@@ -85,11 +98,12 @@ impl Run {
         let layout = *self.server.layout();
         let Some(collection) = self.server.index.collection(request.key) else { return };
         collection.filled_at = None;
-        let value = Value::Collection { bytes: collection.bytes(&layout) };
+        let value = collection.value(&layout);
         self.tally.refills_supplied += 1;
-        self.begin_command(request, request.command, request.size, true);
+        self.begin_command(request, request.command, request.size, Sent::Fill);
         if !std::mem::take(&mut self.refused) {
             self.store(request, None, value, self.deadline(request.argument));
+            self.log_set(request, request.size);
         }
     }
 }

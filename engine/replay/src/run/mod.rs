@@ -3,6 +3,7 @@
 mod collection;
 mod edits;
 mod keys;
+mod logging;
 mod requests;
 mod result;
 mod tally;
@@ -11,6 +12,7 @@ mod textbook;
 pub(crate) use tally::Point;
 
 use collection::{Collection, Stretch};
+use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
 use evictlab_core::policy::{Choice, Failure};
 use evictlab_core::settings::Settings;
@@ -36,6 +38,7 @@ pub(crate) struct Spec {
     pub limit: Limit,
     pub settings: Settings,
     pub seed: u64,
+    pub calibration: Calibration,
     /// `extra-memory` was measured on a running server, so it holds the commands' statistics already.
     pub has_measured_overhead: bool,
 }
@@ -59,11 +62,21 @@ impl Spec {
             |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
         let eviction = select("noeviction", evictlab_core::policy::Kind::Eviction);
         let expiry = select("redis", evictlab_core::policy::Kind::Expiry);
-        Self { profile, eviction, expiry, limit: Limit::None, settings, seed: 0, has_measured_overhead: false }
+        Self {
+            profile,
+            eviction,
+            expiry,
+            limit: Limit::None,
+            settings,
+            seed: 0,
+            calibration: Calibration::default(),
+            has_measured_overhead: false,
+        }
     }
 
     pub fn config(&self) -> Result<Config, String> {
         let mut config = Config::new(self.profile, self.limit, &self.settings, self.seed)?;
+        config.calibration = self.calibration.clone();
         config.tracks_latency &= !self.has_measured_overhead;
         Ok(config)
     }
@@ -114,6 +127,8 @@ pub(crate) struct Run {
     commands_used: [bool; 256],
     /// The current command was refused, so its remaining requests are skipped.
     refused: bool,
+    /// The current command has begun an AOF record.
+    has_logged: bool,
     has_field_ttls: bool,
     /// What the current command has taken or popped.
     taken: Option<(Value, Micros, Option<Box<Collection>>, u32)>,
@@ -150,6 +165,7 @@ impl Run {
             assumed_size: spec.settings.bytes("value-size").min(u32::MAX.into()) as u32,
             commands_used: [false; 256],
             refused: false,
+            has_logged: false,
             has_field_ttls: false,
             taken: None,
             popped: None,

@@ -8,6 +8,16 @@ use evictlab_workloads::{Batch, Op, Request, flag};
 /// A command's name, its options and the array that holds them.
 const COMMAND_BYTES: u64 = 64;
 
+/// What kind of command a client sent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sent {
+    Harmless,
+    /// A write that a full server still takes.
+    Shrinking,
+    Growing,
+    Fill,
+}
+
 impl Run {
     #[inline]
     pub(super) fn execute(&mut self, request: &Request, batch: &Batch) {
@@ -17,7 +27,7 @@ impl Run {
         self.server.serve(self.position, next_use);
         if request.op == Op::Get && !request.has(flag::CONTINUES | flag::GROWS) {
             self.tally.requests += 1;
-            self.begin_command(request, request.command, 0, false);
+            self.begin_command(request, request.command, 0, Sent::Harmless);
             self.read(request);
         } else {
             self.execute_other(request, batch);
@@ -33,7 +43,12 @@ impl Run {
         }
         if !request.has(flag::CONTINUES) {
             let size = if request.op == Op::Set { self.size_of(request) } else { 0 };
-            self.begin_command(request, request.command, size, request.has(flag::GROWS));
+            let sent = match request.op {
+                _ if request.has(flag::GROWS) => Sent::Growing,
+                Op::Get | Op::Peek | Op::Other => Sent::Harmless,
+                _ => Sent::Shrinking,
+            };
+            self.begin_command(request, request.command, size, sent);
             self.popped = None;
         }
         match request.op {
@@ -45,14 +60,18 @@ impl Run {
 
     /// Makes room as the server does before any command, and sets `refused`.
     #[inline]
-    pub(super) fn begin_command(&mut self, request: &Request, command: u8, value_len: u32, grows: bool) {
+    pub(super) fn begin_command(&mut self, request: &Request, command: u8, value_len: u32, sent: Sent) {
         if self.ideal {
             return;
         }
         let layout = self.server.layout();
         let value_bytes = if value_len > 0 { layout.argument_bytes(value_len) } else { 0 };
         let arguments = COMMAND_BYTES + layout.argument_bytes(self.name(request).len) + value_bytes;
-        self.refused = !self.server.admit(request.db, arguments, grows);
+        self.server.receive(sent == Sent::Fill);
+        self.server.transfer(value_len);
+        self.has_logged = false;
+        let admitted = self.server.admit(request.db, arguments, matches!(sent, Sent::Growing | Sent::Fill));
+        self.refused = !admitted || (sent != Sent::Harmless && self.server.refuses_write());
         if !std::mem::replace(&mut self.commands_used[usize::from(command)], true) {
             self.server.first_use_of_command();
         }
@@ -78,8 +97,9 @@ impl Run {
             self.expect_restore(request.key);
         }
         if request.op == Op::Get {
-            self.tally.hit_bytes +=
-                u64::from(if request.size > 0 { request.size } else { self.server.value_len(slot) });
+            let len = if request.size > 0 { request.size } else { self.server.value_len(slot) };
+            self.tally.hit_bytes += u64::from(len);
+            self.server.transfer(len);
             self.server.touch(slot);
         }
     }
@@ -96,7 +116,7 @@ impl Run {
         }
         if request.has(flag::FILLS) && self.fills {
             self.tally.refills_supplied += 1;
-            self.begin_command(request, Request::SET, size, true);
+            self.begin_command(request, Request::SET, size, Sent::Fill);
             if !std::mem::take(&mut self.refused) {
                 self.store_string(request, None, self.deadline(request.argument));
             }
@@ -123,9 +143,15 @@ impl Run {
         let slot = self.find(request.key);
         match (request.op, slot) {
             (Op::Del | Op::FlushDb | Op::FlushAll, _) if self.purpose == Purpose::AllKeys => {}
-            (Op::FlushDb, _) => self.server.flush(Some(request.db)),
-            (Op::FlushAll, _) => self.server.flush(None),
-            (Op::Del, Some(slot)) => self.server.delete(slot),
+            (Op::FlushDb | Op::FlushAll, _) => {
+                let before = self.server.keys();
+                self.server.flush((request.op == Op::FlushDb).then_some(request.db));
+                self.log_flush(request, before - self.server.keys());
+            }
+            (Op::Del, Some(slot)) => {
+                self.server.delete(slot);
+                self.log(request, 3, &[]);
+            }
             (Op::Del, None) => _ = self.server.index.take_collection(request.key),
             (Op::Set, Some(slot)) if request.has(flag::IF_ABSENT) => self.server.touch(slot),
             (Op::Set, None) if request.has(flag::IF_PRESENT) => {}
@@ -136,7 +162,10 @@ impl Run {
             (Op::Incr | Op::Append | Op::Extend, _) => self.change_string(request, slot),
             (Op::Expire, Some(slot)) => self.expire(request, slot),
             (Op::Persist, Some(slot)) if self.server.deadline(slot) == NEVER => self.server.touch(slot),
-            (Op::Persist, Some(slot)) => self.server.update(slot, self.server.value(slot), NEVER),
+            (Op::Persist, Some(slot)) => {
+                self.server.update(slot, self.server.value(slot), NEVER);
+                self.log(request, "PERSIST".len() as u32, &[]);
+            }
             (Op::Take | Op::Copy, _) => self.take(request, slot),
             (Op::Put, _) => self.put(request, slot),
             (Op::Edit, _) => batch.edit(request).into_iter().for_each(|edit| self.edit(request, slot, *edit)),
@@ -154,6 +183,7 @@ impl Run {
         self.tally.sizeless += u64::from(request.has(flag::SIZELESS));
         self.server.index.take_collection(request.key);
         self.store(request, slot, value, deadline);
+        self.log_set(request, len);
     }
 
     #[inline]
@@ -179,6 +209,7 @@ impl Run {
         };
         let deadline = slot.map_or(self.deadline(request.argument), |slot| self.server.deadline(slot));
         self.store(request, slot, value, deadline);
+        if request.op == Op::Incr { self.log(request, 4, &[]) } else { self.log(request, 6, &[size]) }
     }
 
     fn expire(&mut self, request: &Request, slot: Slot) {
@@ -193,8 +224,10 @@ impl Run {
             self.server.touch(slot);
         } else if request.argument == 0 && matches!(self.purpose, Purpose::Replay | Purpose::StartingKeys) {
             self.server.delete(slot);
+            self.log(request, 3, &[]);
         } else {
             self.server.update(slot, self.server.value(slot), new);
+            self.log_deadline(request);
         }
     }
 
@@ -220,6 +253,7 @@ impl Run {
         self.server.index.take_collection(request.key);
         collection.into_iter().for_each(|collection| self.server.index.put_collection(request.key, collection));
         self.store(request, None, value, deadline);
+        self.log(request, "RENAME".len() as u32, &[request.key_len]);
     }
 
     /// Redis keeps deadlines in whole milliseconds, and a key lives through its last one.
@@ -234,7 +268,7 @@ impl Run {
     }
 
     #[inline]
-    fn name(&self, request: &Request) -> Name {
+    pub(super) fn name(&self, request: &Request) -> Name {
         let len = match () {
             () if self.ideal && !request.has(flag::KEY_SIZED) => 0,
             () if request.has(flag::NUMBERED) => self.numbered_key_len,

@@ -1,6 +1,8 @@
 //! From a finished run to its result.
 
 use super::{Phase, Point, Run};
+use evictlab_core::costs::{CostSummary, Cpu};
+use evictlab_core::persistence::PersistenceSummary;
 use evictlab_core::{Limit, Micros, SECOND};
 use evictlab_reports::{self as reports, MemoryParts, MissCauses, Recording};
 
@@ -73,10 +75,44 @@ impl Run {
             },
             backend_reads: tally.backend_reads,
             backend_reads_peak: tally.backend_reads_peak(),
+            costs: server.costs().map(|(costs, disk)| self.costs(&costs, &disk)),
+            measured: None,
             recording: None,
             counters: counters.collect(),
             log,
         })
+    }
+
+    fn costs(&self, costs: &CostSummary, disk: &PersistenceSummary) -> reports::Costs {
+        let Cpu { commands, cron, expiry, eviction, persistence } = costs.cpu;
+        let [commands, cron, expiry, eviction, persistence] =
+            [commands, cron, expiry, eviction, persistence].map(|ns| ns / 1e9);
+        let [p50, p99, p999, max] = costs.latency.map(|ns| ns as f64 / 1e3);
+        reports::Costs {
+            aof_bytes_written: disk.aof_bytes_written,
+            aof_fsyncs: disk.aof_fsyncs,
+            aof_rewrites: disk.aof_rewrites,
+            rdb_saves: disk.rdb_saves,
+            rdb_saves_failed: disk.rdb_saves_failed,
+            rdb_bytes_last: disk.rdb_bytes_last,
+            disk_bytes_written: disk.disk_bytes_written,
+            disk_bytes_peak: disk.disk_bytes_peak,
+            crash_loss_mean: disk.loss_writes.0,
+            crash_loss_max: disk.loss_writes.1,
+            crash_loss_seconds_mean: disk.loss_time.0 / 1e6,
+            crash_loss_seconds_max: seconds(disk.loss_time.1),
+            calibration: self.spec.calibration.label.clone(),
+            cow_bytes_peak: disk.cow_bytes_peak,
+            ram_peak: disk.ram_peak,
+            fork_us_max: disk.fork_ns_max / 1e3,
+            child_seconds_max: disk.child_ns_max / 1e9,
+            restart_seconds: disk.restart_ns / 1e9,
+            cpu_seconds: reports::CpuSeconds { commands, cron, expiry, eviction, persistence },
+            cpu_seconds_total: commands + cron + expiry + eviction + persistence,
+            latency_us: reports::Latency { p50, p99, p999, max },
+            stall_us_max: costs.longest_stall as f64 / 1e3,
+            thread_utilization: costs.utilization,
+        }
     }
 
     pub fn refill_counts(&self) -> Recording {

@@ -35,7 +35,10 @@ fn known_settings(values: &BTreeMap<String, String>, results: &mut Results) -> R
     for (spec, value) in values.iter().filter_map(|(name, value)| Some((Spec::named(name)?, value))) {
         let checked = spec.check(value)?;
         checked.note.into_iter().for_each(|note| results.note(note));
-        settings.0.extend((checked.text != spec.default).then(|| (spec.name.into(), checked.text)));
+        settings.0.extend(
+            (checked.text != spec.default || ["clients", "pipeline"].contains(&spec.name))
+                .then(|| (spec.name.into(), checked.text)),
+        );
     }
     Ok(settings)
 }
@@ -113,6 +116,9 @@ impl Choices {
         let mut policies =
             [load(&listed(&sweep.policies, "maxmemory-policy"), Kind::Eviction)?, sweep.loaded_policies.clone()]
                 .concat();
+        if policies.is_empty() {
+            policies = load(sweep.fallback_policy.as_slice(), Kind::Eviction)?;
+        }
         let expiries = load(&sweep.expiries, Kind::Expiry)?;
         let varies_more =
             !expiries.is_empty() || servers.len() > 1 || sweep.settings.iter().any(|(_, values)| values.len() > 1);

@@ -2,6 +2,7 @@
 
 mod choices;
 mod limits;
+mod machine;
 pub(crate) mod notes;
 mod settling;
 mod warmup;
@@ -13,6 +14,7 @@ use crate::feed::Workload;
 use crate::run::{Purpose, Run, Spec};
 use crate::{Error, Progress};
 use choices::Choices;
+use evictlab_core::costs::Calibration;
 use evictlab_host::Selection;
 use evictlab_reports::{Results, SCHEMA};
 use evictlab_workloads::{Facts, Source};
@@ -35,6 +37,11 @@ pub struct Sweep {
     pub server_facts: Facts,
     /// From `--conf`: settings to try, over the real server's.
     pub conf: Facts,
+    pub calibration: Option<Calibration>,
+    /// The one policy to run if nothing names any, instead of a useful set.
+    pub fallback_policy: Option<String>,
+    /// Leave out the overhead and the costs that INFO or a recording shows: the server in question is another.
+    pub ignores_recorded_machine: bool,
     pub warmup: Warmup,
     pub seeds: Vec<u64>,
     /// 0 for every core.
@@ -42,18 +49,21 @@ pub struct Sweep {
 }
 
 /// Adds the runs on `source` to `results`. A plugin's failure ends only its own run.
-pub fn compare(mut source: Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
+pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
     results.schema = SCHEMA;
     let mut facts = source.facts.clone();
     crate::conf::check_facts(&facts).map_err(|problem| format!("{}: {problem}", source.name))?;
     facts.overlay(sweep.server_facts.clone());
+    if sweep.ignores_recorded_machine {
+        (facts.used_memory, facts.fork_us, facts.command_us) = (None, None, None);
+    }
     facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
     let choices = Choices::new(sweep, &facts, results)?;
     let groups = choices.settings_by_pass(&READING_SETTINGS);
     let has_overhead = facts.used_memory.is_some() && source.lists_starting_keys();
     if groups.len() > 1
         || has_overhead
-        || source.is_recording()
+        || source.shows_values()
         || choices.needs_survey()
         || matches!(sweep.warmup, Warmup::Share(_))
     {
@@ -63,10 +73,11 @@ pub fn compare(mut source: Source, sweep: &Sweep, results: &mut Results, progres
 
     for group in groups {
         source.options.request_rate = group[0].int("request-rate") as u64;
-        let mut workload = Workload::new(&source, &group[0], facts.keys.is_some_and(|keys| keys > 0), progress)?;
+        let mut workload = Workload::new(source, &group[0], facts.keys.is_some_and(|keys| keys > 0), progress)?;
         let overhead =
             has_overhead.then(|| limits::measured_overhead(&workload, &choices, &facts, results)).transpose()?;
-        let specs = limits::specs(&workload, &choices, &group, overhead, jobs)?;
+        let mut specs = limits::specs(&workload, &choices, &group, overhead, jobs)?;
+        machine::equip(&mut specs, &workload, sweep.calibration.as_ref(), &facts, results)?;
         if specs.iter().any(|spec| spec.eviction.policy.manifest.reads_future) {
             workload.learn_next_uses()?;
         }

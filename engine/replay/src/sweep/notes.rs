@@ -71,11 +71,15 @@ pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results)
     );
     if result.rejected_writes > 0 {
         let cause = match () {
+            () if run.spec.settings.duration("disk-fails-at") > 0 => "the disk has failed, or the server is full",
             () if run.spec.eviction.policy.manifest.passive => "it evicts nothing",
             () if run.spec.eviction.volatile => "keys without a TTL hold the memory, and it may not evict them",
             () => "they are larger than the room for keys",
         };
         results.note(format!("{name} refuses writes: {cause}."));
+    }
+    if result.costs.as_ref().is_some_and(|costs| costs.thread_utilization > 1.0) && result.seconds >= 1.0 {
+        results.note("Modelled: in some runs the load saturates the server's one thread, so it falls behind and latency grows without bound. Check clients, pipeline and the calibration.");
     }
     if run.keys_that_did_not_fit > 0 {
         results.note(format!(

@@ -6,7 +6,7 @@
 
 use crate::feed::Workload;
 use crate::run::{Point, Run};
-use evictlab_core::settings::parse_bytes;
+use evictlab_core::settings::{Spec, parse_bytes};
 use evictlab_reports::{self as reports, Recording};
 use evictlab_workloads::{Facts, Observed};
 
@@ -49,7 +49,10 @@ pub(super) fn judge(
             .and_then(evictlab_core::Profile::nearest)
             .is_none_or(|profile| profile == run.spec.profile)
         && result.settings.iter().all(|(name, value)| {
-            name == "extra-memory" || fact(name).is_some_and(|fact| fact.eq_ignore_ascii_case(value))
+            ["extra-memory", "compressed-percent"].contains(&&**name)
+                || fact(name)
+                    .zip(Spec::named(name))
+                    .is_some_and(|(fact, spec)| spec.check(fact).is_ok_and(|fact| fact.text == *value))
         });
     // With every starting key and no eviction on either side, the start is the true one.
     let recorded_kept_all = observed.map_or(fact("maxmemory") == Some("0"), |observed| observed.evicted_keys == 0);

@@ -122,7 +122,12 @@ impl Rdb {
                 sink.push_edit(&self.name, Request { db, ..Request::default() }, Edit { kind, action })
             });
         } else {
+            let start = bytes.offset();
             let size = bytes.string(&mut self.text, KEPT_VALUE)?.min(u32::MAX.into()) as u32;
+            if u64::from(size) > KEPT_VALUE {
+                let (plain, packed) = &mut sink.summary.compression;
+                (*plain, *packed) = (*plain + u64::from(size), *packed + (bytes.offset() - start).min(size.into()));
+            }
             sink.push(&self.name, Request { db, size, ..string_value(&self.text) });
         }
         let ttl = deadline_ms.map(|deadline| deadline.saturating_sub(self.now_ms).min(Request::MAX_TTL));

@@ -1,0 +1,137 @@
+//! What each kind of work costs on one machine, and the small file that says so.
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+const HEADER: &str = "evictlab-calibration";
+const VERSION: &str = "1";
+/// Ten seconds for one of anything is a damaged file, not a slow machine.
+const MOST_NS: f64 = 1e10;
+
+macro_rules! calibration {
+    ($($field:ident: $help:literal,)*) => {
+        /// Nanoseconds, of CPU unless the description says otherwise.
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Calibration {
+            /// Where the figures come from, for reports.
+            pub label: String,
+            $(#[doc = $help] pub $field: f64,)*
+        }
+
+        impl Calibration {
+            fn blank() -> Self {
+                Self { label: String::new(), $($field: f64::NAN,)* }
+            }
+
+            fn entries(&mut self) -> Vec<(String, &mut f64, &'static str)> {
+                vec![$((stringify!($field).replace('_', "-"), &mut self.$field, $help),)*]
+            }
+        }
+    };
+}
+
+calibration! {
+    command_ns: "a GET or SET in a deep pipeline",
+    value_byte_ns: "each byte of a value read or written",
+    round_trip_ns: "reading a client's commands and writing their replies",
+    wake_ns: "waking up for a client, with cold caches",
+    tick_hz10_ns: "a tick at hz 10",
+    tick_hz100_ns: "a tick at hz 100",
+    tick_hz500_ns: "a tick at hz 500",
+    expire_visit_ns: "testing a key's deadline",
+    expire_delete_ns: "deleting a dead key",
+    evict_ns: "choosing and deleting a victim",
+    aof_record_ns: "formatting an AOF record",
+    aof_write_ns: "writing the AOF buffer",
+    fsync_ns: "waiting for a small sync",
+    fsync_cpu_ns: "a small sync",
+    disk_byte_ns: "waiting for each byte of a large write",
+    fork_ns: "forking an empty server",
+    fork_mib_ns: "forking each MiB in use",
+    page_copy_ns: "copying a page on write",
+    child_ns: "a child that saves nothing",
+    save_key_ns: "saving a key",
+    save_byte_ns: "saving a byte",
+    compress_byte_ns: "trying to compress a byte",
+    checksum_byte_ns: "checksumming a byte",
+    load_key_ns: "loading a key",
+    load_byte_ns: "loading a byte",
+}
+
+impl Default for Calibration {
+    fn default() -> Self {
+        static SHIPPED: LazyLock<Calibration> =
+            LazyLock::new(|| Calibration::parse(include_str!("default.calibration")).expect("a tested file"));
+        Self { label: "default (not this machine)".into(), ..SHIPPED.clone() }
+    }
+}
+
+impl Calibration {
+    /// Errors give the line, the cause and the remedy.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut calibration = Self::blank();
+        let lines = text
+            .split(['\n', '\r'])
+            .map(|line| line.split('#').next().unwrap_or_default().trim_start_matches('\u{FEFF}').trim());
+        let mut lines = lines
+            .zip(1..)
+            .filter(|(line, _)| !line.is_empty())
+            .map(|(line, number)| (line.split_once(char::is_whitespace).unwrap_or((line, "")), number));
+        match lines.next() {
+            Some(((HEADER, version), _)) if version.trim() == VERSION => {}
+            Some(((HEADER, _), number)) => {
+                return Err(format!("line {number}: this is not version {VERSION} of the format; upgrade evictlab"));
+            }
+            _ => {
+                return Err(format!(
+                    "line 1: it does not start with `{HEADER} {VERSION}`; make one with `evictlab calibrate`"
+                ));
+            }
+        }
+        for ((name, value), number) in lines {
+            let wrong = |problem: &str| format!("line {number}: {problem}; mend it, or run `evictlab calibrate` again");
+            if name == "measured-on" {
+                calibration.label = value.trim().into();
+                continue;
+            }
+            let mut entries = calibration.entries();
+            let (_, cell, _) = entries
+                .iter_mut()
+                .find(|(known, ..)| known.eq_ignore_ascii_case(name))
+                .ok_or_else(|| wrong("no cost has this name"))?;
+            let cost = value.trim().parse().ok().filter(|cost| (0.0..=MOST_NS).contains(cost));
+            **cell = cost.ok_or_else(|| wrong("the cost must be one number of nanoseconds, from 0 to 1e10"))?;
+        }
+        let missing = calibration.entries().into_iter().find(|(_, cost, _)| cost.is_nan()).map(|(name, ..)| name);
+        missing.map_or(Ok(calibration), |name| {
+            Err(format!("{name} is missing, so the file may be cut short; run `evictlab calibrate` again"))
+        })
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut text =
+            format!("{HEADER} {VERSION}\nmeasured-on {}\n# Nanoseconds, of CPU unless it says waiting.\n", self.label);
+        for (name, cost, help) in self.clone().entries() {
+            let decimals = if *cost < 100.0 { 3 } else { 0 };
+            _ = writeln!(text, "{name:<18}{cost:>12.decimals$}  # {help}");
+        }
+        text
+    }
+
+    /// A rare tick finds cold caches, so the cost of one falls as `hz` rises.
+    pub fn tick_ns(&self, hz: f64) -> f64 {
+        let between = |low: (f64, f64), high: (f64, f64)| {
+            low.1 + (high.1 - low.1) * ((hz / low.0).ln() / (high.0 / low.0).ln()).clamp(0.0, 1.0)
+        };
+        let middle = (100.0, self.tick_hz100_ns);
+        if hz < middle.0 {
+            between((10.0, self.tick_hz10_ns), middle)
+        } else {
+            between(middle, (500.0, self.tick_hz500_ns))
+        }
+    }
+
+    pub fn fork_pause_ns(&self, used_memory: u64) -> f64 {
+        self.fork_ns + self.fork_mib_ns * used_memory as f64 / f64::from(1 << 20)
+    }
+}

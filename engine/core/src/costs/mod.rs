@@ -1,0 +1,65 @@
+//! CPU time and latency, modelled from counted work and a machine's calibration.
+
+mod calibration;
+mod queue;
+
+pub use calibration::Calibration;
+pub(crate) use queue::Queue;
+
+use crate::Config;
+
+/// Nanoseconds of CPU, by cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cpu {
+    pub commands: f64,
+    pub cron: f64,
+    pub expiry: f64,
+    pub eviction: f64,
+    /// The main thread's share and the children's.
+    pub persistence: f64,
+}
+
+/// Times are nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CostSummary {
+    pub cpu: Cpu,
+    /// The 50th, 99th and 99.9th percentile, and the highest.
+    pub latency: [u64; 4],
+    /// The longest that expiry, eviction or a fork kept the thread from commands.
+    pub longest_stall: u64,
+    /// The share of the time for which the thread was busy or waiting for the disk. Above 1, it falls behind.
+    pub utilization: f64,
+    /// Syncs under `appendfsync always`, which depend on how writes queue up.
+    pub grouped_fsyncs: u64,
+}
+
+/// The calibration, as it applies to one server's settings.
+#[derive(Clone, Copy)]
+pub(crate) struct Prices {
+    pub command: u32,
+    /// In 1024ths of a nanosecond.
+    pub byte: u64,
+    pub wake: u64,
+    pub tick: u64,
+    pub victim: u64,
+    pub log_record: u32,
+    pub fsync: u64,
+    pub fsync_cpu: u64,
+}
+
+impl Prices {
+    pub fn new(config: &Config) -> Self {
+        let (machine, pipeline) = (&config.calibration, config.pipeline as f64);
+        Self {
+            command: (machine.command_ns + machine.round_trip_ns / pipeline) as u32,
+            byte: (machine.value_byte_ns * 1024.0) as u64,
+            wake: (machine.wake_ns / pipeline) as u64,
+            tick: machine.tick_ns(1e6 / config.tick_period as f64) as u64,
+            // The calibration samples five keys, which is about half of a victim's cost.
+            victim: (machine.evict_ns * (0.5 + 0.1 * f64::from(config.setup.samples))) as u64,
+            log_record: (machine.aof_record_ns + machine.aof_write_ns / pipeline) as u32,
+            fsync: machine.fsync_ns as u64,
+            fsync_cpu: machine.fsync_cpu_ns as u64,
+        }
+    }
+}

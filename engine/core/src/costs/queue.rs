@@ -1,0 +1,208 @@
+//! The server's one thread. Commands wait for whatever is ahead of them: ticks, expiry, eviction, a fork or a sync.
+//!
+//! Requests arrive when the trace says, however far behind the server is. Those that share a timestamp are held
+//! until the next one is known, and then spread evenly over the trace's resolution.
+
+use super::{CostSummary, Cpu, Prices};
+use crate::{Config, Micros, SECOND};
+use hdrhistogram::Histogram;
+
+/// A thread that has been idle for longer has gone to sleep.
+const SLEEP_AFTER_NS: u64 = 30_000;
+/// Bounds the memory held for one timestamp. More than this in one instant is a burst whatever the resolution.
+const MOST_HELD: usize = 1 << 22;
+const LONGEST_LATENCY_NS: u64 = 1 << 46;
+
+#[derive(Clone, Copy, Default)]
+struct Job {
+    service_ns: u32,
+    /// Sent only when the command before it has been answered: a fill.
+    follows: bool,
+    /// Its reply waits for a sync.
+    syncs: bool,
+}
+
+/// The commands that share one sync under `appendfsync always`.
+#[derive(Clone, Copy, Default)]
+struct Group {
+    sync_begins: u64,
+    room: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Queue {
+    pub prices: Prices,
+    pub cpu: Cpu,
+    tick_period: u64,
+    group_size: u64,
+    /// Times here are nanoseconds since `origin`.
+    origin: Micros,
+    free_at: u64,
+    next_tick: u64,
+    group: Group,
+    held_at: Micros,
+    held: Vec<Job>,
+    /// Work that no command asked for, in time order: when, how long, and whether it ends in a sync.
+    stalls: Vec<(u64, u64, bool)>,
+    /// The largest power of ten that has divided every timestamp.
+    resolution: Micros,
+    latencies: Histogram<u64>,
+    /// The latest latency, and how many in a row had it. Most commands find the thread free.
+    streak: (u64, u64),
+    busy: u64,
+    wakes: u64,
+    longest_stall: u64,
+    fsyncs: u64,
+}
+
+impl Queue {
+    pub fn new(config: &Config, origin: Micros) -> Self {
+        Self {
+            prices: Prices::new(config),
+            cpu: Cpu::default(),
+            tick_period: config.tick_period * 1000,
+            group_size: config.clients * config.pipeline,
+            origin,
+            free_at: 0,
+            next_tick: config.tick_period * 1000,
+            group: Group::default(),
+            held_at: origin,
+            held: Vec::new(),
+            stalls: Vec::new(),
+            resolution: SECOND,
+            latencies: Histogram::new_with_max(LONGEST_LATENCY_NS, 2).expect("valid bounds"),
+            streak: (0, 0),
+            busy: 0,
+            wakes: 0,
+            longest_stall: 0,
+            fsyncs: 0,
+        }
+    }
+
+    #[inline]
+    pub fn arrive(&mut self, now: Micros, follows: bool) {
+        if now != self.held_at || self.held.len() == MOST_HELD {
+            self.release(now);
+        }
+        self.held.push(Job { service_ns: self.prices.command, follows, syncs: false });
+        self.cpu.commands += f64::from(self.prices.command);
+    }
+
+    /// Adds to the work of the latest command.
+    #[inline]
+    pub fn extend(&mut self, ns: u64, syncs: bool) {
+        if let Some(job) = self.held.last_mut() {
+            job.service_ns = job.service_ns.saturating_add(ns.min(u32::MAX.into()) as u32);
+            job.syncs |= syncs;
+        }
+    }
+
+    #[inline]
+    pub fn note_stall(&mut self, ns: u64) {
+        self.longest_stall = self.longest_stall.max(ns);
+    }
+
+    /// Work of the timer's, at `now`.
+    pub fn stall(&mut self, now: Micros, ns: u64, syncs: bool) {
+        self.note_stall(ns);
+        // Between requests that are far apart, this keeps the list short.
+        if now - self.held_at > 2 * SECOND {
+            self.release(now - SECOND);
+        }
+        self.stalls.push((self.since_origin(now), ns, syncs));
+    }
+
+    /// Saturates after 146 years.
+    fn since_origin(&self, time: Micros) -> u64 {
+        (time - self.origin).min(1 << 52) * 1000
+    }
+
+    #[inline(never)]
+    fn release(&mut self, next: Micros) {
+        while self.resolution > 1 && !self.held.is_empty() && !self.held_at.is_multiple_of(self.resolution) {
+            self.resolution /= 10;
+        }
+        let (start, end) = (self.since_origin(self.held_at), self.since_origin(next));
+        let (held, stalls) = (std::mem::take(&mut self.held), std::mem::take(&mut self.stalls));
+        let leaders = if held.len() > 1 { held.iter().filter(|job| !job.follows).count() as u64 } else { 1 };
+        let spacing = if leaders > 1 { (self.resolution * 1000).min(end - start) / leaders } else { 0 };
+        let (mut waiting, mut next_arrival) = (stalls.iter().peekable(), start);
+        for job in &held {
+            let arrival = if job.follows { self.free_at } else { next_arrival };
+            next_arrival += spacing * u64::from(!job.follows);
+            while let Some(&(time, ns, syncs)) = waiting.next_if(|(time, ..)| *time <= arrival) {
+                self.occupy(time, ns, syncs);
+            }
+            self.serve(arrival, *job);
+        }
+        waiting.for_each(|&(time, ns, syncs)| self.occupy(time, ns, syncs));
+        (self.held, self.stalls, self.held_at) = (held, stalls, next);
+        self.held.clear();
+        self.stalls.clear();
+    }
+
+    #[inline]
+    fn serve(&mut self, arrival: u64, job: Job) {
+        if arrival >= self.next_tick {
+            // Earlier ticks found the thread idle, or are counted in its backlog.
+            let ticks = (arrival - self.next_tick) / self.tick_period + 1;
+            self.next_tick += ticks * self.tick_period;
+            self.free_at = self.free_at.max(self.next_tick - self.tick_period) + self.prices.tick;
+        }
+        let was_asleep = arrival > self.free_at + SLEEP_AFTER_NS;
+        let service = u64::from(job.service_ns) + self.prices.wake * u64::from(was_asleep);
+        self.wakes += u64::from(was_asleep);
+        if self.group.room > 0 && arrival <= self.group.sync_begins {
+            self.group = Group { sync_begins: self.group.sync_begins + service, room: self.group.room - 1 };
+            self.free_at += service;
+            self.busy += service;
+        } else {
+            self.occupy(arrival, service, job.syncs);
+        }
+        let latency = self.free_at - arrival;
+        if latency != self.streak.0 {
+            self.end_streak();
+        }
+        self.streak = (latency, self.streak.1 + 1);
+    }
+
+    #[inline]
+    fn occupy(&mut self, from: u64, mut ns: u64, syncs: bool) {
+        let begins = self.free_at.max(from);
+        if syncs {
+            self.group = Group { sync_begins: begins + ns, room: self.group_size - 1 };
+            self.fsyncs += 1;
+            ns += self.prices.fsync;
+        }
+        self.free_at = begins.saturating_add(ns).min(1 << 62);
+        self.busy = self.busy.saturating_add(ns);
+    }
+
+    #[inline]
+    fn end_streak(&mut self) {
+        let (latency, count) = std::mem::take(&mut self.streak);
+        if count > 0 {
+            self.latencies.saturating_record_n(latency, count);
+        }
+    }
+
+    pub fn summary(mut self, end: Micros) -> CostSummary {
+        // The last timestamp's requests have as long as any other's.
+        let last_span =
+            if self.held.len() > 1 && self.held_at.is_multiple_of(self.resolution) { self.resolution } else { 0 };
+        let end = end.max(self.held_at + last_span);
+        self.release(end);
+        self.end_streak();
+        let duration = self.since_origin(end);
+        self.cpu.cron = (duration / self.tick_period) as f64 * self.prices.tick as f64;
+        self.cpu.commands += self.wakes as f64 * self.prices.wake as f64;
+        self.cpu.persistence += self.fsyncs as f64 * self.prices.fsync_cpu as f64;
+        CostSummary {
+            cpu: self.cpu,
+            latency: [0.5, 0.99, 0.999, 1.0].map(|quantile| self.latencies.value_at_quantile(quantile)),
+            longest_stall: self.longest_stall,
+            utilization: (self.busy as f64 + self.cpu.cron) / duration.max(1_000_000) as f64,
+            grouped_fsyncs: self.fsyncs,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Writes that have been answered but would not survive a crash of the machine.
+
+use crate::Micros;
+
+#[derive(Clone, Copy, Default)]
+struct Writes {
+    count: u64,
+    oldest: Micros,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Exposure {
+    /// Expiry and eviction log records too, but losing those loses no write.
+    pub has_unsynced_bytes: bool,
+    /// Those that a running sync or snapshot covers, and the later ones.
+    saving: Writes,
+    open: Writes,
+    start: Micros,
+    /// The integrals reach this far.
+    counted_until: Micros,
+    write_time: f64,
+    age_time: f64,
+    most_writes: u64,
+    greatest_age: Micros,
+}
+
+impl Exposure {
+    pub fn new(now: Micros) -> Self {
+        Self { start: now, counted_until: now, ..Self::default() }
+    }
+
+    pub fn reset_counts(&mut self, now: Micros) {
+        *self = Self {
+            has_unsynced_bytes: self.has_unsynced_bytes,
+            saving: self.saving,
+            open: self.open,
+            ..Self::new(now)
+        };
+    }
+
+    #[inline]
+    pub fn add(&mut self, now: Micros) {
+        if self.open.count == 0 {
+            self.count_until(now);
+            self.open.oldest = now;
+        }
+        // `count_until` will count this write from `counted_until`, which is too early.
+        self.write_time -= now.saturating_sub(self.counted_until) as i64 as f64;
+        self.open.count += 1;
+    }
+
+    pub fn begin_saving(&mut self) {
+        let open = std::mem::take(&mut self.open);
+        self.saving = Writes {
+            count: self.saving.count + open.count,
+            oldest: if self.saving.count > 0 { self.saving.oldest } else { open.oldest },
+        };
+        self.has_unsynced_bytes = false;
+    }
+
+    pub fn saved(&mut self, now: Micros) {
+        self.count_until(now);
+        self.saving = Writes::default();
+    }
+
+    #[inline(never)]
+    fn count_until(&mut self, now: Micros) {
+        let (from, to) = (self.counted_until, now.max(self.counted_until));
+        let (count, oldest) = (
+            self.saving.count + self.open.count,
+            if self.saving.count > 0 { self.saving.oldest } else { self.open.oldest },
+        );
+        if count > 0 {
+            let [first_age, last_age] = [from, to].map(|time| time.saturating_sub(oldest));
+            self.write_time += count as f64 * (to - from) as f64;
+            self.age_time += (first_age + last_age) as f64 / 2.0 * (to - from) as f64;
+            self.most_writes = self.most_writes.max(count);
+            self.greatest_age = self.greatest_age.max(last_age);
+        }
+        self.counted_until = to;
+    }
+
+    /// The mean and the worst, in writes and then in time.
+    pub fn summary(mut self, now: Micros) -> ((f64, u64), (f64, Micros)) {
+        self.count_until(now);
+        let duration = (now - self.start).max(1) as f64;
+        ((self.write_time.max(0.0) / duration, self.most_writes), (self.age_time / duration, self.greatest_age))
+    }
+}

@@ -1,0 +1,391 @@
+//! RDB snapshots and the AOF: when they run and how many bytes they write are counted; how long that takes, and
+//! what a fork copies, are modelled.
+
+mod cow;
+mod encoding;
+mod exposure;
+
+pub(crate) use encoding::Dataset;
+pub use encoding::{bulk_bytes, record_bytes};
+
+use crate::costs::Calibration;
+use crate::settings::Settings;
+use crate::{Family, Micros, NEVER, SECOND};
+use cow::Copying;
+use exposure::Exposure;
+
+/// Linux writes dirty pages back after this long, which is all that `appendfsync no` relies on.
+const WRITEBACK: Micros = 30 * SECOND;
+const RETRY_SECONDS: u64 = 5;
+/// MULTI and EXEC around the records of one command.
+const TRANSACTION_BYTES: u64 = 15 + 14;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fsync {
+    Always,
+    EverySecond,
+    No,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// Seconds and changes.
+    pub save_points: Vec<(u64, u64)>,
+    /// Set if the AOF is on.
+    pub fsync: Option<Fsync>,
+    /// Set if values are compressed: the share of their bytes that is left.
+    pub compression: Option<f64>,
+    checksum: bool,
+    stops_writes: bool,
+    syncs_under_child: bool,
+    preamble: bool,
+    rewrite_growth: u64,
+    rewrite_min_size: u64,
+    disk_fails_after: Micros,
+}
+
+impl Rules {
+    pub fn new(settings: &Settings) -> Self {
+        let numbers: Vec<u64> =
+            settings.text("save").split_whitespace().filter_map(|number| number.parse().ok()).collect();
+        let fsync = match settings.text("appendfsync") {
+            "always" => Fsync::Always,
+            "everysec" => Fsync::EverySecond,
+            _ => Fsync::No,
+        };
+        Self {
+            save_points: numbers.as_chunks().0.iter().map(|&[seconds, changes]| (seconds, changes)).collect(),
+            fsync: settings.is_on("appendonly").then_some(fsync),
+            compression: settings.is_on("rdbcompression").then(|| settings.int("compressed-percent") as f64 / 100.0),
+            checksum: settings.is_on("rdbchecksum"),
+            stops_writes: settings.is_on("stop-writes-on-bgsave-error"),
+            syncs_under_child: !settings.is_on("no-appendfsync-on-rewrite"),
+            preamble: settings.is_on("aof-use-rdb-preamble"),
+            rewrite_growth: settings.int("auto-aof-rewrite-percentage") as u64,
+            rewrite_min_size: settings.bytes("auto-aof-rewrite-min-size"),
+            disk_fails_after: Some(settings.duration("disk-fails-at")).filter(|&time| time > 0).unwrap_or(NEVER),
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.fsync.is_some() || !self.save_points.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PersistenceSummary {
+    pub aof_bytes_written: u64,
+    pub aof_fsyncs: u64,
+    pub aof_rewrites: u64,
+    pub rdb_saves: u64,
+    pub rdb_saves_failed: u64,
+    pub rdb_bytes_last: u64,
+    pub disk_bytes_written: u64,
+    pub disk_bytes_peak: u64,
+    pub cow_bytes_peak: u64,
+    /// `used_memory` and copied pages together.
+    pub ram_peak: u64,
+    pub fork_ns_max: f64,
+    pub child_ns_max: f64,
+    pub restart_ns: f64,
+    /// What a crash at a random moment would lose, and at the worst one: writes, and the age of the oldest.
+    pub loss_writes: (f64, u64),
+    pub loss_time: (f64, Micros),
+}
+
+/// A running BGSAVE or rewrite.
+#[derive(Clone)]
+struct Child {
+    is_rewrite: bool,
+    ends: Micros,
+    file_bytes: u64,
+    /// The dirty count at the fork.
+    dirty: u64,
+    load_ns: f64,
+    copying: Copying,
+}
+
+/// What the server looks like to persistence.
+pub(crate) struct Sizes {
+    pub dataset: Dataset,
+    pub used: u64,
+    pub tables: u64,
+}
+
+/// Work that a tick gave the server, in nanoseconds.
+#[derive(Default)]
+pub(crate) struct TickWork {
+    pub stall: f64,
+    pub cpu: f64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Persistence {
+    rules: Rules,
+    machine: Calibration,
+    family: Family,
+    disk_fails: Micros,
+    child: Option<Child>,
+    dirty: u64,
+    /// Whole seconds.
+    last_save: u64,
+    failed_save_began: Option<u64>,
+    aof_failed: bool,
+    /// All the AOF's files, its increments alone, and the size that growth is measured from.
+    aof_size: u64,
+    aof_since_fork: u64,
+    aof_base: u64,
+    records_since_fork: u64,
+    records_to_replay: u64,
+    records_in_command: u32,
+    selected_db: Option<u16>,
+    last_sync: Micros,
+    load_ns: f64,
+    exposure: Exposure,
+    summary: PersistenceSummary,
+}
+
+impl Persistence {
+    /// The starting keys are on disk already.
+    pub fn start(rules: &Rules, machine: &Calibration, family: Family, now: Micros, dataset: Dataset) -> Self {
+        let base = if rules.fsync.is_some() { dataset.file_bytes(rules, rules.preamble) } else { 0 };
+        Self {
+            rules: rules.clone(),
+            machine: machine.clone(),
+            family,
+            disk_fails: now.saturating_add(rules.disk_fails_after),
+            child: None,
+            dirty: 0,
+            last_save: now / SECOND,
+            failed_save_began: None,
+            aof_failed: false,
+            aof_size: base,
+            aof_since_fork: 0,
+            aof_base: base,
+            records_since_fork: 0,
+            records_to_replay: 0,
+            records_in_command: 0,
+            selected_db: None,
+            last_sync: now,
+            load_ns: if rules.is_on() { dataset.load_ns(machine) } else { 0.0 },
+            exposure: Exposure::new(now),
+            summary: PersistenceSummary::default(),
+        }
+    }
+
+    pub fn reset_counts(&mut self, now: Micros) {
+        self.summary =
+            PersistenceSummary { rdb_bytes_last: self.summary.rdb_bytes_last, ..PersistenceSummary::default() };
+        self.exposure.reset_counts(now);
+    }
+
+    pub fn has_child(&self) -> bool {
+        self.child.is_some()
+    }
+
+    /// Whether writes get `-MISCONF`.
+    #[inline]
+    pub fn refuses_writes(&self) -> bool {
+        self.aof_failed || (self.failed_save_began.is_some() && self.rules.stops_writes)
+    }
+
+    #[inline]
+    pub fn begin_command(&mut self) {
+        self.records_in_command = 0;
+    }
+
+    /// A client's command made `changes` changes; `is_new` if that is its first.
+    #[inline]
+    pub fn changed(&mut self, now: Micros, changes: u64, is_new: bool) {
+        self.dirty += changes;
+        if is_new && !self.syncs_each_write() {
+            self.exposure.add(now);
+        }
+    }
+
+    pub fn syncs_each_write(&self) -> bool {
+        self.rules.fsync == Some(Fsync::Always) && self.may_sync()
+    }
+
+    fn may_sync(&self) -> bool {
+        !self.aof_failed && (self.rules.syncs_under_child || self.child.is_none())
+    }
+
+    /// Appends a record or, without `is_new`, more arguments to the last. Returns whether there is an AOF.
+    pub fn log(&mut self, now: Micros, db: u16, mut bytes: u64, is_new: bool) -> bool {
+        if self.rules.fsync.is_none() {
+            return false;
+        }
+        self.aof_failed |= now >= self.disk_fails;
+        if self.selected_db.replace(db) != Some(db) {
+            bytes += record_bytes(&[6, db.max(1).ilog10() + 1]);
+        }
+        self.records_in_command += u32::from(is_new);
+        bytes += if is_new && self.records_in_command == 2 { TRANSACTION_BYTES } else { 0 };
+        if !self.aof_failed {
+            self.records_since_fork += u64::from(is_new);
+            self.records_to_replay += u64::from(is_new);
+            self.aof_size += bytes;
+            self.aof_since_fork += bytes;
+            self.summary.aof_bytes_written += bytes;
+            self.exposure.has_unsynced_bytes = true;
+            self.sync_if_due(now);
+        }
+        true
+    }
+
+    #[inline]
+    pub fn copying(&mut self) -> Option<&mut Copying> {
+        self.child.as_mut().map(|child| &mut child.copying)
+    }
+
+    fn next_sync(&self) -> Micros {
+        match self.rules.fsync {
+            _ if !self.exposure.has_unsynced_bytes || !self.may_sync() => NEVER,
+            Some(Fsync::EverySecond) if self.family == Family::Redis7 => (self.last_sync / SECOND + 1) * SECOND,
+            Some(Fsync::EverySecond) => self.last_sync + SECOND,
+            Some(Fsync::No) => self.last_sync + WRITEBACK,
+            Some(Fsync::Always) => self.last_sync,
+            None => NEVER,
+        }
+    }
+
+    fn sync_if_due(&mut self, now: Micros) {
+        if now >= self.next_sync() {
+            // The queue counts the syncs that replies wait for, and the kernel's own are not the server's.
+            self.summary.aof_fsyncs += u64::from(self.rules.fsync == Some(Fsync::EverySecond));
+            self.sync(now);
+            self.last_sync = now;
+        }
+    }
+
+    fn sync(&mut self, now: Micros) {
+        self.exposure.begin_saving();
+        self.exposure.saved(now + (self.machine.fsync_ns / 1000.0) as Micros);
+    }
+
+    fn next_save(&self) -> Micros {
+        let met = self.rules.save_points.iter().filter(|&&(_, changes)| self.dirty >= changes);
+        let due = met.map(|(seconds, _)| self.last_save + seconds + 1).min();
+        let retry = self.failed_save_began.map_or(0, |began| began + RETRY_SECONDS + 1);
+        due.map_or(NEVER, |second| second.max(retry).saturating_mul(SECOND))
+    }
+
+    fn needs_rewrite(&self) -> bool {
+        let Rules { fsync, rewrite_growth, rewrite_min_size, .. } = self.rules;
+        let grown = rewrite_growth > 0 && self.aof_size * 100 / self.aof_base.max(1) >= 100 + rewrite_growth;
+        fsync.is_some() && !self.aof_failed && self.aof_size > rewrite_min_size && grown
+    }
+
+    /// No tick has anything to do here before this, unless a command comes first.
+    pub fn idle_until(&self) -> Micros {
+        let own_work = match &self.child {
+            Some(child) => child.ends,
+            None if self.needs_rewrite() => 0,
+            None => self.next_save(),
+        };
+        own_work.min(self.next_sync())
+    }
+
+    pub fn tick(&mut self, now: Micros, sizes: impl Fn() -> Sizes) -> TickWork {
+        let mut work = TickWork::default();
+        if let Some(child) = self.child.take_if(|child| now >= child.ends) {
+            work.cpu = self.reap(now, child, sizes().used);
+        } else if self.child.is_none() && now >= self.next_save() {
+            work = self.fork(now, false, &sizes());
+        } else if self.child.is_none() && self.needs_rewrite() {
+            work = self.fork(now, true, &sizes());
+        }
+        self.sync_if_due(now);
+        work
+    }
+
+    fn fork(&mut self, now: Micros, is_rewrite: bool, sizes: &Sizes) -> TickWork {
+        let (rules, machine, is_rdb) = (&self.rules, &self.machine, !is_rewrite || self.rules.preamble);
+        let (file_bytes, stall) = (sizes.dataset.file_bytes(rules, is_rdb), machine.fork_pause_ns(sizes.used));
+        let cpu = sizes.dataset.save_ns(rules, is_rdb, machine);
+        let duration = cpu + file_bytes as f64 * machine.disk_byte_ns + machine.fsync_ns;
+        let ends = now.saturating_add(((stall + duration) / 1000.0) as Micros);
+        let load_ns =
+            sizes.dataset.load_ns(machine) + if is_rdb { 0.0 } else { sizes.dataset.keys as f64 * machine.command_ns };
+        self.child = Some(Child {
+            is_rewrite,
+            ends,
+            file_bytes,
+            dirty: self.dirty,
+            load_ns,
+            copying: Copying::new(self.family, sizes),
+        });
+        self.summary.fork_ns_max = self.summary.fork_ns_max.max(stall);
+        self.summary.child_ns_max = self.summary.child_ns_max.max(duration);
+        if is_rewrite {
+            // The old increment is synced and closed, and the next is opened.
+            self.sync(now);
+            self.summary.aof_rewrites += 1;
+            self.summary.aof_fsyncs += 1;
+            (self.aof_since_fork, self.records_since_fork, self.selected_db) = (0, 0, None);
+            self.last_sync = if self.family == Family::Redis7 { self.last_sync } else { now };
+        } else {
+            self.summary.rdb_saves += 1;
+            self.failed_save_began = self.failed_save_began.map(|_| now / SECOND);
+            if self.rules.fsync.is_none() {
+                self.exposure.begin_saving();
+            }
+        }
+        TickWork { stall, cpu: stall + cpu }
+    }
+
+    /// Returns the CPU that the copied pages cost the main thread.
+    fn reap(&mut self, now: Micros, child: Child, used: u64) -> f64 {
+        let copied = self.note_peaks(&child, used);
+        if child.ends >= self.disk_fails {
+            if !child.is_rewrite {
+                self.summary.rdb_saves_failed += 1;
+                self.failed_save_began = self.failed_save_began.or(Some(now / SECOND));
+            }
+            self.aof_failed |= child.is_rewrite;
+            return copied;
+        }
+        self.summary.disk_bytes_written += child.file_bytes;
+        if child.is_rewrite {
+            self.aof_size = child.file_bytes + self.aof_since_fork;
+            (self.aof_base, self.records_to_replay, self.load_ns) =
+                (self.aof_size, self.records_since_fork, child.load_ns);
+        } else {
+            (self.dirty, self.last_save) = (self.dirty - child.dirty, now / SECOND);
+            self.summary.rdb_bytes_last = child.file_bytes;
+            if self.rules.fsync.is_none() {
+                self.exposure.saved(child.ends);
+                self.load_ns = child.load_ns;
+            }
+        }
+        copied
+    }
+
+    fn note_peaks(&mut self, child: &Child, used: u64) -> f64 {
+        let (summary, copied) = (&mut self.summary, child.copying.bytes());
+        summary.cow_bytes_peak = summary.cow_bytes_peak.max(copied);
+        summary.ram_peak = summary.ram_peak.max(used + copied);
+        // The old files go only once the new one is whole.
+        summary.disk_bytes_peak =
+            summary.disk_bytes_peak.max(self.aof_size + summary.rdb_bytes_last + child.file_bytes);
+        copied as f64 / cow::PAGE * self.machine.page_copy_ns
+    }
+
+    pub fn summary(mut self, now: Micros, used: u64) -> PersistenceSummary {
+        if let Some(child) = self.child.take() {
+            self.note_peaks(&child, used);
+        }
+        let (summary, (loss_writes, loss_time)) = (self.summary, self.exposure.summary(now));
+        PersistenceSummary {
+            disk_bytes_written: summary.disk_bytes_written + summary.aof_bytes_written,
+            disk_bytes_peak: summary.disk_bytes_peak.max(self.aof_size + summary.rdb_bytes_last),
+            restart_ns: self.load_ns
+                + self.records_to_replay as f64 * self.machine.command_ns
+                + self.aof_since_fork as f64 * self.machine.load_byte_ns,
+            loss_writes,
+            loss_time,
+            ..summary
+        }
+    }
+}

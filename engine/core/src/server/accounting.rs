@@ -1,0 +1,104 @@
+//! What commands cost, and what they leave for the disk. The ideal cache has neither.
+
+use super::{Index, Server};
+use crate::costs::CostSummary;
+use crate::persistence::{Dataset, PersistenceSummary, Sizes, record_bytes};
+use crate::{Family, Slot};
+
+/// How a key's memory is about to change, or just has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Change {
+    Stored,
+    BeforeOverwrite,
+    Overwritten,
+    Removed,
+}
+
+impl<I: Index> Server<I> {
+    /// A command reaches the server. One that `follows` is sent only when the last has been answered.
+    #[inline]
+    pub fn receive(&mut self, follows: bool) {
+        self.queue.arrive(self.now, follows);
+    }
+
+    /// The current command reads or writes this many bytes of values.
+    #[inline]
+    pub fn transfer(&mut self, bytes: u32) {
+        let ns = (u64::from(bytes) * self.queue.prices.byte) >> 10;
+        self.queue.cpu.commands += ns as i64 as f64;
+        self.queue.extend(ns, false);
+    }
+
+    /// Whether a failed disk makes the server answer writes with `-MISCONF`. If so, one is counted as rejected.
+    #[inline]
+    pub fn refuses_write(&mut self) -> bool {
+        let refuses = self.persistence.refuses_writes();
+        self.counts.rejected_writes += u64::from(refuses);
+        refuses
+    }
+
+    /// The current command made `changes` changes, which take `record` bytes in the AOF. Without `is_new`, they
+    /// belong to the same record as its last.
+    #[inline]
+    pub fn wrote(&mut self, db: u16, changes: u64, is_new: bool, record: impl FnOnce() -> u64) {
+        self.persistence.changed(self.now, changes, is_new);
+        if self.persists && self.persistence.log(self.now, db, record(), is_new) && is_new {
+            let ns = self.queue.prices.log_record;
+            self.queue.cpu.persistence += f64::from(ns);
+            self.queue.extend(ns.into(), self.persistence.syncs_each_write());
+        }
+    }
+
+    /// An eviction or an expiry is logged as a delete, but is no change that a save point counts.
+    #[inline(never)]
+    pub(super) fn log_removal(&mut self, slot: Slot, by_command: bool) {
+        let (name, verb) = (self.keyspace.name(slot), if self.config.profile.family == Family::Valkey { 6 } else { 3 });
+        if !by_command {
+            self.persistence.begin_command();
+        }
+        if self.persistence.log(self.now, name.db, record_bytes(&[verb, name.len]), true) {
+            self.queue.cpu.persistence += self.config.calibration.aof_record_ns;
+            self.queue.extend(0, by_command && self.persistence.syncs_each_write());
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn track_for_disk(&mut self, slot: Slot, change: Change) {
+        let (entry, key_len) = (self.keyspace[slot], self.keyspace.name(slot).len);
+        let value = self.value(slot);
+        let header = self.config.layout.header_bytes(key_len, value, entry.has_ttl());
+        let key =
+            Dataset::of_key(key_len, value, entry.has_ttl(), self.saved_stamp_bytes, [header, entry.bytes - header]);
+        self.dataset.add(key, if matches!(change, Change::Stored | Change::Overwritten) { 1 } else { -1 });
+        match (self.persistence.copying(), change) {
+            (Some(copying), Change::Stored) => copying.store(slot, key.value_memory),
+            // A change to a collection rewrites about one element of it.
+            (Some(copying), Change::Overwritten) => {
+                copying.overwrite(slot, key.value_memory.min(value.string_len().map_or(4096, |_| u64::MAX)))
+            }
+            (Some(copying), Change::Removed) => copying.remove(),
+            _ => {}
+        }
+    }
+
+    pub(super) fn tend_persistence(&mut self) {
+        let (dataset, used, databases) = (self.dataset, self.used, &self.databases);
+        let tables = || databases.iter().flat_map(|db| &db.tables).map(|table| table.bytes()).sum();
+        let work = self.persistence.tick(self.now, || Sizes { dataset, used, tables: tables() });
+        self.child_running = self.persistence.has_child();
+        self.queue.cpu.persistence += work.cpu;
+        if work.stall > 0.0 {
+            self.queue.stall(self.now, work.stall as u64, false);
+        }
+    }
+
+    /// `None` for the ideal cache.
+    pub fn costs(&self) -> Option<(CostSummary, PersistenceSummary)> {
+        let (mut costs, mut disk) =
+            (self.queue.clone().summary(self.now), self.persistence.clone().summary(self.now, self.used));
+        costs.cpu.persistence += disk.aof_fsyncs as f64 * self.config.calibration.fsync_cpu_ns;
+        disk.aof_fsyncs += costs.grouped_fsyncs;
+        disk.ram_peak = disk.ram_peak.max(self.counts().used_memory_peak);
+        (!self.ideal).then_some((costs, disk))
+    }
+}

@@ -1,0 +1,29 @@
+//! Measurements of a real server. Only servers started here are ever contacted, and none outlives its measurement.
+
+mod calibrate;
+mod client;
+mod server;
+mod verify;
+
+pub use calibrate::calibrate;
+pub use server::Launcher;
+pub use verify::{check_verifiable, measure};
+
+#[derive(Debug)]
+pub enum Error {
+    /// The binary, the set-up or the trace is unfit.
+    Usage(String),
+    Failed(String),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<evictlab_replay::Error> for Error {
+    fn from(error: evictlab_replay::Error) -> Self {
+        Self::Usage(error.0)
+    }
+}

@@ -1,0 +1,256 @@
+//! Replays a trace on a real server, in real time, from one connection.
+
+use crate::client::{Client, Figures, Values};
+use crate::{Error, Launcher};
+use evictlab_core::settings::{Settings, Spec};
+use evictlab_replay::each_batch;
+use evictlab_reports::{Latency, Measured, Run};
+use evictlab_workloads::resp::Reply;
+use evictlab_workloads::{Micros, Op, Request, Source, flag};
+use hdrhistogram::Histogram;
+use std::io;
+use std::time::{Duration, Instant, SystemTime};
+
+/// How often INFO is read for the latest fork and copied bytes, which the server keeps only for its last child.
+const WATCH_EVERY: Duration = Duration::from_millis(500);
+const POLICIES: [&str; 5] = ["lru", "lfu", "random", "lrm", "ttl"];
+
+/// Refuses what a real server cannot be made to do, before any time is spent.
+pub fn check_verifiable(source: &Source, runs: &[Run]) -> Result<(), Error> {
+    let refuse = |problem: String| Err(Error::Usage(format!("verify cannot {problem}")));
+    for run in runs {
+        let policy = run.policy.to_ascii_lowercase();
+        let scoped = policy.strip_prefix("allkeys-").or(policy.strip_prefix("volatile-"));
+        if policy != "noeviction" && !scoped.is_some_and(|name| POLICIES.contains(&name)) {
+            return refuse(format!("run {} on a real server; name one of Redis's own with --policy", run.policy));
+        }
+        if run.expiry != "redis" || run.settings.contains_key("disk-fails-at") {
+            return refuse("change a real server's expiry policy, or fail its disk; leave that option out".into());
+        }
+    }
+    let mut only_strings = true;
+    each_batch(source, &Settings::default(), |batch| {
+        only_strings &= !batch.requests.iter().any(|request| matches!(request.op, Op::Edit | Op::Take | Op::Copy));
+        only_strings
+    })?;
+    if only_strings {
+        Ok(())
+    } else {
+        refuse(format!(
+            "replay the collections and renames of {}; `evictlab convert` it to CSV, which keeps the strings",
+            source.name
+        ))
+    }
+}
+
+struct Player<'a> {
+    client: &'a mut Client,
+    settings: &'a Settings,
+    values: Values,
+    db: u16,
+    pipeline: usize,
+    /// For each queued command, the fill that follows if it misses.
+    fills: Vec<Option<(Vec<u8>, Request)>>,
+    /// The first request's time, the moment that it stands for, and the server's figures then.
+    start: Option<(Micros, Instant, Figures)>,
+    due: Instant,
+    watched: Instant,
+    latencies: Histogram<u64>,
+    measured: Measured,
+}
+
+impl Player<'_> {
+    fn play(&mut self, request: &Request) -> io::Result<()> {
+        if self.start.is_none() && !request.has(flag::PRELOAD) {
+            self.begin(request.time)?;
+        }
+        if let Some((first, began, _)) = &self.start {
+            self.due = *began + Duration::from_micros(request.time - first);
+        }
+        let len = if request.has(flag::NUMBERED) {
+            self.settings.int("key-length") as usize
+        } else {
+            request.key_len as usize
+        };
+        self.queue(synthetic_name(request.key, len), request);
+        while self.client.queued() >= if self.start.is_some() { self.pipeline } else { 100 } {
+            self.send()?;
+        }
+        Ok(())
+    }
+
+    /// Save points and `everysec` count whole seconds, so the trace's seconds are put on the server's.
+    fn begin(&mut self, time: Micros) -> io::Result<()> {
+        self.drain()?;
+        let phase = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_micros();
+        let began = Instant::now() + Duration::from_micros((time + 1_000_000 - u64::from(phase)) % 1_000_000);
+        let points = self.settings.text("save");
+        if !points.is_empty() {
+            // The starting keys are on disk, and the save points count from now.
+            self.client.sleep_until(began)?;
+            self.client.call("SAVE")?;
+            self.client.queue(&[b"CONFIG", b"SET", b"save", points.as_bytes()]);
+            self.client.send()?;
+        }
+        self.client.sleep_until(began)?;
+        self.start = Some((time, began, self.client.info()?));
+        Ok(())
+    }
+
+    fn queue(&mut self, name: Vec<u8>, request: &Request) {
+        if request.db != std::mem::replace(&mut self.db, request.db) {
+            self.client.queue(&[b"SELECT", request.db.to_string().as_bytes()]);
+            self.fills.push(None);
+        }
+        let size = if request.has(flag::SIZELESS) {
+            self.settings.bytes("value-size") as usize
+        } else {
+            request.size as usize
+        };
+        let (ttl, size) = (request.argument.to_string(), size.min(512 << 20));
+        let words: Vec<&[u8]> = match request.op {
+            Op::Get => vec![b"GET", &name],
+            Op::Peek => vec![b"EXISTS", &name],
+            Op::Set => {
+                let value = if request.has(flag::INTEGER) {
+                    &b"1111111111111111111"[..size.clamp(1, 19)]
+                } else {
+                    self.values.next(size)
+                };
+                let options: [(u32, &[u8]); 3] =
+                    [(flag::IF_ABSENT | flag::REFILL, b"NX"), (flag::IF_PRESENT, b"XX"), (flag::KEEP_TTL, b"KEEPTTL")];
+                let mut words = vec![&b"SET"[..], &name, value];
+                words.extend(options.into_iter().filter(|(flags, _)| request.has(*flags)).map(|(_, word)| word));
+                words.extend([&b"PX"[..], ttl.as_bytes()].into_iter().filter(|_| request.argument > 0));
+                words
+            }
+            Op::Del => vec![b"DEL", &name],
+            Op::Incr => vec![b"INCR", &name],
+            Op::Append => vec![b"APPEND", &name, self.values.next(size)],
+            Op::Expire => vec![b"PEXPIRE", &name, ttl.as_bytes()],
+            Op::Persist => vec![b"PERSIST", &name],
+            Op::FlushDb => vec![b"FLUSHDB"],
+            Op::FlushAll => vec![b"FLUSHALL"],
+            Op::Idle | Op::Counter => return,
+            _ => vec![b"PING"],
+        };
+        self.client.queue(&words);
+        let fills = request.has(flag::FILLS) && self.settings.text("on-miss") != "recorded";
+        self.fills
+            .push(fills.then_some((name, Request { op: Op::Set, flags: request.flags & !flag::FILLS, ..*request })));
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        self.client.sleep_until(self.due)?;
+        let sent = Instant::now();
+        let replies = self.client.send()?;
+        // A sleep overshoots a little, which is the client's fault. Being late by more is the server's.
+        let since = if sent - self.due < Duration::from_micros(300) { sent } else { self.due };
+        if self.start.is_some() {
+            self.latencies.saturating_record_n(since.elapsed().as_micros() as u64, replies.len() as u64);
+        }
+        self.due = self.due.max(Instant::now());
+        for (reply, fill) in replies.into_iter().zip(std::mem::take(&mut self.fills)) {
+            self.measured.rejected_writes += u64::from(
+                matches!(&reply, Reply::Error(text) if text.starts_with("OOM") || text.starts_with("MISCONF")),
+            );
+            if let Some((name, fill)) = fill.filter(|_| matches!(reply, Reply::Nil | Reply::Integer(0))) {
+                self.queue(name, &fill);
+            }
+        }
+        if self.client.queued() == 0 && self.watched.elapsed() >= WATCH_EVERY {
+            self.watch()?;
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self) -> io::Result<()> {
+        while self.client.queued() > 0 {
+            self.send()?;
+        }
+        Ok(())
+    }
+
+    fn watch(&mut self) -> io::Result<Figures> {
+        let (figures, measured) = (self.client.info()?, &mut self.measured);
+        self.watched = Instant::now();
+        measured.fork_us_max = measured.fork_us_max.max(figures.get("latest_fork_usec"));
+        measured.cow_bytes_peak =
+            measured.cow_bytes_peak.max(figures.get("rdb_last_cow_size").max(figures.get("aof_last_cow_size")) as u64);
+        Ok(figures)
+    }
+
+    fn finish(mut self) -> io::Result<Measured> {
+        self.drain()?;
+        let end = self.watch()?;
+        // A child's CPU is known only once it has ended.
+        let children = self.client.wait_until(Figures::is_childless)?.children_cpu();
+        self.watch()?;
+        let (_, _, start) = self.start.ok_or(io::Error::other("the trace has no requests"))?;
+        let since = |name| (end.get(name) - start.get(name)) as u64;
+        let (hits, misses) = (since("keyspace_hits"), since("keyspace_misses"));
+        let [p50, p99, p999, max] =
+            [0.5, 0.99, 0.999, 1.0].map(|quantile| self.latencies.value_at_quantile(quantile) as f64);
+        Ok(Measured {
+            hits,
+            misses,
+            hit_ratio: (hits + misses > 0).then(|| hits as f64 / (hits + misses) as f64),
+            keys: end.0.databases().iter().map(|(_, keys)| keys).sum(),
+            evicted_keys: since("evicted_keys"),
+            expired_keys: since("expired_keys"),
+            used_memory: end.get("used_memory") as u64,
+            used_memory_peak: end.get("used_memory_peak") as u64,
+            aof_rewrites: since("aof_rewrites"),
+            rdb_saves: since("rdb_saves"),
+            cpu_seconds_total: (end.own_cpu() - start.own_cpu() + children - start.children_cpu()) / 1e9,
+            latency_us: Latency { p50, p99, p999, max },
+            ..self.measured
+        })
+    }
+}
+
+/// Only a name's length matters to the server. These are distinct for each id, and `len` bytes long if the id fits in that.
+fn synthetic_name(id: u32, len: usize) -> Vec<u8> {
+    let mut name = id.to_le_bytes()[..4 - id.leading_zeros() as usize / 8].to_vec();
+    name.resize(name.len().max(len), 0);
+    name
+}
+
+/// Runs `run`'s set-up for real. `progress` is told the share of its time that has passed.
+pub fn measure(launcher: &Launcher, source: &Source, run: &Run, progress: &dyn Fn(f64)) -> Result<Measured, Error> {
+    let (settings, folder) = (Settings(run.settings.clone()), launcher.private_folder()?);
+    let own =
+        run.settings.iter().filter(|(name, _)| *name != "save" && Spec::named(name).is_some_and(|spec| spec.in_redis));
+    let mut lines: Vec<_> = own.map(|(name, value)| format!("{name} {value}")).collect();
+    lines.push(format!("maxmemory {}\nmaxmemory-policy {}\ndatabases 256", run.maxmemory, run.policy));
+
+    let mut read = Ok(());
+    let mut measured = launcher.with_server(folder.path(), &lines, |client| {
+        let mut player = Player {
+            client,
+            settings: &settings,
+            values: Values::new(settings.int("compressed-percent") as usize),
+            db: 0,
+            pipeline: settings.int("pipeline") as usize,
+            fills: Vec::new(),
+            start: None,
+            due: Instant::now(),
+            watched: Instant::now(),
+            latencies: Histogram::new_with_max(1 << 40, 2).expect("valid bounds"),
+            measured: Measured::default(),
+        };
+        let mut played = Ok(());
+        read = each_batch(source, &settings, |batch| {
+            played = batch.requests.iter().try_for_each(|request| player.play(request));
+            progress(
+                player.start.as_ref().map_or(0.0, |(_, began, _)| began.elapsed().as_secs_f64() / run.seconds.max(1.0)),
+            );
+            played.is_ok()
+        });
+        played.and_then(|()| player.finish())
+    })?;
+    read?;
+    measured.rdb_bytes_last =
+        folder.path().join("dump.rdb").metadata().ok().filter(|_| measured.rdb_saves > 0).map_or(0, |file| file.len());
+    Ok(measured)
+}
