@@ -58,7 +58,7 @@ pub struct Inspection {
     /// The server that `working_set` and the patterns' memory are for.
     pub server: String,
     /// What the keys would take if all were held at once, tables included and the empty server not.
-    pub working_set: u64,
+    pub working_set: Option<u64>,
     /// With no memory limit.
     pub best_hit_ratio: Option<f64>,
     pub one_hit_keys: u64,
@@ -114,7 +114,7 @@ impl Inspection {
         line("starting keys", (self.starting_keys > 0 && self.requests > 0).then(|| count(self.starting_keys)));
         line(
             "working set",
-            has_keys.then(|| format!("{} on {}, besides the empty server", bytes(self.working_set), self.server)),
+            self.working_set.map(|size| format!("{} on {}, besides the empty server", bytes(size), self.server)),
         );
         line("hit ratio", self.best_hit_ratio.map(|ratio| format!("{} with no memory limit", percent(ratio))));
         line("observed", self.observed_hit_ratio.map(|ratio| format!("{}, measured by the server", percent(ratio))));

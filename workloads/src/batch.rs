@@ -29,6 +29,16 @@ impl Batch {
         self.name_ends.clear();
     }
 
+    /// Either every request of a batch has a name, or none has.
+    #[inline]
+    pub(crate) fn push(&mut self, name: Option<&[u8]>, request: Request) {
+        self.requests.push(request);
+        if let Some(name) = name {
+            self.names.extend_from_slice(name);
+            self.name_ends.push(self.names.len());
+        }
+    }
+
     /// Sets `only_plain_reads` from the requests.
     pub fn classify(&mut self) {
         self.only_plain_reads = self.requests.iter().all(|request| {
@@ -149,11 +159,8 @@ impl Sink {
     /// Adds a request whose fingerprint and key length are set, or that has no key.
     #[inline]
     pub fn push_known(&mut self, name: &[u8], request: Request) {
-        self.batch.requests.push(Request { time: self.now, ..request.with(self.common_flags) });
-        if self.keeps_names {
-            self.batch.names.extend_from_slice(name);
-            self.batch.name_ends.push(self.batch.names.len());
-        }
+        self.batch
+            .push(self.keeps_names.then_some(name), Request { time: self.now, ..request.with(self.common_flags) });
     }
 }
 

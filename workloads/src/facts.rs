@@ -12,6 +12,11 @@ pub struct Facts {
     pub settings: BTreeMap<String, String>,
     /// The part of `used_memory` that counts against `maxmemory`, when the starting keys were taken.
     pub used_memory: Option<u64>,
+    /// The part of that which the recorder's own commands took.
+    pub recorder_bytes: u64,
+    /// That part was large enough to matter, and has been taken out of `used_memory`.
+    #[serde(skip)]
+    pub was_disturbed: bool,
     /// The latest fork's pause, and the mean time inside a command.
     pub fork_us: Option<f64>,
     pub command_us: Option<f64>,
@@ -19,6 +24,7 @@ pub struct Facts {
     pub primaries: Option<u64>,
     /// The keys held at the start, and whether the recording lists them.
     pub keys: Option<u64>,
+    pub keys_with_ttl: Option<u64>,
     pub lists_keys: bool,
     /// The requests are a server's own traffic, refills included.
     pub is_recording: bool,
@@ -56,6 +62,8 @@ impl Facts {
     pub fn overlay(&mut self, newer: Self) {
         self.release = newer.release.or(self.release.take());
         self.settings.extend(newer.settings);
+        self.recorder_bytes = if newer.used_memory.is_some() { newer.recorder_bytes } else { self.recorder_bytes };
+        self.keys_with_ttl = newer.keys_with_ttl.or(self.keys_with_ttl);
         self.used_memory = newer.used_memory.or(self.used_memory);
         self.fork_us = newer.fork_us.or(self.fork_us);
         self.command_us = newer.command_us.or(self.command_us);

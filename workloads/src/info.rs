@@ -26,8 +26,17 @@ impl Info {
 
     /// The databases that hold keys, each with how many.
     pub fn databases(&self) -> Vec<(u16, u64)> {
+        self.per_database("keys=")
+    }
+
+    /// The commands that have a latency histogram.
+    pub fn tracked_commands(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|name| name.strip_prefix("latency_percentiles_usec_"))
+    }
+
+    fn per_database(&self, field: &str) -> Vec<(u16, u64)> {
         let database = |(name, value): (&String, &String)| {
-            let keys = value.split(',').find_map(|part| part.trim().strip_prefix("keys="))?;
+            let keys = value.split(',').find_map(|part| part.trim().strip_prefix(field))?;
             Some((name.strip_prefix("db")?.parse().ok()?, keys.parse().ok()?))
         };
         self.0.iter().filter_map(database).collect()
@@ -83,8 +92,9 @@ impl Info {
             ("allocator", self.text("mem_allocator").filter(|name| *name == "libc")),
         ];
         let settings = settings.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
-        let keys = self.databases().iter().map(|(_, keys)| *keys).reduce(u64::saturating_add);
+        let [keys, keys_with_ttl] = ["keys=", "expires="]
+            .map(|field| self.per_database(field).iter().map(|(_, keys)| *keys).reduce(u64::saturating_add));
         let (fork_us, command_us) = (count("latest_fork_usec")?.map(|us| us as f64), self.command_us());
-        Ok(Facts { release, settings, used_memory, fork_us, command_us, keys, ..Facts::default() })
+        Ok(Facts { release, settings, used_memory, fork_us, command_us, keys, keys_with_ttl, ..Facts::default() })
     }
 }

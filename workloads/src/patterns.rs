@@ -6,11 +6,14 @@ use std::collections::HashMap;
 const MAX_PATTERNS: usize = 2000;
 const LONGEST_FIXED_PART: usize = 32;
 const MAX_PARTS: usize = 8;
+/// More patterns than this with one first part differ in a word that varies, such as a user's name.
+const MAX_IN_FAMILY: u32 = 50;
 
 #[derive(Default)]
 pub struct Patterns {
     ids: HashMap<Vec<u8>, u32>,
     names: Vec<String>,
+    family_sizes: HashMap<Vec<u8>, u32>,
     scratch: Vec<u8>,
 }
 
@@ -22,7 +25,11 @@ impl Patterns {
             if let Some(&id) = self.ids.get(&self.scratch) {
                 return id;
             }
-            if self.names.len() < limit {
+            let family = self.scratch.split_inclusive(|&byte| is_separator(byte)).next().unwrap_or_default();
+            let relatives =
+                self.family_sizes.entry(if self.names.len() < limit { family.into() } else { Vec::new() }).or_default();
+            if self.names.len() < limit && (parts < MAX_PARTS || *relatives < MAX_IN_FAMILY) {
+                *relatives += 1;
                 break;
             }
         }

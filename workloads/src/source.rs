@@ -67,6 +67,9 @@ impl Source {
 
     fn of(name: &str, input: Input, options: Options) -> Result<Self, Error> {
         let format = options.format.map_or_else(|| Format::recognise(&input.head, options.columns.is_some()), Ok)?;
+        if options.columns.is_some() && !matches!(format, Format::Csv | Format::Meta) {
+            return Err(Error::new(format!("--columns is for CSV, and this is {}; leave it out", format.name())));
+        }
         let mut source = Self::new(name, format, input, options);
         if format == Format::Native {
             source.input.keep()?;
@@ -83,6 +86,9 @@ impl Source {
                 snapshot.format.name()
             );
             return Err(Error::new(problem).in_file(&snapshot.name));
+        }
+        if self.facts.lists_keys || matches!(self.format, Format::Rdb) {
+            return Err(Error::new("it has its own starting keys; leave out --snapshot").in_file(&self.name));
         }
         snapshot.allow_many_passes()?;
         self.snapshot = Some(Box::new(snapshot));

@@ -71,7 +71,7 @@ impl Config {
             limit,
             layout: Layout { family: profile.family, allocator, encodings, shares_integers },
             fixed_bytes: if ideal { 0 } else { profile.empty_bytes + settings.bytes("extra-memory") },
-            tracks_latency: !ideal && settings.is_on("latency-tracking"),
+            tracks_latency: !ideal && settings.is_on("latency-tracking") && !settings.0.contains_key("extra-memory"),
             // The timer counts in whole milliseconds.
             tick_period: if ideal { SECOND / hz } else { 1000 / hz * 1000 + TICK_LATENESS },
             slow_cycle_ns: if ideal { NEVER } else { (25 + 2 * extra_effort) * 10_000_000 / hz },

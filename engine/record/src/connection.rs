@@ -31,7 +31,9 @@ impl Endpoint {
                 (Some(_), _) => "check that it speaks TLS, and --cacert, --cert and --key",
                 (None, _) => "check the address; if the server wants TLS, write rediss://",
             };
-            Error::Usage(format!("cannot talk to {address}: {error}; {remedy}"))
+            let cause =
+                if error.kind() == ErrorKind::WouldBlock { "no answer in 10 s".into() } else { error.to_string() };
+            Error::Usage(format!("cannot talk to {address}: {cause}; {remedy}"))
         };
         let transport =
             self.transport().and_then(|transport| transport.wait_at_most(Some(PATIENCE)).map(|()| transport));

@@ -2,18 +2,26 @@
 
 use crate::Address;
 use crate::connection::Connection;
+use evictlab_core::memory::HISTOGRAM_BYTES;
 use evictlab_core::settings::{SPECS, current_name, parse_bytes};
 use evictlab_workloads::Facts;
+use evictlab_workloads::info::Info;
 use evictlab_workloads::resp::Reply;
 use std::io;
+
+const OWN_COMMANDS: &str = "ping info monitor config|get memory|malloc-stats client|no-touch cluster|nodes";
+const SCAN_COMMANDS: &str = "scan type pttl strlen memory|usage object|idletime object|freq";
+const FEW_CALLS: u64 = 200;
 
 /// The other primaries' addresses too, if the server is part of a cluster.
 pub(crate) fn primaries(connection: &mut Connection, notes: &mut Vec<String>) -> io::Result<Vec<Address>> {
     let first = connection.address.clone();
-    let Some(nodes) = connection.text(&["CLUSTER", "NODES"])? else {
-        let is_cluster = connection.info()?.is_some_and(|info| info.text("cluster_enabled") == Some("1"));
+    let is_cluster = connection.info()?.map(|info| info.text("cluster_enabled") == Some("1"));
+    let nodes = if is_cluster == Some(false) { None } else { connection.text(&["CLUSTER", "NODES"])? };
+    let Some(nodes) = nodes else {
         notes.extend(
-            is_cluster.then(|| "CLUSTER NODES is forbidden, so only this node of the cluster is recorded.".into()),
+            (is_cluster == Some(true))
+                .then(|| "CLUSTER NODES is forbidden, so only this node of the cluster is recorded.".into()),
         );
         return Ok(vec![first]);
     };
@@ -35,6 +43,24 @@ pub(crate) fn primaries(connection: &mut Connection, notes: &mut Vec<String>) ->
     Ok(if found.is_empty() { vec![first] } else { found })
 }
 
+/// The statistics of the commands that only recorders have used, this one or an earlier one.
+fn own_footprint(info: &Info) -> u64 {
+    let calls = |command: &str| {
+        let statistics = info.text(&format!("cmdstat_{command}"))?;
+        statistics.strip_prefix("calls=")?.split(',').next()?.parse::<u64>().ok()
+    };
+    // An application that used one of these would have used it more often than the recorder's probes have.
+    let is_ours = |command: &&str| {
+        OWN_COMMANDS.split(' ').any(|own| own == *command) && calls(command).is_some_and(|calls| calls <= FEW_CALLS)
+    };
+    let scanned = calls("memory|usage").unwrap_or(0);
+    let is_of_a_scan = |command: &&str| {
+        SCAN_COMMANDS.split(' ').any(|own| own == *command)
+            && calls(command).is_some_and(|calls| calls <= scanned + FEW_CALLS)
+    };
+    HISTOGRAM_BYTES * info.tracked_commands().filter(|command| is_ours(command) || is_of_a_scan(command)).count() as u64
+}
+
 pub(crate) fn facts(connection: &mut Connection) -> io::Result<Facts> {
     let mut settings = Vec::new();
     let names =
@@ -48,8 +74,9 @@ pub(crate) fn facts(connection: &mut Connection) -> io::Result<Facts> {
     }
     let has_wide_quantum =
         connection.text(&["MEMORY", "MALLOC-STATS"])?.map(|statistics| statistics.contains("Quantum size: 16"));
-    let info = connection.info()?;
+    let info = connection.text(&["INFO", "ALL"])?.map(|text| Info::parse(&text));
     let mut facts = info.as_ref().and_then(|info| info.facts().ok()).unwrap_or_default();
+    facts.recorder_bytes = info.as_ref().map_or(0, own_footprint);
     facts.keys = facts.keys.or(info.as_ref().map(|_| 0));
     let losses = [
         (
@@ -84,6 +111,7 @@ pub(crate) fn combined(each: &[Facts]) -> Facts {
         };
         facts.settings.insert("maxmemory".into(), each.iter().map(limit).sum::<Option<u64>>().unwrap_or(0).to_string());
         facts.used_memory = each.iter().map(|facts| facts.used_memory).sum();
+        facts.recorder_bytes = each.iter().map(|facts| facts.recorder_bytes).sum();
         facts.keys = each.iter().map(|facts| facts.keys).sum();
         facts.primaries = Some(each.len() as u64);
         facts.notes.push(format!(

@@ -59,6 +59,11 @@ pub fn read_conf(path: &Path) -> Result<Facts, Error> {
 pub(crate) fn conf_facts(text: &str, path: &Path) -> Result<Facts, Error> {
     let mut facts = Facts::default();
     read_directives(text, path, &mut facts, &mut 0)?;
+    let unused = format!(
+        "{} has no setting that the model uses, so Redis's defaults apply. Check that it is the right file.",
+        path.display()
+    );
+    facts.notes.extend(facts.settings.is_empty().then_some(unused));
     facts.settings.entry("save".into()).or_insert(DEFAULT_SAVE_POINTS.into());
     let limit = facts.settings.entry("maxmemory".into()).or_insert("0".into()).clone();
     if !facts.settings.contains_key("maxmemory-policy") {
@@ -105,10 +110,12 @@ fn read_directives(text: &str, path: &Path, facts: &mut Facts, files: &mut usize
             }
             _ if used().any(|used| used == name) => {
                 return Err(at_line(format!(
-                    "{name} takes one value, so Redis would not start; put any comment on a line of its own"
+                    "{name} takes one value, so Redis would not start; write `{name} VALUE`, and any comment on a line of its own"
                 )));
             }
-            _ if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) => {
+            _ if !name.starts_with(char::is_alphabetic)
+                || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) =>
+            {
                 return Err(at_line(
                     "this is no directive, so Redis would not start; write `name value`, or start the line with #"
                         .into(),

@@ -30,8 +30,7 @@ pub fn convert(
     } else {
         source.allow_many_passes()?;
     }
-    let mut workload = Workload::new(&source, &settings, false, progress)?;
-    workload.fills_every_miss = true;
+    let workload = Workload::for_export(&source, &settings, progress)?;
     match target {
         Target::Native { anonymize } => to_native(&workload, output, anonymize),
         Target::Csv => to_csv(&workload, output),
@@ -84,7 +83,7 @@ fn to_csv(workload: &Workload, output: impl Write) -> Result<io::Result<Vec<Stri
     Ok(summary.map(|summary| {
         let mut notes = notes::of_summary(&summary);
         notes.extend((writer.left_out > 0).then(|| {
-            format!("Left out, as CSV has no collections, renames or flushes: {} requests.", count(writer.left_out))
+            format!("Left out, as CSV has no collections, renames or flushes: {} steps.", count(writer.left_out))
         }));
         notes.extend(preloads.then(|| "The starting keys became ordinary writes, without their idle times.".into()));
         notes.extend(
@@ -110,7 +109,7 @@ fn to_oracle(workload: &Workload, output: impl Write) -> Result<io::Result<Vec<S
     })?;
     if position == 0 && summary.is_ok() {
         return Err(Error(format!(
-            "{}: no read has a size, and oracleGeneral holds nothing else; convert to CSV",
+            "{}: no read has a size, and oracleGeneral holds nothing else; convert to .evl",
             workload.source.name
         )));
     }

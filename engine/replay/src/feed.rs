@@ -20,14 +20,29 @@ pub(crate) struct Workload<'a> {
     pub refills: Option<Refills>,
     pub next_uses: Option<NextUses>,
     /// See [`Refills::marker`].
-    pub fills_every_miss: bool,
+    fills_every_miss: bool,
     progress: Progress<'a>,
 }
 
 impl<'a> Workload<'a> {
     /// Surveys a recording's refills, unless the settings turn them off. The source must then allow many passes.
     pub fn new(source: &'a Source, settings: &Settings, had_keys: bool, progress: Progress<'a>) -> Result<Self, Error> {
-        let mut workload = Self { source, refills: None, next_uses: None, fills_every_miss: false, progress };
+        Self::survey(source, settings, had_keys, false, progress)
+    }
+
+    /// For writing out in a format that has no recorded fills.
+    pub fn for_export(source: &'a Source, settings: &Settings, progress: Progress<'a>) -> Result<Self, Error> {
+        Self::survey(source, settings, source.facts.keys.is_some_and(|keys| keys > 0), true, progress)
+    }
+
+    fn survey(
+        source: &'a Source,
+        settings: &Settings,
+        had_keys: bool,
+        exports: bool,
+        progress: Progress<'a>,
+    ) -> Result<Self, Error> {
+        let mut workload = Self { source, refills: None, next_uses: None, fills_every_miss: exports, progress };
         if source.is_recording() && settings.text("on-miss") != "recorded" {
             let starting_keys = match settings.text("starting-keys") {
                 _ if source.lists_starting_keys() => StartingKeys::Known,
@@ -36,7 +51,7 @@ impl<'a> Workload<'a> {
                 _ => StartingKeys::Unlisted,
             };
             let [refill, no_refill] = ["refill", "no-refill"].map(|name| settings.text(name).to_owned());
-            let mut survey = Survey::new(Rules { refill, no_refill, starting_keys });
+            let mut survey = Survey::new(Rules { refill, no_refill, starting_keys, keeps_names: exports });
             workload.each_batch("finding refills", true, |batch| survey.observe(batch))?;
             workload.refills = Some(survey.conclude());
         }
@@ -53,12 +68,8 @@ impl<'a> Workload<'a> {
 
     pub fn open(&self, stage: &'a str, with_names: bool) -> Result<Feed<'_>, Error> {
         let marker = self.refills.as_ref().map(|refills| refills.marker(self.fills_every_miss));
-        // Inferred keys have no names, and are read before they are written anyway.
-        let starting_keys = self
-            .refills
-            .as_ref()
-            .filter(|it| it.starting_key_count > 0 && !self.fills_every_miss)
-            .map(|it| &it.starting_keys);
+
+        let starting_keys = self.refills.as_ref().filter(|it| it.starting_key_count > 0).map(|it| &it.starting_keys);
         Ok(Feed { workload: self, trace: self.source.read(with_names)?, marker, starting_keys, stage, position: 0 })
     }
 

@@ -127,6 +127,7 @@ pub fn inspect(mut source: Source, server: Option<&str>, progress: Progress) -> 
         format: source.format.name().into(),
         server: profile.name.into(),
         keys: facts.keys.unwrap_or(0),
+        keys_with_ttl: facts.keys_with_ttl.unwrap_or(0),
         release: facts.release,
         notes: facts.notes.into_iter().chain(note).collect(),
         settings: facts.settings,
@@ -181,7 +182,7 @@ fn survey(
     report.requests_per_second = (replayed.seconds > 0.0).then(|| replayed.requests as f64 / replayed.seconds);
     report.requests_per_second_peak = census.peak;
     report.commands = commands.map(|(number, &(calls, op))| (name(number, op), calls)).collect();
-    report.working_set = held.memory.keys + held.memory.tables;
+    report.working_set = Some(held.memory.keys + held.memory.tables);
     report.best_hit_ratio = replayed.hit_ratio;
     report.observed_hit_ratio = summary.observed.and_then(|observed| observed.hit_ratio());
     report.one_hit_keys = counted(|key| key.reads == 1);

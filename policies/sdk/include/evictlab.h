@@ -204,6 +204,11 @@ static inline void evictlab_counter(policy *self, const char *name, uint64_t val
 static void policy_report(policy *self);
 #endif
 
+#ifdef EVICTLAB_QUOTA_EVENTS
+/* A key to evict although there is room, or EVICTLAB_NO_SLOT. Asked after each event whose bit, 1 << kind, is set. */
+static EvictlabSlot policy_over_quota(policy *self);
+#endif
+
 /* The exports */
 
 static void evictlab_release_blocks(evictlab_instance *instance) {
@@ -221,6 +226,9 @@ EVICTLAB_EXPORT evictlab_instance *evictlab_buffer(void) {
 }
 
 EVICTLAB_EXPORT uint32_t evictlab_new(evictlab_instance *instance) {
+#ifdef EVICTLAB_QUOTA_EVENTS
+    instance->buffer.quota_events = EVICTLAB_QUOTA_EVENTS;
+#endif
     instance->random = instance->buffer.setup.seed;
     policy_start((policy *)instance->policy, &instance->buffer.setup);
     return 0;
@@ -262,6 +270,11 @@ EVICTLAB_EXPORT const char *evictlab_manifest(void) { return "kind: eviction\n" 
 
 EVICTLAB_EXPORT uint32_t evictlab_victim(evictlab_instance *instance, uint32_t count, uint32_t reason, uint64_t now) {
     evictlab_events(instance, count);
+#ifdef EVICTLAB_QUOTA_EVENTS
+    if (reason == EVICTLAB_FOR_QUOTA) {
+        return policy_over_quota((policy *)instance->policy);
+    }
+#endif
     return reason == EVICTLAB_FOR_ROOM ? policy_victim((policy *)instance->policy, now) : EVICTLAB_NO_SLOT;
 }
 #else

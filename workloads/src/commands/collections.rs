@@ -47,8 +47,11 @@ pub(super) fn expire_fields(call: &mut Call, ttl_ms: u64) -> Option<()> {
 
 pub(super) fn get_and_expire_fields(call: &mut Call) -> Option<()> {
     let ttl = call.ttl_option(2..call.find(2, "fields")?)?.or(call.is(2, "persist").then_some(u64::MAX));
-    call.each([1], Op::Get)?;
-    ttl.map_or(Some(()), |ttl_ms| expire_fields(call, ttl_ms))
+    // The server looks the key up for writing, so it counts no hit.
+    match ttl {
+        Some(ttl_ms) => expire_fields(call, ttl_ms),
+        None => call.edit(1, Kind::Hash, Action::Touch),
+    }
 }
 
 pub(super) fn push(call: &mut Call, first: usize, at_front: bool, condition: u32) -> Option<()> {

@@ -80,12 +80,15 @@ pub(super) fn expire(call: &mut Call, unit: Unit) -> Option<()> {
 /// Takes or copies the first key, and puts it under the name at `to` in database `db`.
 pub(super) fn relocate(call: &mut Call, op: Op, to: usize, db: u16, condition: u32) -> Option<()> {
     call.word(to)?;
-    call.each([1], op)?;
+    // Under its new name the key is new to the eviction policy, though Redis keeps its stamp.
+    call.approximately().each([1], op)?;
     call.db = db;
     call.push(to, Request::of(Op::Put).with(condition | if op == Op::Copy { flag::GROWS } else { 0 }))
 }
 
 pub(super) fn copy(call: &mut Call) -> Option<()> {
     let db = call.find(3, "db").map_or(Some(call.db), |at| u16::try_from(call.integer(at + 1)?).ok())?;
+    call.word(2)?;
+    call.each([1], Op::Get)?;
     relocate(call, Op::Copy, 2, db, if call.find(3, "replace").is_some() { 0 } else { flag::IF_ABSENT })
 }

@@ -80,7 +80,10 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         | "XREVRANGE"
         | "XLEN"
         | "XPENDING" => |call| call.each([1], Op::Get),
-        "SORT" | "GEORADIUS" | "GEORADIUSBYMEMBER" => |call| call.approximately().each([1], Op::Get),
+        "SORT" | "GEORADIUS" | "GEORADIUSBYMEMBER" => |call| match call.find(2, "store") {
+            Some(at) => many::combine(call, at + 1, 1..2),
+            None => call.each([1], Op::Get),
+        },
         "MGET" | "TOUCH" | "SINTER" | "SUNION" | "SDIFF" | "PFCOUNT" => |call| call.each(1..call.len(), Op::Get),
         "ZUNION" | "ZINTER" | "ZDIFF" | "SINTERCARD" | "ZINTERCARD" => |call| call.each(call.counted(1, 1)?, Op::Get),
         "LCS" => |call| call.each([1, 2], Op::Get),
@@ -131,7 +134,7 @@ pub(super) fn handler(name: &[u8]) -> Option<Handler> {
         "HSETEX" => many::set_fields_with_ttl,
         "HINCRBY" | "HINCRBYFLOAT" => many::increase_field,
         "HDEL" => |call| many::remove(call, Kind::Hash, 2..call.len()),
-        "HGETDEL" => |call| call.each([1], Op::Get).and_then(|()| many::remove(call, Kind::Hash, call.counted(3, 1)?)),
+        "HGETDEL" => |call| many::remove(call, Kind::Hash, call.counted(3, 1)?),
         "HGETEX" => many::get_and_expire_fields,
         "HEXPIRE" => |call| many::expire_fields(call, call.ttl(2, Unit::Seconds)?),
         "HPEXPIRE" => |call| many::expire_fields(call, call.ttl(2, Unit::Millis)?),

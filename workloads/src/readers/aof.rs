@@ -99,6 +99,13 @@ impl Persisted {
             sink.common_flags = flag::PRELOAD;
             if !rdb.read_record(&mut self.bytes, sink)? {
                 self.rdb = None;
+                if self.file.is_none() && self.bytes.fill_buf()?.first().is_some_and(|byte| !b"*#".contains(byte)) {
+                    sink.summary.notes.push(format!(
+                        "Bytes after the snapshot's end, at offset {}, are ignored, as Redis ignores them.",
+                        self.bytes.offset()
+                    ));
+                    return Ok(false);
+                }
             }
             return Ok(true);
         }

@@ -24,6 +24,8 @@ pub struct Refills {
     pub unknown_sizes: u64,
     /// The patterns that were read, most first, and whether each is refilled.
     pub patterns: Vec<(String, bool)>,
+    /// The user's patterns that matched no key.
+    pub idle_globs: Vec<String>,
 }
 
 impl Refills {
@@ -36,20 +38,25 @@ impl Refills {
             starting_key_count: 0,
             unknown_sizes: 0,
             patterns: Vec::new(),
+            idle_globs: Vec::new(),
         }
     }
 
-    pub(super) fn start_with(&mut self, key: Request, shape: Shape, ttl: u64) {
-        let Batch { requests, edits, .. } = &mut self.starting_keys;
+    pub(super) fn start_with(&mut self, name: Option<&[u8]>, key: Request, shape: Shape, ttl: u64) {
         let key = Request { flags: flag::PRELOAD, size: shape.size, argument: ttl, ..key };
+        let batch = &mut self.starting_keys;
         self.starting_key_count += 1;
         let Some((kind, count)) = shape.collection else {
-            return requests.push(Request { op: Op::Set, ..key.with(shape.form) });
+            return batch.push(name, Request { op: Op::Set, ..key.with(shape.form) });
         };
-        let name = Word::text((shape.size / count).into());
-        requests.push(Request { op: Op::Edit, argument: edits.len() as u64, ..key });
-        edits.push(Edit { kind, action: Action::Bulk { count: count.into(), name, value: Word::default() } });
-        requests.extend((ttl > 0).then_some(Request { op: Op::Expire, ..key }));
+        let element = Word::text((shape.size / count).into());
+        batch.push(name, Request { op: Op::Edit, argument: batch.edits.len() as u64, ..key });
+        batch
+            .edits
+            .push(Edit { kind, action: Action::Bulk { count: count.into(), name: element, value: Word::default() } });
+        if ttl > 0 {
+            batch.push(name, Request { op: Op::Expire, ..key });
+        }
     }
 
     /// For one pass. With `every_miss`, reads carry their fills even where the recording has one: for formats
@@ -94,7 +101,7 @@ impl Marker<'_> {
             let shape = match (held.presence, supply.shape) {
                 _ if !request.is_read() => continue,
                 (Presence::Stored, _) if !supply.refilled => {
-                    marked.flags |= flag::UNREFILLED;
+                    (marked.flags, marked.size) = (marked.flags | flag::UNREFILLED, held.shape.size);
                     continue;
                 }
                 (Presence::Stored, Some(usual)) if *preloaded && held.shape.ttl > 0 => {

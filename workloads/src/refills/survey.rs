@@ -5,7 +5,7 @@ use super::marking::{Refills, Supply};
 use super::shadow::{Presence, Shadow, Shape, may_fill};
 use crate::patterns::matches;
 use crate::{Batch, Micros, Op, Patterns, Request, flag};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Whether keys that are read but never filled were there from the start, or exist nowhere.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub struct Rules {
     pub refill: String,
     pub no_refill: String,
     pub starting_keys: StartingKeys,
+    /// Inferred starting keys get their names, which only writing them out needs.
+    pub keeps_names: bool,
 }
 
 /// A key's reads before the recording first wrote it.
@@ -60,6 +62,8 @@ pub struct Survey {
     patterns: Patterns,
     evidence: Vec<Evidence>,
     keys: Vec<KeyRecord>,
+    names: Vec<Box<[u8]>>,
+    matched_globs: HashSet<String>,
     start: Option<Micros>,
 }
 
@@ -114,9 +118,13 @@ impl Survey {
     fn meet(&mut self, name: &[u8], request: &Request) {
         let pattern = self.patterns.of(name);
         self.evidence.resize(self.patterns.names().len(), Evidence::default());
-        let listed = |globs: &str| globs.split_whitespace().any(|glob| matches(glob.as_bytes(), name));
+        let mut listed = |globs: &str| {
+            let found = globs.split_whitespace().find(|glob| matches(glob.as_bytes(), name));
+            found.inspect(|&glob| _ = self.matched_globs.insert(glob.into())).is_some()
+        };
         let forced =
             if listed(&self.rules.no_refill) { Some(false) } else { listed(&self.rules.refill).then_some(true) };
+        self.names.extend(self.rules.keeps_names.then(|| name.into()));
         self.keys.push(KeyRecord { request: *request, pattern, forced, ..KeyRecord::default() });
     }
 
@@ -191,11 +199,18 @@ impl Survey {
                 } else {
                     alive_for + (dice >> 32) % (shape.ttl.saturating_sub(alive_for) + 1)
                 };
-                refills.start_with(Request { time: start, ..key.request }, shape, remaining);
+                refills.start_with(
+                    self.names.get(id - 1).map(|name| &name[..]),
+                    Request { time: start, ..key.request },
+                    shape,
+                    remaining,
+                );
                 refills.unknown_sizes +=
                     u64::from(key.written.is_none() && key.early.seen_hit.is_none_or(|size| size == 0));
             }
         }
+        let globs = [&self.rules.refill, &self.rules.no_refill].into_iter().flat_map(|globs| globs.split_whitespace());
+        refills.idle_globs = globs.filter(|glob| !self.matched_globs.contains(*glob)).map(String::from).collect();
         let mut reads = vec![[0u64; 2]; verdicts.len()];
         for (key, supply) in self.keys.iter().zip(&refills.supplies).skip(1) {
             reads[key.pattern as usize][usize::from(supply.refilled)] += u64::from(key.reads);

@@ -9,3 +9,6 @@ pub use allocator::Allocator;
 pub use collection::{Body, CollectionKind, Encodings, Word};
 pub use layout::{Layout, Value};
 pub(crate) use table::Table;
+
+/// A command's latency histogram, allocated at its first use.
+pub const HISTOGRAM_BYTES: u64 = 24_688;

@@ -141,8 +141,22 @@ impl Channel {
 
     /// What the policy's ghosts cost, as of the last call.
     #[inline]
-    pub fn ghost_memory(&self) -> u64 {
-        if self.ghost_bytes == 0 { 0 } else { self.ghost_bytes * u64::from(self.driver.ghosts()) }
+    pub fn ghost_memory(&mut self, request: u64) -> u64 {
+        let ghosts = if self.ghost_bytes == 0 { 0 } else { u64::from(self.driver.ghosts()) };
+        if ghosts > self.sent {
+            self.reject_ghosts(ghosts, request);
+        }
+        self.ghost_bytes * ghosts
+    }
+
+    #[cold]
+    fn reject_ghosts(&mut self, ghosts: u64, request: u64) {
+        self.ghost_bytes = 0;
+        self.reject(
+            "evictlab_victim",
+            request,
+            format!("it claims {ghosts} ghosts, more than the keys that it has seen"),
+        );
     }
 
     pub fn into_driver(self) -> Box<dyn Driver> {

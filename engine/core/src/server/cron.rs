@@ -5,6 +5,8 @@ use crate::keyspace::State;
 use crate::{Micros, NEVER, Slot};
 use evictlab_sdk::abi::{self, Event, Step};
 
+const FRUITLESS_CYCLES: u64 = 1000;
+
 #[derive(Default)]
 pub(super) struct Cron {
     started: bool,
@@ -19,9 +21,10 @@ pub(super) struct Cron {
 }
 
 impl Cron {
+    /// What the expiry policy said of its idle time held only for the keys that it had then.
     #[inline]
-    pub fn expect(&mut self, deadline: Micros) {
-        self.idle_until = self.idle_until.min(deadline);
+    pub fn rouse(&mut self) {
+        self.idle_until = 0;
     }
 }
 
@@ -42,10 +45,17 @@ impl<I: Index> Server<I> {
             (self.now, self.cron.last_tick) = (now, now);
             self.start();
         }
+        let mut fruitless = 0;
         while now - self.cron.last_tick >= period {
             self.cron.last_tick += period;
             self.now = self.cron.last_tick;
             let expired = self.expiry_cycle(false);
+            fruitless = if expired { 0 } else { fruitless + 1 };
+            if fruitless > FRUITLESS_CYCLES + self.keys / 16 {
+                // A policy need not say when it is idle. Once a scan costs no more than asking has, work it out.
+                let first_death = self.keyspace.stored().map(|(_, entry)| entry.deadline).min().unwrap_or(NEVER);
+                (self.cron.idle_until, fruitless) = (self.cron.idle_until.max(first_death), 0);
+            }
             if self.persists {
                 self.tend_persistence();
             }
@@ -58,6 +68,7 @@ impl<I: Index> Server<I> {
         }
         self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
         self.now = now;
+        self.tell_capacity();
         self.fast_cycle();
         self.cron.next_work = (self.cron.last_tick + period).min(self.cron.next_fast_cycle.unwrap_or(NEVER));
     }

@@ -93,6 +93,7 @@ impl<I: Index> Server<I> {
 
     #[inline(never)]
     fn evict_over_quota(&mut self) {
+        self.tell_capacity();
         while let Some(slot) = self.ask(abi::FOR_QUOTA) {
             self.take(slot);
         }
@@ -158,7 +159,7 @@ impl<I: Index> Server<I> {
 
     #[inline]
     pub(super) fn recount_ghosts(&mut self) {
-        let bytes = self.evictor.ghost_memory();
+        let bytes = self.evictor.ghost_memory(self.request);
         self.used = self.used - std::mem::replace(&mut self.ghost_bytes, bytes) + bytes;
     }
 

@@ -3,7 +3,7 @@
 use super::{Index, Server};
 use crate::keyspace::State;
 use crate::memory::Table;
-use crate::{NEVER, Name};
+use crate::{NEVER, Name, Slot};
 use evictlab_sdk::abi::{self, Event};
 use std::cmp::Reverse;
 
@@ -33,48 +33,59 @@ impl<I: Index> Server<I> {
         }
     }
 
-    /// Gives the keys to the policy, coldest first, and lets it choose those that a smaller server would hold.
+    /// Leaves out the keys that a smaller server would not hold, and gives the rest to the policy, coldest first.
     ///
     /// Returns how many keys did not fit.
     pub fn finish_loading(&mut self, loading: Loading, history: impl Fn(Name) -> History) -> u64 {
         self.settle_tables(|_| {});
         self.limit = loading.limit;
+        let mut keys: Vec<_> =
+            self.keyspace.stored().map(|(slot, _)| (slot, history(self.keyspace.name(slot)))).collect();
+        keys.sort_by_key(|(_, history)| (Reverse(history.idle_seconds), history.counter));
+        let slots = || keys.iter().map(|(slot, _)| *slot);
+        if !self.picks_starting_keys && !self.evictor.silent {
+            // Such a policy knows only the order of arrival, and several protect the first keys that they see.
+            self.leave_out(slots(), true);
+        }
         if self.evictor.failure.is_none() {
             (self.evictor.wanted, self.evictor.quota_events) = (loading.wanted, loading.quota_events);
         }
         self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
         self.tell_capacity();
-        let mut keys: Vec<_> =
-            self.keyspace.stored().map(|(slot, _)| (slot, history(self.keyspace.name(slot)))).collect();
-        keys.sort_by_key(|(_, history)| (Reverse(history.idle_seconds), history.counter));
         for &(slot, history) in &keys {
-            let (flag, detail) = match history {
-                History { idle_seconds: Some(idle), .. } => (abi::HAS_IDLE, idle),
-                History { counter: Some(counter), .. } => (abi::HAS_COUNTER, counter.into()),
-                _ => (0, 0),
-            };
-            for kind in [abi::INCOMING, abi::INSERT] {
-                let event = self.event(kind, slot);
-                let next_use = history.next_use.unwrap_or(NEVER);
-                self.evictor.send(Event { detail, flags: event.flags | flag, next_use, ..event });
+            if self.keyspace[slot].state != State::Free {
+                self.introduce(slot, history);
             }
         }
-        if self.load() > self.limit {
-            // A smaller server would have smaller tables, so shrink them as the keys go.
-            while self.load() > self.limit && self.evict_down_to(self.limit.max(self.load() - self.load().div_ceil(50)))
-            {
-                self.settle_tables(Table::squeeze);
-            }
-            // Where the policy may not evict, the newest keys are those that the server would have refused.
-            let mut newest_first = keys.iter().rev().map(|(slot, _)| *slot);
-            while let Some(slot) = newest_first.next().filter(|_| self.load() > self.limit) {
-                if self.keyspace[slot].state != State::Free {
-                    self.delete(slot);
-                    self.settle_tables(Table::squeeze);
-                }
-            }
+        // A smaller server would have smaller tables, so they shrink as the keys go.
+        while self.load() > self.limit && self.evict_down_to(self.limit.max(self.load() - self.load().div_ceil(50))) {
+            self.settle_tables(Table::squeeze);
         }
+        // Where the policy may not evict, the newest keys are those that the server would have refused.
+        self.leave_out(slots().rev(), false);
         self.start();
         keys.len() as u64 - self.keys
+    }
+
+    fn leave_out(&mut self, mut slots: impl Iterator<Item = Slot>, only_in_scope: bool) {
+        while let Some(slot) = slots.next().filter(|_| self.load() > self.limit) {
+            let entry = &self.keyspace[slot];
+            if entry.state != State::Free && (self.in_scope(entry) || !only_in_scope) {
+                self.delete(slot);
+                self.settle_tables(Table::squeeze);
+            }
+        }
+    }
+
+    fn introduce(&mut self, slot: Slot, history: History) {
+        let (flag, detail) = match history {
+            History { idle_seconds: Some(idle), .. } => (abi::HAS_IDLE, idle),
+            History { counter: Some(counter), .. } => (abi::HAS_COUNTER, counter.into()),
+            _ => (0, 0),
+        };
+        for kind in [abi::INCOMING, abi::INSERT] {
+            let (event, next_use) = (self.event(kind, slot), history.next_use.unwrap_or(NEVER));
+            self.evictor.send(Event { detail, flags: event.flags | flag, next_use, ..event });
+        }
     }
 }

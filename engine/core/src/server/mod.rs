@@ -13,7 +13,7 @@ pub use loading::{History, Loading};
 
 use crate::costs::Queue;
 use crate::keyspace::{Entry, Keyspace, State};
-use crate::memory::{Layout, Value};
+use crate::memory::{HISTOGRAM_BYTES, Layout, Value};
 use crate::persistence::{Dataset, Persistence};
 use crate::policy::{Channel, Choice, Failure, PolicyReport};
 use crate::stale::{StaleLog, StaleSummary};
@@ -23,9 +23,6 @@ use evictlab_sdk::Setup;
 use evictlab_sdk::abi::{self, Event};
 use evictlab_sdk::driver::Driver;
 use tables::Database;
-
-/// A command's latency histogram, allocated at its first use.
-const HISTOGRAM_BYTES: u64 = 24_688;
 
 /// The driver's map from its keys to slots, which the server keeps up to date.
 pub trait Index {
@@ -56,11 +53,15 @@ pub struct Server<I> {
     config: Config,
     keyspace: Keyspace,
     databases: Vec<Database>,
+    /// The numbers that have held a key, in order.
+    databases_used: Vec<u16>,
     rehashing_tables: u32,
     cron: Cron,
     evictor: Channel,
     expirer: Channel,
     volatile: bool,
+    /// The eviction policy can be trusted to pick among starting keys: it reads their history, or their future.
+    picks_starting_keys: bool,
     ideal: bool,
     counts_keys: bool,
     /// In bytes or, if `counts_keys`, in keys.
@@ -111,11 +112,13 @@ impl<I: Index> Server<I> {
             index,
             keyspace: Keyspace::default(),
             databases: Vec::new(),
+            databases_used: Vec::new(),
             rehashing_tables: 0,
             cron: Cron::default(),
             evictor,
             expirer,
             volatile: eviction.volatile,
+            picks_starting_keys: eviction.manifest.handles_scope || eviction.manifest.reads_future,
             ideal,
             counts_keys,
             limit,

@@ -80,13 +80,16 @@ impl<I: Index> Server<I> {
     }
 
     fn every_table(&self) -> impl Iterator<Item = (u16, usize)> + use<I> {
-        (0..self.databases.len()).flat_map(|db| [(db as u16, KEYS), (db as u16, TTLS)])
+        self.databases_used.clone().into_iter().flat_map(|db| [(db, KEYS), (db, TTLS)])
     }
 
     #[inline(never)]
     fn try_to_grow(&mut self, db: u16, which: usize) {
         while self.databases.len() <= usize::from(db) {
             self.databases.push(Database { tables: [KEYS, TTLS].map(|_| Table::new(self.config.profile.family)) });
+        }
+        if let Err(place) = self.databases_used.binary_search(&db) {
+            self.databases_used.insert(place, db);
         }
         let (room, child_running) = (self.limit.saturating_sub(self.used), self.child_running);
         self.reshape(db, which, |table| table.grow(room, child_running));

@@ -175,7 +175,7 @@ impl<I: Index> Server<I> {
     #[inline]
     fn tell_expirer(&mut self, kind: u8, slot: Slot, detail: u32) {
         let event = Event { detail, flags: abi::IN_SCOPE, ..self.event(kind, slot) };
-        self.cron.expect(event.deadline);
+        self.cron.rouse();
         self.expirer.send(event);
     }
 }

@@ -44,7 +44,7 @@ pub const SPECS: &[Spec] = &[
     redis("zset-max-listpack-value", Kind::Bytes, "64", "The longest member of a compact sorted set"),
     redis("list-max-listpack-size", int(-INT_MAX, INT_MAX), "-2", "Elements in a list node, or -1 to -5 for 4 to 64 kB"),
     own("allocator", Kind::Choice(&["jemalloc", "jemalloc-16", "libc"]), "jemalloc", "Size classes. Debian's and Ubuntu's builds have `jemalloc-16`"),
-    own("extra-memory", Kind::Bytes, "0", "What clients, scripts and backlogs add to the empty server. A recording, or `--info` with `--snapshot`, sets it"),
+    own("extra-memory", Kind::Bytes, "0", "All that clients, scripts, backlogs and command statistics add to the empty server. A recording, or `--info` with `--snapshot`, sets it"),
     own("clients", int(1, 1_000_000), "50", "Connections: they bound how many writes share a sync. INFO or a recording sets it"),
     own("pipeline", int(1, 100_000), "1", "Commands that a client sends at once. INFO or a recording sets it"),
     own("compressed-percent", int(1, 100), "100", "What compression leaves of a value's bytes. A recording, log or snapshot sets it"),

@@ -39,8 +39,6 @@ pub(crate) struct Spec {
     pub settings: Settings,
     pub seed: u64,
     pub calibration: Calibration,
-    /// `extra-memory` was measured on a running server, so it holds the commands' statistics already.
-    pub has_measured_overhead: bool,
 }
 
 /// Runs that answer a question about the trace, and not about a policy, stop the clock.
@@ -62,22 +60,13 @@ impl Spec {
             |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
         let eviction = select("noeviction", evictlab_core::policy::Kind::Eviction);
         let expiry = select("redis", evictlab_core::policy::Kind::Expiry);
-        Self {
-            profile,
-            eviction,
-            expiry,
-            limit: Limit::None,
-            settings,
-            seed: 0,
-            calibration: Calibration::default(),
-            has_measured_overhead: false,
-        }
+        Self { profile, eviction, expiry, limit: Limit::None, settings, seed: 0, calibration: Calibration::default() }
     }
 
     pub fn config(&self) -> Result<Config, String> {
         let mut config = Config::new(self.profile, self.limit, &self.settings, self.seed)?;
         config.calibration = self.calibration.clone();
-        config.tracks_latency &= !self.has_measured_overhead;
+
         Ok(config)
     }
 

@@ -101,6 +101,9 @@ impl Run {
             self.tally.hit_bytes += u64::from(len);
             self.server.transfer(len);
             self.server.touch(slot);
+        } else if self.spec.eviction.policy.manifest.reads_future {
+            // EXISTS touches nothing, but it is the next use that the policy was waiting for.
+            self.server.touch(slot);
         }
     }
 

@@ -8,7 +8,7 @@ use evictlab_core::policy::Kind;
 use evictlab_core::settings::{Settings, format_bytes, parse_bytes, parse_percent};
 use evictlab_core::{Limit, Profile};
 use evictlab_host::{Sandbox, Selection, select};
-use evictlab_reports::{Results, text};
+use evictlab_reports::{self as reports, Results, text};
 use evictlab_workloads::Facts;
 
 /// The sizes tried when nothing says what to compare.
@@ -34,10 +34,10 @@ impl Size {
     }
 }
 
-fn memory_of(workload: &Workload, specs: Vec<Spec>, purpose: Purpose, jobs: usize) -> Result<Vec<u64>, Error> {
-    let mut runs = specs.into_iter().map(|spec| Run::new(spec, purpose)).collect::<Result<Vec<_>, _>>()?;
-    workload.replay("sizing the keys", &mut runs, jobs, |_| None)?;
-    runs.iter_mut().map(|run| Ok(run.finish("")?.used_memory)).collect()
+fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<reports::Run, Error> {
+    let mut runs = [Run::new(spec, purpose)?];
+    workload.replay("sizing the keys", &mut runs, 1, |_| None)?;
+    Ok(runs[0].finish("")?)
 }
 
 /// What the real server used beyond its modelled keys and the empty server.
@@ -50,7 +50,12 @@ pub(super) fn measured_overhead(
     let (profile, mut settings) = choices.recorded.clone();
     // INFO cannot tell Debian's allocator from upstream's, so a user who names one is correcting it.
     settings.0.extend(choices.sole_value("allocator").map(|allocator| ("allocator".into(), allocator)));
-    let modelled = memory_of(workload, vec![Spec::unlimited(profile, settings)], Purpose::StartingKeys, 1)?[0];
+    let loaded = without_limit(workload, Spec::unlimited(profile, settings), Purpose::StartingKeys)?;
+    let modelled = loaded.used_memory;
+    if let Some(keys) = facts.keys.filter(|keys| keys.abs_diff(loaded.keys) > keys.max(&loaded.keys) / 4 + 100) {
+        let (keys, listed) = (text::count(keys), text::count(loaded.keys));
+        results.note(format!("The server had {keys} keys, but {listed} live ones are listed, so extra-memory is doubtful. Check that both are from the same moment."));
+    }
     let used = facts.used_memory.unwrap_or(modelled);
     if modelled > used + used / 20 || used > 2 * modelled + (64 << 20) {
         let (modelled, used) = (text::bytes(modelled), text::bytes(used));
@@ -81,13 +86,11 @@ pub(super) fn specs(
     choices: &Choices,
     group: &[Settings],
     overhead: Option<u64>,
-    jobs: usize,
 ) -> Result<Vec<Spec>, Error> {
     let server_with = |profile: &'static Profile, settings: &Settings| {
         let mut spec = Spec::unlimited(profile, settings.clone());
         if let Some(overhead) = overhead.filter(|_| !settings.0.contains_key("extra-memory") && !profile.is_ideal()) {
             spec.settings.0.insert("extra-memory".into(), overhead.to_string());
-            spec.has_measured_overhead = true;
         }
         spec
     };
@@ -97,7 +100,7 @@ pub(super) fn specs(
         // One size for all settings, or a sweep of allocators would compare different limits.
         let needs_total = choices.explores || choices.sizes.iter().any(|size| matches!(size, Size::Share(_)));
         let total =
-            if needs_total { memory_of(workload, servers[..1].to_vec(), Purpose::AllKeys, jobs)?[0] } else { 0 };
+            if needs_total { without_limit(workload, servers[0].clone(), Purpose::AllKeys)?.used_memory } else { 0 };
         let mut sizes = choices.sizes.clone();
         if choices.explores {
             let least = 2 * servers[0].config()?.fixed_bytes + 1000;

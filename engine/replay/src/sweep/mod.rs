@@ -59,6 +59,7 @@ pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progre
     }
     facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
     let choices = Choices::new(sweep, &facts, results)?;
+    notes::leave_out_recorder(&mut facts, sweep, results);
     let groups = choices.settings_by_pass(&READING_SETTINGS);
     let has_overhead = facts.used_memory.is_some() && source.lists_starting_keys();
     if groups.len() > 1
@@ -76,7 +77,7 @@ pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progre
         let mut workload = Workload::new(source, &group[0], facts.keys.is_some_and(|keys| keys > 0), progress)?;
         let overhead =
             has_overhead.then(|| limits::measured_overhead(&workload, &choices, &facts, results)).transpose()?;
-        let mut specs = limits::specs(&workload, &choices, &group, overhead, jobs)?;
+        let mut specs = limits::specs(&workload, &choices, &group, overhead)?;
         machine::equip(&mut specs, &workload, sweep.calibration.as_ref(), &facts, results)?;
         if specs.iter().any(|spec| spec.eviction.policy.manifest.reads_future) {
             workload.learn_next_uses()?;
@@ -115,9 +116,11 @@ fn replay(
         }
         cutter.check_ended().map_err(|problem| format!("{name}: {problem}"))?;
         if workload.source.is_recording() {
+            // Without refills, nothing says how large the values that missed were.
+            result.byte_hit_ratio = result.byte_hit_ratio.filter(|_| workload.refills.is_some());
             result.recording = Some(settling::judge(run, &result, workload, facts, summary.observed));
         }
-        notes::about_run(run, &result, results);
+        notes::about_run(run, &result, facts, results);
         results.runs.push(result);
     }
     Ok(())

@@ -1,10 +1,12 @@
 //! What the reader of the numbers must be told.
 
+use super::Sweep;
 use crate::feed::Workload;
 use crate::run::Run;
+use evictlab_core::settings::parse_bytes;
 use evictlab_reports::text::{bytes, count, list, percent};
 use evictlab_reports::{self as reports, Results};
-use evictlab_workloads::Summary;
+use evictlab_workloads::{Facts, Summary};
 use std::collections::BTreeMap;
 
 /// A replay of the recorded set-up should be this close to what the server counted.
@@ -22,7 +24,7 @@ pub(crate) fn of_summary(summary: &Summary) -> Vec<String> {
         counted("Requests that step back in time, replayed in file order", summary.steps_back),
         counted("Lines that are not commands, skipped", summary.skipped_lines),
         tally("Only approximated", &summary.approximated),
-        tally("Ignored, as unknown or malformed", &summary.ignored),
+        tally("Ignored, as unsupported or malformed", &summary.ignored),
     ];
     summary.notes.iter().cloned().chain(notes.into_iter().flatten()).collect()
 }
@@ -50,6 +52,12 @@ pub(super) fn about_reading(summary: &Summary, workload: &Workload, results: &mu
                 "No sign of refills, so these stay missing once lost: {} (--set refill=PATTERN if the application does refill them).",
                 list(&others)
             )));
+            notes.extend(
+                refills
+                    .idle_globs
+                    .iter()
+                    .map(|glob| format!("No key matches the pattern {glob} of refill or no-refill.")),
+            );
             let (keys, unknown) = (count(refills.starting_key_count), count(refills.unknown_sizes));
             notes.push(match refills.starting_key_count {
                 0 if workload.source.lists_starting_keys() => "The starting keys are listed. Unknown sizes: 0.".into(),
@@ -63,7 +71,7 @@ pub(super) fn about_reading(summary: &Summary, workload: &Workload, results: &mu
     notes.into_iter().for_each(|note| results.note(format!("{}: {note}", workload.source.name)));
 }
 
-pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results) {
+pub(super) fn about_run(run: &Run, result: &reports::Run, facts: &Facts, results: &mut Results) {
     let name = format!(
         "{} at {}",
         result.policy,
@@ -72,6 +80,9 @@ pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results)
     if result.rejected_writes > 0 {
         let cause = match () {
             () if run.spec.settings.duration("disk-fails-at") > 0 => "the disk has failed, or the server is full",
+            () if result.memory.server > result.maxmemory / 10 * 9 && result.maxmemory > 0 => {
+                "the server's own overhead fills it, with 24 kB of statistics for each distinct command (latency-tracking)"
+            }
             () if run.spec.eviction.policy.manifest.passive => "it evicts nothing",
             () if run.spec.eviction.volatile => "keys without a TTL hold the memory, and it may not evict them",
             () => "they are larger than the room for keys",
@@ -100,7 +111,11 @@ pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results)
             result.trace,
             percent(observed)
         ));
-        if recording.as_recorded && result.warmup_requests == 0 && (observed - replayed).abs() > TRUSTED_GAP {
+        if recording.as_recorded
+            && !facts.was_disturbed
+            && result.warmup_requests == 0
+            && (observed - replayed).abs() > TRUSTED_GAP
+        {
             results.note(format!(
                 "The replay of the recorded set-up gives {}, which is not close: trust the other figures no more.",
                 percent(replayed)
@@ -111,5 +126,24 @@ pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results)
         results.note(
             "Too short: the recording is too short to know some runs' lasting hit ratio. In its second half they were still filling or changing, or had few reads. Record for longer.",
         );
+    }
+}
+
+/// The recorder's commands took some of the server's memory. A replay of the period as it was includes that, so
+/// that it can be held against what the server observed. A what-if is about a server that nobody records.
+pub(super) fn leave_out_recorder(facts: &mut Facts, sweep: &Sweep, results: &mut Results) {
+    let varies_memory =
+        sweep.maxmemory.len() + sweep.policies.len() + sweep.servers.len() + sweep.conf.settings.len() > 0;
+    if !varies_memory {
+        return;
+    }
+    let limit = facts.settings.get("maxmemory").and_then(|text| parse_bytes(text).ok()).filter(|&limit| limit > 0);
+    facts.used_memory = facts.used_memory.map(|used| used.saturating_sub(facts.recorder_bytes));
+    if limit.is_some_and(|limit| facts.recorder_bytes > limit / 100) {
+        results.note(format!(
+            "The recorder's own commands took {} of the server's memory. These runs leave that out, so they can do better than the server did while recorded.",
+            bytes(facts.recorder_bytes)
+        ));
+        facts.was_disturbed = true;
     }
 }

@@ -28,6 +28,8 @@ pub(super) struct Layout {
     pub header_key: Option<Vec<u8>>,
     pub numbered_keys: bool,
     pub has_returns: bool,
+    /// In another program's CSV, a size of -1 means that it is not known.
+    pub is_foreign: bool,
     pub notes: Vec<String>,
 }
 
@@ -80,6 +82,7 @@ impl Candidate {
             header_key: columns.place(Role::Key).filter(|_| is_header).map(|place| self.field(place).to_vec()),
             columns,
             numbered_keys: false,
+            is_foreign: false,
             has_returns: head.contains(&b'\r'),
             notes: Vec::new(),
         }
@@ -96,10 +99,12 @@ fn header<'a>(candidates: &'a [Candidate], choices: &[Choice]) -> Option<(&'a Ca
     headers.rev().max_by_key(|(_, columns)| columns.count())
 }
 
-/// Data starts at the first row that `is_data`. Rows above it must be titles: none may begin with a number.
+/// Data starts at the first row that `is_data`. Rows above it with numbers are broken data, not titles.
 fn first_data(candidates: &[Candidate], is_data: impl Fn(&Candidate) -> bool) -> Option<&Candidate> {
     let found = candidates.iter().find(|candidate| is_data(candidate))?;
-    candidates.iter().find(|it| it.separator == found.separator && (it.index == found.index || it.is_number(0)))
+    let looks_like_data =
+        |it: &Candidate| it.is_number(0) || (0..it.width()).filter(|&place| it.is_number(place)).count() >= 2;
+    candidates.iter().find(|it| it.separator == found.separator && (it.index == found.index || looks_like_data(it)))
 }
 
 pub(crate) fn recognise(head: &[u8]) -> Result<Format, Error> {
@@ -180,7 +185,7 @@ impl Layout {
                 let found =
                     first_data(&candidates, is_data).and_then(|first| Some(first.layout(columns(first)?, false, head)));
                 found.ok_or_else(|| {
-                    missing("no row has the columns that --columns gives, with numbers for time and size")
+                    missing("no row has as many columns as --columns needs, with numbers for time and size")
                 })
             }
             _ => {
@@ -206,7 +211,7 @@ impl Layout {
         if let Some(name) = columns.doubled(&header.row) {
             return Err(Error::at_line(line, format!("two columns are called {name:?}; rename or remove one")));
         }
-        let mut layout = header.layout(columns, true, head);
+        let mut layout = Self { is_foreign: !choices.is_empty(), ..header.layout(columns, true, head) };
         if unused.is_empty() || format == Format::Meta {
             return Ok(layout);
         }

@@ -103,7 +103,12 @@ impl<R: Read> Table<R> {
         }
         let decimal_comma = self.layout.separator == b';';
         let ttl = self.field(Role::Ttl).map_or(Ok(0), |field| fields::ttl(field, columns.ttl_unit, decimal_comma))?;
-        let size = self.number(Role::Size, u32::MAX.into())?;
+        let size = if self.layout.is_foreign && self.field(Role::Size) == Some(b"-1") {
+            *sink.summary.approximated.entry("sizes of -1, taken as 0".into()).or_default() += 1;
+            Some(0)
+        } else {
+            self.number(Role::Size, u32::MAX.into())?
+        };
         let mut request = fields::operation(self.field(Role::Op).unwrap_or(b"get"), size.unwrap_or(0) as u32, ttl)?;
         if columns.place(Role::Size).is_none() {
             request.flags |= flag::SIZELESS | if request.is_read() { flag::FILLS } else { 0 };
