@@ -84,6 +84,12 @@ fn a_wrong_answer_is_caught_in_either_form() {
 }
 
 #[test]
+fn an_impossible_ghost_count_is_no_result() {
+    let lab = lab_with("evictlab_set_ghosts(self, -1)", "ghost-bytes: 24", "bad.wasm");
+    lab.refuses("compare t.csv --policy bad/bad.wasm --maxmemory 900kb", &["claims 4294967295 ghosts"]);
+}
+
+#[test]
 fn an_expiry_plugin_cannot_delete_a_live_key() {
     let lab = Lab::new();
     lab.shell("evictlab plugin new bad --lang c --kind expiry; evictlab generate zipf t.csv --requests 3000 --ttl 1h");

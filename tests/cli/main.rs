@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bad_plugins;
+mod costs;
 mod docs;
 mod formats;
 mod plugins;

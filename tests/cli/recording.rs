@@ -96,6 +96,8 @@ fn a_recording_of_a_full_server_replays_to_its_own_hit_ratio() {
         );
         assert_near(number(&run, "hit_ratio"), number(&run, "recording.observed_hit_ratio"), 0.015);
         assert!(text(&lab.ok("compare r.evl").stdout).contains("observed"));
+        let what_if = lab.run("r.evl --maxmemory 3mb");
+        assert!(number(&run, "memory.server") - number(&what_if, "memory.server") >= 8.0 * 24_688.0);
         let content = unpacked(&lab.read("r.evl"));
         assert!(
             !content.contains("xxxxxxxx")

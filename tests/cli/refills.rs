@@ -50,6 +50,10 @@ fn a_log_that_starts_in_mid_flight_has_its_starting_keys_inferred() {
     let replayed = lab.run("m.log --policy lru --max-keys 300");
     assert_near(number(&replayed, "hit_ratio"), number(&truth, "hit_ratio"), 0.01);
     assert!(number(&replayed, "recording.unknown_sizes") > 0.0);
+    lab.ok("convert m.log m.csv");
+    let [log, converted] =
+        ["m.log", "m.csv"].map(|file| number(&lab.run(&format!("{file} --policy noeviction")), "hit_ratio"));
+    assert_near(converted, log, 0.001);
 }
 
 #[test]

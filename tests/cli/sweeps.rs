@@ -65,3 +65,23 @@ fn the_demo_runs_a_wasm_plugin_beside_redis_policies() {
         hit_ratio("big-idle.wasm") > hit_ratio("allkeys-lru") && hit_ratio("allkeys-lru") > hit_ratio("allkeys-random")
     );
 }
+
+#[test]
+fn belady_hears_of_reads_that_touch_nothing() {
+    let checked = (0..100).map(|key| format!("0,set,once{key},9,\n0,exists,once{key},0,\n"));
+    let rows: String = checked.chain((0..1000).map(|read| format!("1,get,k{},9,\n", read % 50))).collect();
+    let run =
+        Lab::new().write("t.csv", format!("time,op,key,size,ttl\n{rows}")).run("t.csv --policy belady --max-keys 60");
+    assert_eq!(counts(&run, ["misses"]), [50]);
+}
+
+#[test]
+fn a_policys_quotas_recover_when_the_keys_that_it_could_not_evict_leave() {
+    let pinned = |op: &'static str| (0..100).map(move |key| format!("0,{op},pinned{key},9,\n"));
+    let reads = |time| (0..2000).map(move |read| format!("{time},get,k{},9,900\n", read % 60));
+    let rows: String = pinned("set").take(98).chain(reads(0)).chain(pinned("del")).chain(reads(5)).collect();
+    let run = Lab::new()
+        .write("t.csv", format!("time,op,key,size,ttl\n{rows}"))
+        .run("t.csv --server ideal --policy volatile-slru --maxmemory 900 --warmup 5s");
+    assert!(number(&run, "misses") <= 60.0, "{run}");
+}

@@ -122,7 +122,7 @@ fn an_old_snapshot_is_judged_by_its_own_time_and_sized_for_a_named_server() {
 #[test]
 fn a_snapshots_idle_times_and_counters_reach_the_policy() {
     for (policy, opcode, cold, hot) in
-        [("allkeys-lru", 0xF8, 60, 0), ("lru", 0xF8, 60, 0), ("allkeys-lfu", 0xF9, 1, 50)]
+        [("allkeys-lru", 0xF8, 60, 0), ("lru", 0xF8, 60, 0), ("w-tinylfu", 0xF8, 60, 0), ("allkeys-lfu", 0xF9, 1, 50)]
     {
         let key = |index: u32| {
             [

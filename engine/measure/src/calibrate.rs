@@ -12,14 +12,23 @@ const KEYS: u32 = 200_000;
 const SMALL: usize = 100;
 const LARGE: usize = 2000;
 const LARGE_KEYS: u32 = 50_000;
+const SIZED_KEYS: u32 = 5000;
 const DEEP: usize = 32;
 /// Round trips a second at which the server sleeps between them.
 const GENTLE_RATE: f64 = 1000.0;
+/// A machine's speed drifts, so things that are compared take short turns, and each gets the median of its own.
+const TURNS: usize = 7;
+const TURN_SECONDS: f64 = 0.4;
 const MIB: f64 = (1 << 20) as f64;
 
 fn median(mut samples: Vec<f64>) -> f64 {
     samples.sort_by(f64::total_cmp);
     samples[samples.len() / 2]
+}
+
+fn in_turns<const N: usize>(mut turn: impl FnMut() -> io::Result<[f64; N]>) -> io::Result<[f64; N]> {
+    let turns = (0..TURNS).map(|_| turn()).collect::<io::Result<Vec<_>>>()?;
+    Ok(std::array::from_fn(|index| median(turns.iter().map(|turn| turn[index]).collect())))
 }
 
 fn key(number: u32) -> Vec<u8> {
@@ -110,14 +119,16 @@ fn timer(client: &mut Client, machine: &mut Calibration) -> io::Result<()> {
 
 fn commands(client: &mut Client, machine: &mut Calibration) -> io::Result<()> {
     load(client, KEYS, SMALL, &[])?;
-    let single = Traffic { depth: 1, size: SMALL, keys: KEYS, write_every: 2, rate: f64::INFINITY, seconds: 2.0 };
-    let gentle = Traffic { rate: GENTLE_RATE, seconds: 3.0, ..single };
-    let idle = machine.tick_hz10_ns * 10.0 / GENTLE_RATE;
-    let ((busy, _), (woken, _)) = (traffic(client, single)?, traffic(client, gentle)?);
-    let (deep, _) = traffic(client, Traffic { depth: DEEP, ..gentle })?;
-    let per_command = ((deep - woken) / (DEEP - 1) as f64).max(0.0);
-    machine.round_trip_ns = (busy.min(woken) - per_command).max(0.0);
-    machine.wake_ns = (woken - idle - busy).max(0.0);
+    let single =
+        Traffic { depth: 1, size: SMALL, keys: KEYS, write_every: 2, rate: f64::INFINITY, seconds: TURN_SECONDS };
+    let (brisk, gentle) = (Traffic { rate: 4.0 * GENTLE_RATE, ..single }, Traffic { rate: GENTLE_RATE, ..single });
+    let [busy, roused, woken, deep] = in_turns(|| {
+        let mut cpu = |kind: Traffic| traffic(client, kind).map(|(cpu, wall)| cpu - machine.tick_hz10_ns * wall / 1e8);
+        Ok([cpu(single)?, cpu(brisk)?, cpu(gentle)?, cpu(Traffic { depth: DEEP, ..gentle })?])
+    })?;
+    let (busy, per_command) = (busy.min(roused), ((deep - woken) / (DEEP - 1) as f64).max(0.0));
+    machine.round_trip_ns = (busy - per_command).max(0.0);
+    [machine.wake_short_ns, machine.wake_ns] = [roused - busy, (woken - busy).max(0.0)];
 
     client.call("CONFIG SET maxmemory-policy allkeys-lru")?;
     let limit = client.info()?.get("used_memory") as u64 / 2;
@@ -127,44 +138,50 @@ fn commands(client: &mut Client, machine: &mut Calibration) -> io::Result<()> {
     })?;
     ["CONFIG SET maxmemory 0", "FLUSHALL"].into_iter().try_for_each(|line| client.call(line).map(drop))?;
 
-    load(client, LARGE_KEYS, LARGE, &[])?;
-    let (large, _) =
-        traffic(client, Traffic { depth: DEEP / 4, size: LARGE, keys: LARGE_KEYS, seconds: 2.0, ..gentle })?;
-    let extra = (large - woken - (DEEP / 4 - 1) as f64 * per_command) / (DEEP / 4) as f64;
-    machine.value_byte_ns = (extra / (LARGE - SMALL) as f64).max(0.0);
+    // The same keys in turn with both sizes, so that only the bytes differ.
+    let [extra] = in_turns(|| {
+        let mut cpu = |size| {
+            load(client, SIZED_KEYS, size, &[])?;
+            traffic(client, Traffic { depth: DEEP / 4, size, keys: SIZED_KEYS, seconds: TURN_SECONDS / 2.0, ..gentle })
+                .map(|(cpu, _)| cpu)
+        };
+        Ok([cpu(LARGE)? - cpu(SMALL)?])
+    })?;
+    machine.value_byte_ns = (extra / (DEEP / 4 * (LARGE - SMALL)) as f64).max(0.0);
     machine.command_ns = (per_command - machine.value_byte_ns * SMALL as f64).max(0.0);
     Ok(())
 }
 
-fn append_only(client: &mut Client, machine: &mut Calibration) -> io::Result<()> {
-    let single = Traffic { depth: 1, size: SMALL, keys: 1000, write_every: 1, rate: GENTLE_RATE, seconds: 2.0 };
-    let deep = Traffic { depth: DEEP, seconds: 1.5, ..single };
-    let (plain, plain_deep) = (traffic(client, single)?.0, traffic(client, deep)?.0);
-    client.call("CONFIG SET appendonly yes")?;
-    client.wait_until(|figures| figures.is_childless())?;
-    let (logged, logged_deep) = (traffic(client, single)?.0, traffic(client, deep)?.0);
-    machine.aof_record_ns = ((logged_deep - plain_deep - (logged - plain)) / (DEEP - 1) as f64).max(0.0);
-    machine.aof_write_ns = (logged - plain - machine.aof_record_ns).max(0.0);
-
-    let (_, unsynced_wait) = traffic(client, Traffic { rate: f64::INFINITY, seconds: 0.5, ..single })?;
-    client.call("CONFIG SET appendfsync always")?;
-    let (synced, synced_wait) = traffic(client, Traffic { rate: f64::INFINITY, ..single })?;
-    machine.fsync_ns = (synced_wait - unsynced_wait).max(0.0);
-    machine.fsync_cpu_ns = (synced - logged).max(0.0);
+/// Three servers take turns: without the AOF, with it, and syncing every write.
+fn append_only(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error> {
+    let folders = [launcher.private_folder()?, launcher.private_folder()?, launcher.private_folder()?];
+    let settings = ["appendonly yes", "appendfsync always"].map(String::from);
+    let start = |index: usize| launcher.start(folders[index].path(), &settings[..index]);
+    let mut servers = [start(0)?, start(1)?, start(2)?];
+    let single =
+        Traffic { depth: 1, size: SMALL, keys: 1000, write_every: 1, rate: GENTLE_RATE, seconds: TURN_SECONDS };
+    let (deep, busy) = (
+        Traffic { depth: DEEP, seconds: TURN_SECONDS / 2.0, ..single },
+        Traffic { rate: f64::INFINITY, seconds: 0.1, ..single },
+    );
+    let extras = in_turns(|| {
+        let mut run = |index: usize, kind| traffic(&mut servers[index].client, kind);
+        let [plain, logged, synced] = [run(0, single)?.0, run(1, single)?.0, run(2, single)?.0];
+        Ok([logged - plain, run(1, deep)?.0 - run(0, deep)?.0, synced - logged, run(2, busy)?.1 - run(1, busy)?.1])
+    });
+    let [one, many, sync_cpu, sync_wait] = extras.map_err(|error| launcher.explain(&servers, &error))?;
+    machine.aof_record_ns = ((many - one) / (DEEP - 1) as f64).max(0.0);
+    machine.aof_write_ns = (one - machine.aof_record_ns).max(0.0);
+    (machine.fsync_cpu_ns, machine.fsync_ns) = (sync_cpu.max(0.0), sync_wait.max(0.0));
     Ok(())
 }
 
-/// The fork's pause and the child's CPU, each the median of three saves, and the memory in use.
-fn save(client: &mut Client) -> io::Result<(f64, f64, f64)> {
-    let (mut pauses, mut times, mut before) = (Vec::new(), Vec::new(), client.info()?);
-    for _ in 0..3 {
-        client.call("BGSAVE")?;
-        let after = client.wait_until(|figures| figures.is_childless())?;
-        pauses.push(1e3 * after.get("latest_fork_usec"));
-        times.push(after.children_cpu() - before.children_cpu());
-        before = after;
-    }
-    Ok((median(pauses), median(times), before.get("used_memory")))
+/// The fork's pause, the child's CPU and the memory in use.
+fn save(client: &mut Client) -> io::Result<[f64; 3]> {
+    let before = client.info()?;
+    client.call("BGSAVE")?;
+    let after = client.wait_until(|figures| figures.is_childless())?;
+    Ok([1e3 * after.get("latest_fork_usec"), after.children_cpu() - before.children_cpu(), after.get("used_memory")])
 }
 
 /// Solves for the cost of a key and of a byte, from the small keys' total and the large ones'.
@@ -175,31 +192,44 @@ fn per_key_and_byte(small: f64, large: f64) -> (f64, f64) {
 }
 
 fn snapshots(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error> {
-    let (small_folder, large_folder) = (launcher.private_folder()?, launcher.private_folder()?);
+    let folders = [launcher.private_folder()?, launcher.private_folder()?, launcher.private_folder()?];
+    // Small keys, large keys, and large keys with a checksum, which cannot be turned on in a running server.
     let bare = ["rdbcompression no", "rdbchecksum no"].map(String::from);
-    let (empty, small) = launcher.with_server(small_folder.path(), &bare, |client| {
-        let empty = save(client)?;
-        load(client, KEYS, SMALL, &[]).and_then(|()| save(client)).map(|small| (empty, small))
-    })?;
-    let large = launcher.with_server(large_folder.path(), &bare, |client| {
-        load(client, LARGE_KEYS, LARGE, &[]).and_then(|()| save(client))
-    })?;
+    let start = |index: usize| launcher.start(folders[index].path(), &bare[..2 - index / 2]);
+    let mut servers = [start(0)?, start(1)?, start(2)?];
+    let mut measure = || {
+        let [small, large, checked] = servers.each_mut().map(|server| &mut server.client);
+        let empty = in_turns(|| save(small))?;
+        load(small, KEYS, SMALL, &[])?;
+        [&mut *large, &mut *checked].into_iter().try_for_each(|client| load(client, LARGE_KEYS, LARGE, &[]))?;
+        let mut fork_per_mib: f64 = 0.0;
+        let times = in_turns(|| {
+            let saves = [save(small)?, save(large)?, save(checked)?];
+            // Results give the longest pause of a run, so the longest is calibrated.
+            fork_per_mib = saves
+                .iter()
+                .map(|[pause, _, used]| (pause - empty[0]) / ((used - empty[2]) / MIB))
+                .fold(fork_per_mib, f64::max);
+            Ok([saves[0][1], saves[1][1], saves[2][1] - saves[1][1]])
+        })?;
+        large.call("CONFIG SET rdbcompression yes")?;
+        Ok((empty, fork_per_mib, times, median(vec![save(large)?[1], save(large)?[1], save(large)?[1]])))
+    };
+    let measured = measure();
+    let (empty, fork_per_mib, [small, large, checksum], compressed) =
+        measured.map_err(|error| launcher.explain(&servers, &error))?;
+    drop(servers);
     let loaded = |client: &mut Client| {
         client.wait_until(|figures| figures.get("loading") == 0.0).map(|figures| figures.own_cpu())
     };
-    let small_load = launcher.with_server(small_folder.path(), &bare, loaded)?;
-    let (large_load, checked, compressed) = launcher.with_server(large_folder.path(), &bare[..1], |client| {
-        let (large_load, checked) = (loaded(client)?, save(client)?);
-        client.call("CONFIG SET rdbcompression yes")?;
-        Ok((large_load, checked.1, save(client)?.1))
-    })?;
+    let [small_load, large_load] = [0, 1].map(|index| launcher.with_server(folders[index].path(), &bare, loaded));
+
     let bytes = f64::from(LARGE_KEYS) * LARGE as f64;
-    (machine.fork_ns, machine.child_ns) = (empty.0, empty.1);
-    machine.fork_mib_ns = (large.0 - empty.0).max(0.0) / ((large.2 - empty.2) / MIB);
-    (machine.save_key_ns, machine.save_byte_ns) = per_key_and_byte(small.1 - empty.1, large.1 - empty.1);
-    (machine.load_key_ns, machine.load_byte_ns) = per_key_and_byte(small_load, large_load);
-    machine.checksum_byte_ns = (checked - large.1).max(0.0) / bytes;
-    machine.compress_byte_ns = (compressed - checked).max(0.0) / bytes;
+    (machine.fork_ns, machine.child_ns, machine.fork_mib_ns) = (empty[0], empty[1], fork_per_mib);
+    (machine.save_key_ns, machine.save_byte_ns) = per_key_and_byte(small - empty[1], large - empty[1]);
+    (machine.load_key_ns, machine.load_byte_ns) = per_key_and_byte(small_load?, large_load?);
+    machine.checksum_byte_ns = checksum.max(0.0) / bytes;
+    machine.compress_byte_ns = (compressed - large).max(0.0) / bytes;
     Ok(())
 }
 
@@ -227,13 +257,14 @@ pub fn calibrate(launcher: &Launcher, progress: &dyn Fn(&str, f64)) -> Result<Ca
     let (release, allocator) = launcher.identify()?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut machine = Calibration { label: format!("{release}, {allocator}, {cores} cores"), ..Calibration::default() };
-    let experiments: [(&str, f64, Experiment); 3] =
-        [("the timer", 0.0, timer), ("commands", 0.3, commands), ("the AOF", 0.55, append_only)];
+    let experiments: [(&str, f64, Experiment); 2] = [("the timer", 0.0, timer), ("commands", 0.25, commands)];
     for (stage, done, experiment) in experiments {
         progress(stage, done);
         launcher.with_server(launcher.private_folder()?.path(), &[], |client| experiment(client, &mut machine))?;
     }
-    progress("snapshots", 0.75);
+    progress("the AOF", 0.55);
+    append_only(launcher, &mut machine)?;
+    progress("snapshots", 0.8);
     snapshots(launcher, &mut machine)?;
     disk_and_pages(launcher.private_folder()?.path(), &mut machine)?;
     Ok(machine)

@@ -84,21 +84,22 @@ impl Launcher {
         work: impl FnOnce(&mut Client) -> io::Result<T>,
     ) -> Result<T, Error> {
         let mut server = self.start(folder, settings)?;
-        work(&mut server.client).map_err(|error| {
-            if error.kind() == io::ErrorKind::Interrupted {
-                return Error::Failed("interrupted; the server was stopped".into());
-            }
-            std::thread::sleep(Duration::from_millis(200));
-            let what = if server.process.has_ended() {
-                format!("crashed{}", last_words(&server.log))
-            } else {
-                format!("failed: {error}")
-            };
-            Error::Failed(format!("{}: the server {what}", self.binary.display()))
-        })
+        work(&mut server.client).map_err(|error| self.explain(std::slice::from_ref(&server), &error))
     }
 
-    fn start(&self, folder: &Path, settings: &[String]) -> Result<Server, Error> {
+    /// Why talking to one of `servers` failed.
+    pub(crate) fn explain(&self, servers: &[Server], error: &io::Error) -> Error {
+        if error.kind() == io::ErrorKind::Interrupted {
+            return Error::Failed("interrupted; the server was stopped".into());
+        }
+        // A dying server closes its connections a moment before it ends.
+        std::thread::sleep(Duration::from_millis(200));
+        let crashed = servers.iter().find(|server| server.process.has_ended());
+        let what = crashed.map_or(format!("failed: {error}"), |server| format!("crashed{}", last_words(&server.log)));
+        Error::Failed(format!("{}: the server {what}", self.binary.display()))
+    }
+
+    pub(crate) fn start(&self, folder: &Path, settings: &[String]) -> Result<Server, Error> {
         let refuse = |problem: String| {
             Error::Usage(format!(
                 "{}: {problem}; give --binary the path of a redis-server or valkey-server",

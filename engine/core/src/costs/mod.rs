@@ -39,7 +39,8 @@ pub(crate) struct Prices {
     pub command: u32,
     /// In 1024ths of a nanosecond.
     pub byte: u64,
-    pub wake: u64,
+    /// For a whole pipeline, after a short and after a long sleep.
+    pub wake: [u64; 2],
     pub tick: u64,
     pub victim: u64,
     pub log_record: u32,
@@ -53,7 +54,7 @@ impl Prices {
         Self {
             command: (machine.command_ns + machine.round_trip_ns / pipeline) as u32,
             byte: (machine.value_byte_ns * 1024.0) as u64,
-            wake: (machine.wake_ns / pipeline) as u64,
+            wake: [machine.wake_short_ns, machine.wake_ns].map(|ns| ns as u64),
             tick: machine.tick_ns(1e6 / config.tick_period as f64) as u64,
             // The calibration samples five keys, which is about half of a victim's cost.
             victim: (machine.evict_ns * (0.5 + 0.1 * f64::from(config.setup.samples))) as u64,

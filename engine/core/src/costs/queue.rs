@@ -9,6 +9,8 @@ use hdrhistogram::Histogram;
 
 /// A thread that has been idle for longer has gone to sleep.
 const SLEEP_AFTER_NS: u64 = 30_000;
+/// The sleeps after which waking up is calibrated.
+const SLEEPS_NS: [u64; 2] = [200_000, 1_000_000];
 /// Bounds the memory held for one timestamp. More than this in one instant is a burst whatever the resolution.
 const MOST_HELD: usize = 1 << 22;
 const LONGEST_LATENCY_NS: u64 = 1 << 46;
@@ -35,6 +37,7 @@ pub(crate) struct Queue {
     pub cpu: Cpu,
     tick_period: u64,
     group_size: u64,
+    pipeline: u64,
     /// Times here are nanoseconds since `origin`.
     origin: Micros,
     free_at: u64,
@@ -50,7 +53,7 @@ pub(crate) struct Queue {
     /// The latest latency, and how many in a row had it. Most commands find the thread free.
     streak: (u64, u64),
     busy: u64,
-    wakes: u64,
+    waking: u64,
     longest_stall: u64,
     fsyncs: u64,
 }
@@ -62,6 +65,7 @@ impl Queue {
             cpu: Cpu::default(),
             tick_period: config.tick_period * 1000,
             group_size: config.clients * config.pipeline,
+            pipeline: config.pipeline,
             origin,
             free_at: 0,
             next_tick: config.tick_period * 1000,
@@ -73,7 +77,7 @@ impl Queue {
             latencies: Histogram::new_with_max(LONGEST_LATENCY_NS, 2).expect("valid bounds"),
             streak: (0, 0),
             busy: 0,
-            wakes: 0,
+            waking: 0,
             longest_stall: 0,
             fsyncs: 0,
         }
@@ -149,9 +153,9 @@ impl Queue {
             self.next_tick += ticks * self.tick_period;
             self.free_at = self.free_at.max(self.next_tick - self.tick_period) + self.prices.tick;
         }
-        let was_asleep = arrival > self.free_at + SLEEP_AFTER_NS;
-        let service = u64::from(job.service_ns) + self.prices.wake * u64::from(was_asleep);
-        self.wakes += u64::from(was_asleep);
+        let wake = self.wake_ns(arrival.saturating_sub(self.free_at));
+        let service = u64::from(job.service_ns) + wake;
+        self.waking += wake;
         if self.group.room > 0 && arrival <= self.group.sync_begins {
             self.group = Group { sync_begins: self.group.sync_begins + service, room: self.group.room - 1 };
             self.free_at += service;
@@ -159,11 +163,26 @@ impl Queue {
         } else {
             self.occupy(arrival, service, job.syncs);
         }
-        let latency = self.free_at - arrival;
+        // A pipeline's replies come back together. Bits beyond the histogram's precision would only break streaks.
+        let latency = (self.free_at - arrival).saturating_add(service * (self.pipeline - 1)) | 1;
+        let dropped = latency.ilog2().saturating_sub(6);
+        let latency = latency >> dropped << dropped;
         if latency != self.streak.0 {
             self.end_streak();
         }
         self.streak = (latency, self.streak.1 + 1);
+    }
+
+    /// One command's share of waking up. Pipelined commands come together, so the thread sleeps through all their gaps.
+    #[inline]
+    fn wake_ns(&self, idle: u64) -> u64 {
+        let ([short, long], [short_sleep, long_sleep]) = (self.prices.wake, SLEEPS_NS);
+        let whole = match idle.saturating_mul(self.pipeline).min(long_sleep) {
+            ..SLEEP_AFTER_NS => return 0,
+            sleep if sleep < short_sleep => short * (sleep - SLEEP_AFTER_NS) / (short_sleep - SLEEP_AFTER_NS),
+            sleep => (short * (long_sleep - sleep) + long * (sleep - short_sleep)) / (long_sleep - short_sleep),
+        };
+        if self.pipeline == 1 { whole } else { whole / self.pipeline }
     }
 
     #[inline]
@@ -195,7 +214,7 @@ impl Queue {
         self.end_streak();
         let duration = self.since_origin(end);
         self.cpu.cron = (duration / self.tick_period) as f64 * self.prices.tick as f64;
-        self.cpu.commands += self.wakes as f64 * self.prices.wake as f64;
+        self.cpu.commands += self.waking as f64;
         self.cpu.persistence += self.fsyncs as f64 * self.prices.fsync_cpu as f64;
         CostSummary {
             cpu: self.cpu,

@@ -68,7 +68,9 @@ impl Run {
         let value_bytes = if value_len > 0 { layout.argument_bytes(value_len) } else { 0 };
         let arguments = COMMAND_BYTES + layout.argument_bytes(self.name(request).len) + value_bytes;
         self.server.receive(sent == Sent::Fill);
-        self.server.transfer(value_len);
+        if value_len > 0 {
+            self.server.transfer(value_len);
+        }
         self.has_logged = false;
         let admitted = self.server.admit(request.db, arguments, matches!(sent, Sent::Growing | Sent::Fill));
         self.refused = !admitted || (sent != Sent::Harmless && self.server.refuses_write());
