@@ -89,7 +89,8 @@ def main() -> int:
         print(
             "| Workload | Settings | CPU, s | Copied, MiB | Fork, ms | p50, µs | p99, µs |\n|---|---|---|---|---|---|---|"
         )
-        return 0 if all([study(binary, folder, *each) for each in STUDIES]) else 1
+        verdicts = [study(binary, folder, *each) for each in STUDIES]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -131,15 +131,15 @@ fn a_failed_disk_stops_writes_unless_told_not_to() {
 fn compression_and_the_servers_own_costs_come_from_its_files() {
     let lab = Lab::new();
     lab.write("m.log", monitor_log((0..400).map(|key| format!("{} SET k{key} <1000>", key / 40))));
-    let [packed, plain] = lab.runs("m.log --set save=8␣1 --set rdbcompression=yes,no").try_into().unwrap();
+    let [packed, plain] = lab.runs("m.log --set save=5␣1 --set rdbcompression=yes,no").try_into().unwrap();
     assert!(number(&packed, "rdb_bytes_last") < number(&plain, "rdb_bytes_last") / 10.0);
 
     lab.write("info.txt", "redis_version:8.8.0\nused_memory:1100000\nlatest_fork_usec:9000\nconnected_clients:7\ntotal_commands_processed:800\ntotal_reads_processed:100\n");
-    let run = lab.write("r.conf", "save 3600 1\nsave 8 1\n").run("m.log --info info.txt --conf r.conf");
+    let run = lab.write("r.conf", "save 3600 1\nsave 5 1\n").run("m.log --info info.txt --conf r.conf");
     assert_near(number(&run, "fork_us_max"), 9000.0, 500.0);
     assert_eq!(
         ["clients", "pipeline", "save"].map(|name| run["settings"][name].as_str().unwrap()),
-        ["7", "8", "3600 1 8 1"]
+        ["7", "8", "3600 1 5 1"]
     );
 }
 

@@ -167,7 +167,8 @@ impl Sink {
 /// Never 0, which means no key. Among 100 million keys, the chance that any two share one is 1 in 3,700.
 #[inline]
 pub(crate) fn fingerprint(name: &[u8], db: u16) -> u64 {
-    xxh3_64_with_seed(name, db.into()).max(1)
+    // XXH3 adds the seed to a very short input, so seeds 0 and 1 would make two such names one key.
+    xxh3_64_with_seed(name, evictlab_sdk::mix(db.into())).max(1)
 }
 
 /// A bijection, so distinct numbers stay distinct keys. The offset keeps 0 from meaning "no key".

@@ -2,7 +2,7 @@
 
 use super::Run;
 use evictlab_core::persistence::{bulk_bytes, record_bytes};
-use evictlab_workloads::{Action, Kind, Request, flag};
+use evictlab_workloads::{Action, Kind, Op, Request, flag};
 
 const DEADLINE_DIGITS: u32 = 13;
 /// Where the trace does not keep a word: a command's name, a removed member, a rank.
@@ -22,7 +22,10 @@ impl Run {
     #[inline]
     pub(super) fn log_set(&mut self, request: &Request, len: u32) {
         let arguments = [len, "PXAT".len() as u32, DEADLINE_DIGITS];
-        self.log(request, 3, &arguments[..if request.argument > 0 { 3 } else { 1 }]);
+        // Every way to set a TTL is logged as SET; the commonest other command is MSET.
+        let verb =
+            if request.argument == 0 && request.op == Op::Set && request.command != Request::SET { 4 } else { 3 };
+        self.log(request, verb, &arguments[..if request.argument > 0 { 3 } else { 1 }]);
     }
 
     pub(super) fn log_deadline(&mut self, request: &Request) {
