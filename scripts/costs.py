@@ -79,6 +79,20 @@ def study(binary: str, folder: Path, workload: str, shared: str, set_ups: list[s
     return holds
 
 
+def sayings(binary: str, folder: Path) -> None:
+    """Each answer is measured: two by the calibration, and one by a run that does little but overwrite keys."""
+    lines = [line.split() for line in (folder / "machine.calibration").read_text().splitlines()]
+    ns = {words[0]: float(words[1]) for words in lines if words[0].endswith("-ns")}
+    print(f"hz 10 to 100 costs {(98.5 * ns['tick-hz100-ns'] - 10 * ns['tick-hz10-ns']) / 1e9:.2%} of a core")
+    checksum, plain = ns["checksum-byte-ns"], ns["save-byte-ns"]
+    print(f"The checksum adds {checksum / plain:.0%} to a child's CPU for each byte", end="")
+    print(f", or {checksum / (plain + ns['compress-byte-ns']):.0%} with compression")
+    options = ["--rate", 80_000, "--requests", 800_000, "--keys", 100_000, "--skew", 0, "--size-spread", 0]
+    evictlab("generate", "ycsb-a", folder / "trace.evl", *options, "--size", 1000)
+    real = verify(binary, folder, "pipeline=64 save=4_1")["measured"]
+    print(f"With 40,000 uniform writes a second, a fork adds {real['cow_bytes_peak'] / real['used_memory']:.0%}")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default="redis-server")
@@ -90,6 +104,7 @@ def main() -> int:
             "| Workload | Settings | CPU, s | Copied, MiB | Fork, ms | p50, µs | p99, µs |\n|---|---|---|---|---|---|---|"
         )
         verdicts = [study(binary, folder, *each) for each in STUDIES]
+        sayings(binary, folder)
     return 0 if all(verdicts) else 1
 
 
