@@ -1,6 +1,7 @@
 """What the measuring scripts share: the release binary, and a private server with a minimal client."""
 
 import json
+import os
 import socket
 import subprocess
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = ROOT / "target/release/evictlab"
+BINARY = Path(os.environ.get("EVICTLAB", ROOT / "target/release/evictlab"))
 Run = dict[str, Any]
 
 

@@ -4,7 +4,9 @@ use crate::client::{Client, Values};
 use crate::{Error, Launcher};
 use evictlab_core::costs::Calibration;
 use evictlab_sdk::Rng;
-use std::io::{self, Write};
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -12,13 +14,12 @@ const KEYS: u32 = 200_000;
 const SMALL: usize = 100;
 const LARGE: usize = 2000;
 const LARGE_KEYS: u32 = 50_000;
-const SIZED_KEYS: u32 = 5000;
 const DEEP: usize = 32;
 /// Round trips a second at which the server sleeps between them.
 const GENTLE_RATE: f64 = 1000.0;
-/// A machine's speed drifts, so things that are compared take short turns, and each gets the median of its own.
-const TURNS: usize = 7;
-const TURN_SECONDS: f64 = 0.4;
+/// A machine's speed drifts, so things that are compared take short turns.
+const TURNS: usize = 5;
+const TURN_SECONDS: f64 = 0.3;
 const MIB: f64 = (1 << 20) as f64;
 
 fn median(mut samples: Vec<f64>) -> f64 {
@@ -26,19 +27,28 @@ fn median(mut samples: Vec<f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
-fn in_turns<const N: usize>(mut turn: impl FnMut() -> io::Result<[f64; N]>) -> io::Result<[f64; N]> {
-    let turns = (0..TURNS).map(|_| turn()).collect::<io::Result<Vec<_>>>()?;
-    Ok(std::array::from_fn(|index| median(turns.iter().map(|turn| turn[index]).collect())))
+/// For CPU, whose slow moments count in a total as much as the others.
+fn mean(samples: Vec<f64>) -> f64 {
+    samples.iter().sum::<f64>() / samples.len() as f64
 }
 
-fn key(number: u32) -> Vec<u8> {
-    format!("calibration:{number}").into_bytes()
+fn summarise<const N: usize>(turns: &[[f64; N]], average: fn(Vec<f64>) -> f64) -> [f64; N] {
+    std::array::from_fn(|index| average(turns.iter().map(|turn| turn[index]).collect()))
+}
+
+fn in_turns<const N: usize>(mut turn: impl FnMut() -> io::Result<[f64; N]>) -> io::Result<[f64; N]> {
+    Ok(summarise(&(0..TURNS).map(|_| turn()).collect::<io::Result<Vec<_>>>()?, median))
+}
+
+/// Keys of different sizes have different names.
+fn key(size: usize, number: u32) -> Vec<u8> {
+    format!("key:{size:04}:{number}").into_bytes()
 }
 
 fn load(client: &mut Client, keys: u32, size: usize, options: &[&[u8]]) -> io::Result<()> {
     let mut values = Values::new(100);
     for number in 0..keys {
-        client.queue(&[&[&b"SET"[..], &key(number), values.next(size)], options].concat());
+        client.queue(&[&[&b"SET"[..], &key(size, number), values.next(size)], options].concat());
         if client.queued() == 200 {
             client.send()?;
         }
@@ -58,28 +68,50 @@ struct Traffic {
     depth: usize,
     size: usize,
     keys: u32,
-    /// One command in this many is a SET, and the others are GETs.
+    /// One command in this many is a SET, every other one with a TTL. The rest are GETs.
     write_every: u32,
-    /// Round trips a second.
+    /// Each round trip is followed at once by another, with a SET.
+    fills: bool,
+    /// Round trips a second, fills left out.
     rate: f64,
     seconds: f64,
 }
 
+const SINGLE_WRITES: Traffic = Traffic {
+    depth: 1,
+    size: SMALL,
+    keys: 1000,
+    write_every: 1,
+    fills: false,
+    rate: GENTLE_RATE,
+    seconds: TURN_SECONDS,
+};
+
 /// For each round trip.
 fn traffic(
     client: &mut Client,
-    Traffic { depth, size, keys, write_every, rate, seconds }: Traffic,
+    Traffic { depth, size, keys, write_every, fills, rate, seconds }: Traffic,
 ) -> io::Result<(f64, f64)> {
-    let (mut rng, mut values) = (Rng::new(2), Values::new(100));
+    // Each turn draws other keys, which the processor's caches do not hold.
+    let (mut rng, mut values) = (Rng::new(RandomState::new().hash_one(0)), Values::new(100));
+    let mut queue = |client: &mut Client, must_write: bool| {
+        let name = key(size, rng.below(keys));
+        match (must_write || rng.below(write_every) == 0, rng.below(2) == 0) {
+            (true, true) => client.queue(&[b"SET", &name, values.next(size), b"EX", b"9000"]),
+            (true, false) => client.queue(&[b"SET", &name, values.next(size)]),
+            (false, _) => client.queue(&[b"GET", &name]),
+        }
+    };
     cost_of(client, |client| {
         let (started, mut trips) = (Instant::now(), 0.0);
         while started.elapsed().as_secs_f64() < seconds {
-            for _ in 0..depth {
-                let (name, writes) = (key(rng.below(keys)), rng.below(write_every) == 0);
-                if writes { client.queue(&[b"SET", &name, values.next(size)]) } else { client.queue(&[b"GET", &name]) }
-            }
+            (0..depth).for_each(|_| queue(client, false));
             client.sleep_until(started + Duration::from_secs_f64(trips / rate))?;
             client.send()?;
+            if fills {
+                queue(client, true);
+                client.send()?;
+            }
             trips += 1.0;
         }
         Ok(trips)
@@ -117,39 +149,40 @@ fn timer(client: &mut Client, machine: &mut Calibration) -> io::Result<()> {
     Ok(())
 }
 
-fn commands(client: &mut Client, machine: &mut Calibration) -> io::Result<()> {
-    load(client, KEYS, SMALL, &[])?;
-    let single =
-        Traffic { depth: 1, size: SMALL, keys: KEYS, write_every: 2, rate: f64::INFINITY, seconds: TURN_SECONDS };
-    let (brisk, gentle) = (Traffic { rate: 4.0 * GENTLE_RATE, ..single }, Traffic { rate: GENTLE_RATE, ..single });
-    let [busy, roused, woken, deep] = in_turns(|| {
-        let mut cpu = |kind: Traffic| traffic(client, kind).map(|(cpu, wall)| cpu - machine.tick_hz10_ns * wall / 1e8);
-        Ok([cpu(single)?, cpu(brisk)?, cpu(gentle)?, cpu(Traffic { depth: DEEP, ..gentle })?])
-    })?;
-    let (busy, per_command) = (busy.min(roused), ((deep - woken) / (DEEP - 1) as f64).max(0.0));
-    machine.round_trip_ns = (busy - per_command).max(0.0);
-    [machine.wake_short_ns, machine.wake_ns] = [roused - busy, (woken - busy).max(0.0)];
+/// CPU for a round trip of each of seven kinds of traffic, and for evicting a key.
+type CommandTurn = [f64; 8];
 
+/// Servers differ from one start to the next as well, so each turn has its own.
+fn command_turn(client: &mut Client, tick_ns: f64) -> io::Result<CommandTurn> {
+    load(client, KEYS, SMALL, &[])?;
+    load(client, LARGE_KEYS, LARGE, &[])?;
+    let busy = Traffic { size: SMALL, keys: KEYS, write_every: 2, rate: f64::INFINITY, ..SINGLE_WRITES };
+    let (brisk, gentle) = (Traffic { rate: 4.0 * GENTLE_RATE, ..busy }, Traffic { rate: GENTLE_RATE, ..busy });
+    let (deep, filled) = (Traffic { depth: DEEP, ..gentle }, Traffic { fills: true, ..gentle });
+    let (small, large) = (Traffic { depth: DEEP / 2, ..gentle }, Traffic { size: LARGE, keys: LARGE_KEYS, ..gentle });
+    let kinds = [busy, brisk, gentle, deep, filled, small, Traffic { depth: small.depth, ..large }];
+    let mut turn = CommandTurn::default();
+    for (kind, cost) in kinds.into_iter().zip(&mut turn) {
+        *cost = traffic(client, kind).map(|(cpu, wall)| cpu - tick_ns * wall / 1e8)?;
+    }
     client.call("CONFIG SET maxmemory-policy allkeys-lru")?;
-    let limit = client.info()?.get("used_memory") as u64 / 2;
-    (machine.evict_ns, _) = cost_of(client, |client| {
+    let limit = client.info()?.get("used_memory") as u64 / 4 * 3;
+    (turn[7], _) = cost_of(client, |client| {
         client.call(&format!("CONFIG SET maxmemory {limit}"))?;
         Ok(client.wait_until(|figures| figures.get("used_memory") < 1.02 * limit as f64)?.get("evicted_keys"))
     })?;
-    ["CONFIG SET maxmemory 0", "FLUSHALL"].into_iter().try_for_each(|line| client.call(line).map(drop))?;
+    Ok(turn)
+}
 
-    // The same keys in turn with both sizes, so that only the bytes differ.
-    let [extra] = in_turns(|| {
-        let mut cpu = |size| {
-            load(client, SIZED_KEYS, size, &[])?;
-            traffic(client, Traffic { depth: DEEP / 4, size, keys: SIZED_KEYS, seconds: TURN_SECONDS / 2.0, ..gentle })
-                .map(|(cpu, _)| cpu)
-        };
-        Ok([cpu(LARGE)? - cpu(SMALL)?])
-    })?;
-    machine.value_byte_ns = (extra / (DEEP / 4 * (LARGE - SMALL)) as f64).max(0.0);
+fn price_commands(turns: &[CommandTurn], machine: &mut Calibration) {
+    let [busy, roused, woken, deep, filled, small, large, evict] = summarise(turns, mean);
+    let (busy, per_command) = (busy.min(roused), ((deep - woken) / (DEEP - 1) as f64).max(0.0));
+    machine.round_trip_ns = (busy - per_command).max(0.0);
+    [machine.wake_short_ns, machine.wake_ns] = [roused - busy, (woken - busy).max(0.0)];
+    machine.wake_fill_ns = (filled - woken - busy).max(0.0);
+    machine.value_byte_ns = ((large - small) / (DEEP / 2 * (LARGE - SMALL)) as f64).max(0.0);
     machine.command_ns = (per_command - machine.value_byte_ns * SMALL as f64).max(0.0);
-    Ok(())
+    machine.evict_ns = evict;
 }
 
 /// Three servers take turns: without the AOF, with it, and syncing every write.
@@ -158,8 +191,7 @@ fn append_only(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Err
     let settings = ["appendonly yes", "appendfsync always"].map(String::from);
     let start = |index: usize| launcher.start(folders[index].path(), &settings[..index]);
     let mut servers = [start(0)?, start(1)?, start(2)?];
-    let single =
-        Traffic { depth: 1, size: SMALL, keys: 1000, write_every: 1, rate: GENTLE_RATE, seconds: TURN_SECONDS };
+    let single = SINGLE_WRITES;
     let (deep, busy) = (
         Traffic { depth: DEEP, seconds: TURN_SECONDS / 2.0, ..single },
         Traffic { rate: f64::INFINITY, seconds: 0.1, ..single },
@@ -176,12 +208,17 @@ fn append_only(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Err
     Ok(())
 }
 
-/// The fork's pause, the child's CPU and the memory in use.
-fn save(client: &mut Client) -> io::Result<[f64; 3]> {
+/// The fork's pause, the child's CPU, the memory in use, and how long the child waited for the disk.
+fn save(client: &mut Client, folder: &Path) -> io::Result<[f64; 4]> {
     let before = client.info()?;
     client.call("BGSAVE")?;
+    let forked = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let after = client.wait_until(|figures| figures.is_childless())?;
-    Ok([1e3 * after.get("latest_fork_usec"), after.children_cpu() - before.children_cpu(), after.get("used_memory")])
+    // The child's last act is to rename the file. The server notices only at its next tick.
+    let file = folder.join("dump.rdb").metadata()?;
+    let wall = 1e9 * (file.ctime() as f64 - forked.as_secs_f64()) + file.ctime_nsec() as f64;
+    let cpu = after.children_cpu() - before.children_cpu();
+    Ok([1e3 * after.get("latest_fork_usec"), cpu, after.get("used_memory"), (wall - cpu).max(0.0)])
 }
 
 /// Solves for the cost of a key and of a byte, from the small keys' total and the large ones'.
@@ -199,24 +236,23 @@ fn snapshots(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error
     let mut servers = [start(0)?, start(1)?, start(2)?];
     let mut measure = || {
         let [small, large, checked] = servers.each_mut().map(|server| &mut server.client);
-        let empty = in_turns(|| save(small))?;
+        let [small_folder, large_folder, checked_folder] = folders.each_ref().map(|folder| folder.path());
+        let empty = in_turns(|| save(small, small_folder))?;
         load(small, KEYS, SMALL, &[])?;
-        [&mut *large, &mut *checked].into_iter().try_for_each(|client| load(client, LARGE_KEYS, LARGE, &[]))?;
-        let mut fork_per_mib: f64 = 0.0;
+        load(checked, LARGE_KEYS, LARGE, &[])?;
         let times = in_turns(|| {
-            let saves = [save(small)?, save(large)?, save(checked)?];
-            // Results give the longest pause of a run, so the longest is calibrated.
-            fork_per_mib = saves
-                .iter()
-                .map(|[pause, _, used]| (pause - empty[0]) / ((used - empty[2]) / MIB))
-                .fold(fork_per_mib, f64::max);
-            Ok([saves[0][1], saves[1][1], saves[2][1] - saves[1][1]])
+            // Pages that were written since the last fork make the next one longer.
+            load(large, LARGE_KEYS, LARGE, &[])?;
+            let [pause, large_cpu, used, waiting] = save(large, large_folder)?;
+            let fork_per_mib = (pause - empty[0]).max(0.0) / ((used - empty[2]) / MIB);
+            let checksum = save(checked, checked_folder)?[1] - large_cpu;
+            Ok([save(small, small_folder)?[1], large_cpu, checksum, fork_per_mib, waiting])
         })?;
         large.call("CONFIG SET rdbcompression yes")?;
-        Ok((empty, fork_per_mib, times, median(vec![save(large)?[1], save(large)?[1], save(large)?[1]])))
+        Ok((empty, times, in_turns(|| save(large, large_folder))?[1]))
     };
     let measured = measure();
-    let (empty, fork_per_mib, [small, large, checksum], compressed) =
+    let (empty, [small, large, checksum, fork_per_mib, waiting], compressed) =
         measured.map_err(|error| launcher.explain(&servers, &error))?;
     drop(servers);
     let loaded = |client: &mut Client| {
@@ -228,44 +264,50 @@ fn snapshots(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error
     (machine.fork_ns, machine.child_ns, machine.fork_mib_ns) = (empty[0], empty[1], fork_per_mib);
     (machine.save_key_ns, machine.save_byte_ns) = per_key_and_byte(small - empty[1], large - empty[1]);
     (machine.load_key_ns, machine.load_byte_ns) = per_key_and_byte(small_load?, large_load?);
+    machine.disk_byte_ns = waiting / bytes;
     machine.checksum_byte_ns = checksum.max(0.0) / bytes;
     machine.compress_byte_ns = (compressed - large).max(0.0) / bytes;
     Ok(())
 }
 
-/// Neither needs the server: a large write with its sync, and a page fault with a page's copy.
-fn disk_and_pages(folder: &Path, machine: &mut Calibration) -> io::Result<()> {
+/// A page fault with a page's copy, which needs no server.
+fn page_copy_ns() -> f64 {
     const BYTES: usize = 32 << 20;
-    let (mut values, mut file) = (Values::new(100), std::fs::File::create(folder.join("probe"))?);
-    let bytes = values.next(BYTES);
-    file.write_all(bytes)?;
-    let started = Instant::now();
-    file.sync_all()?;
-    machine.disk_byte_ns = started.elapsed().as_nanos() as f64 / BYTES as f64;
-    let started = Instant::now();
+    let mut values = Values::new(100);
+    let (bytes, started) = (values.next(BYTES), Instant::now());
     // In pieces too small for huge pages.
     let copies: Vec<_> = bytes.chunks(256 << 10).map(<[u8]>::to_vec).collect();
-    machine.page_copy_ns = started.elapsed().as_nanos() as f64 / (BYTES / 4096) as f64;
+    let elapsed = started.elapsed();
     std::hint::black_box(copies);
-    Ok(())
+    elapsed.as_nanos() as f64 / (BYTES / 4096) as f64
 }
 
-type Experiment = fn(&mut Client, &mut Calibration) -> io::Result<()>;
+type Experiment = fn(&Launcher, &mut Calibration) -> Result<(), Error>;
 
 /// `progress` is told each stage and the share done before it.
 pub fn calibrate(launcher: &Launcher, progress: &dyn Fn(&str, f64)) -> Result<Calibration, Error> {
     let (release, allocator) = launcher.identify()?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut machine = Calibration { label: format!("{release}, {allocator}, {cores} cores"), ..Calibration::default() };
-    let experiments: [(&str, f64, Experiment); 2] = [("the timer", 0.0, timer), ("commands", 0.25, commands)];
-    for (stage, done, experiment) in experiments {
-        progress(stage, done);
-        launcher.with_server(launcher.private_folder()?.path(), &[], |client| experiment(client, &mut machine))?;
+    let experiments: [(&str, Experiment); 3] = [
+        ("the timer", |launcher, machine| {
+            launcher.with_server(launcher.private_folder()?.path(), &[], |client| timer(client, machine))
+        }),
+        ("the AOF", append_only),
+        ("snapshots", snapshots),
+    ];
+    // Commands are most of the CPU, so their turns are spread over the whole calibration.
+    let mut turns = Vec::new();
+    for (done, (stage, experiment)) in experiments.into_iter().enumerate() {
+        progress(stage, done as f64 / 3.0);
+        experiment(launcher, &mut machine)?;
+        progress("commands", (done as f64 + 0.5) / 3.0);
+        for _ in 0..3 {
+            let turn = |client: &mut Client| command_turn(client, machine.tick_hz10_ns);
+            turns.push(launcher.with_server(launcher.private_folder()?.path(), &[], turn)?);
+        }
     }
-    progress("the AOF", 0.55);
-    append_only(launcher, &mut machine)?;
-    progress("snapshots", 0.8);
-    snapshots(launcher, &mut machine)?;
-    disk_and_pages(launcher.private_folder()?.path(), &mut machine)?;
+    price_commands(&turns, &mut machine);
+    machine.page_copy_ns = page_copy_ns();
     Ok(machine)
 }

@@ -36,6 +36,7 @@ calibration! {
     round_trip_ns: "reading a client's commands and writing their replies",
     wake_short_ns: "waking up for a client after 0.2 ms",
     wake_ns: "waking up after 1 ms or more, with colder caches",
+    wake_fill_ns: "what that still adds to the fill that follows",
     tick_hz10_ns: "a tick at hz 10",
     tick_hz100_ns: "a tick at hz 100",
     tick_hz500_ns: "a tick at hz 500",
@@ -49,7 +50,7 @@ calibration! {
     disk_byte_ns: "waiting for each byte of a large write",
     fork_ns: "forking an empty server",
     fork_mib_ns: "forking each MiB in use",
-    page_copy_ns: "copying a page on write",
+    page_copy_ns: "copying a page on write, or filling a new one",
     child_ns: "a child that saves nothing",
     save_key_ns: "saving a key",
     save_byte_ns: "saving a byte",
@@ -70,7 +71,8 @@ impl Default for Calibration {
 impl Calibration {
     /// Errors give the line, the cause and the remedy.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut calibration = Self::blank();
+        // Files of release 0.1.0 lack this cost.
+        let mut calibration = Self { wake_fill_ns: 0.0, ..Self::blank() };
         let lines = text
             .split(['\n', '\r'])
             .map(|line| line.split('#').next().unwrap_or_default().trim_start_matches('\u{FEFF}').trim());

@@ -41,6 +41,9 @@ pub(crate) struct Prices {
     pub byte: u64,
     /// For a whole pipeline, after a short and after a long sleep.
     pub wake: [u64; 2],
+    /// The share of that, in 1024ths, which a fill pays again.
+    pub wake_again: u64,
+    pub page: u64,
     pub tick: u64,
     pub victim: u64,
     pub log_record: u32,
@@ -55,6 +58,12 @@ impl Prices {
             command: (machine.command_ns + machine.round_trip_ns / pipeline) as u32,
             byte: (machine.value_byte_ns * 1024.0) as u64,
             wake: [machine.wake_short_ns, machine.wake_ns].map(|ns| ns as u64),
+            wake_again: if config.pipeline > 1 {
+                0
+            } else {
+                (1024.0 * machine.wake_fill_ns / machine.wake_ns.max(1.0)).min(4096.0) as u64
+            },
+            page: machine.page_copy_ns as u64,
             tick: machine.tick_ns(1e6 / config.tick_period as f64) as u64,
             // The calibration samples five keys, which is about half of a victim's cost.
             victim: (machine.evict_ns * (0.5 + 0.1 * f64::from(config.setup.samples))) as u64,

@@ -54,6 +54,9 @@ pub(crate) struct Queue {
     streak: (u64, u64),
     busy: u64,
     waking: u64,
+    latest_wake: u64,
+    /// The most pages that the server has used.
+    pages: Option<u64>,
     longest_stall: u64,
     fsyncs: u64,
 }
@@ -78,6 +81,8 @@ impl Queue {
             streak: (0, 0),
             busy: 0,
             waking: 0,
+            latest_wake: 0,
+            pages: None,
             longest_stall: 0,
             fsyncs: 0,
         }
@@ -90,6 +95,16 @@ impl Queue {
         }
         self.held.push(Job { service_ns: self.prices.command, follows, syncs: false });
         self.cpu.commands += f64::from(self.prices.command);
+    }
+
+    /// The kernel must supply each page that the server has not used before.
+    #[inline]
+    pub fn grow_to(&mut self, used_memory: u64) {
+        let (pages, most) = (used_memory >> 12, self.pages.get_or_insert(used_memory >> 12));
+        if pages > *most {
+            // A new table's pages are touched bit by bit, so they hold up no one command.
+            self.cpu.commands += ((pages - std::mem::replace(most, pages)) * self.prices.page) as f64;
+        }
     }
 
     /// Adds to the work of the latest command.
@@ -153,7 +168,11 @@ impl Queue {
             self.next_tick += ticks * self.tick_period;
             self.free_at = self.free_at.max(self.next_tick - self.tick_period) + self.prices.tick;
         }
-        let wake = self.wake_ns(arrival.saturating_sub(self.free_at));
+        let wake = match job.follows {
+            true => (self.latest_wake * self.prices.wake_again) >> 10,
+            false => self.wake_ns(arrival.saturating_sub(self.free_at)),
+        };
+        self.latest_wake = wake;
         let service = u64::from(job.service_ns) + wake;
         self.waking += wake;
         if self.group.room > 0 && arrival <= self.group.sync_begins {

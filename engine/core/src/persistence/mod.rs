@@ -235,8 +235,8 @@ impl Persistence {
     }
 
     #[inline]
-    pub fn copying(&mut self) -> Option<&mut Copying> {
-        self.child.as_mut().map(|child| &mut child.copying)
+    pub fn copying(&mut self, now: Micros) -> Option<&mut Copying> {
+        self.child.as_mut().filter(|child| now < child.ends).map(|child| &mut child.copying)
     }
 
     fn next_sync(&self) -> Micros {

@@ -19,6 +19,7 @@ impl<I: Index> Server<I> {
     #[inline]
     pub fn receive(&mut self, follows: bool) {
         self.queue.arrive(self.now, follows);
+        self.queue.grow_to(self.used);
     }
 
     /// The current command reads or writes this many bytes of values.
@@ -70,7 +71,7 @@ impl<I: Index> Server<I> {
         let key =
             Dataset::of_key(key_len, value, entry.has_ttl(), self.saved_stamp_bytes, [header, entry.bytes - header]);
         self.dataset.add(key, if matches!(change, Change::Stored | Change::Overwritten) { 1 } else { -1 });
-        match (self.persistence.copying(), change) {
+        match (self.persistence.copying(self.now), change) {
             (Some(copying), Change::Stored) => copying.store(slot, key.value_memory),
             // A change to a collection rewrites about one element of it.
             (Some(copying), Change::Overwritten) => {
