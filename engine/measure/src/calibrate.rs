@@ -221,6 +221,22 @@ fn save(client: &mut Client, folder: &Path) -> io::Result<[f64; 4]> {
     Ok([1e3 * after.get("latest_fork_usec"), cpu, after.get("used_memory"), (wall - cpu).max(0.0)])
 }
 
+/// A long pause, as results give the longest, and the memory in use. Pages that were copied under earlier children
+/// lie scattered, as in a server that has run for a while, and that can double the time to fork them.
+fn fork_under_writes(client: &mut Client) -> io::Result<[f64; 2]> {
+    let mut forks = Vec::new();
+    client.call("CONFIG SET rdbcompression no")?;
+    for _ in 0..=TURNS {
+        client.call("BGSAVE")?;
+        traffic(client, Traffic { depth: DEEP, size: LARGE, keys: LARGE_KEYS, rate: f64::INFINITY, ..SINGLE_WRITES })?;
+        let after = client.wait_until(|figures| figures.is_childless())?;
+        forks.push([1e3 * after.get("latest_fork_usec"), after.get("used_memory")]);
+    }
+    forks.sort_by(|a, b| b[0].total_cmp(&a[0]));
+    // The very longest may be a chance delay.
+    Ok(forks[1])
+}
+
 /// Solves for the cost of a key and of a byte, from the small keys' total and the large ones'.
 fn per_key_and_byte(small: f64, large: f64) -> (f64, f64) {
     let (small, large) = (small / f64::from(KEYS), large / f64::from(LARGE_KEYS));
@@ -239,20 +255,18 @@ fn snapshots(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error
         let [small_folder, large_folder, checked_folder] = folders.each_ref().map(|folder| folder.path());
         let empty = in_turns(|| save(small, small_folder))?;
         load(small, KEYS, SMALL, &[])?;
-        load(checked, LARGE_KEYS, LARGE, &[])?;
+        [&mut *large, &mut *checked].into_iter().try_for_each(|client| load(client, LARGE_KEYS, LARGE, &[]))?;
         let times = in_turns(|| {
-            // Pages that were written since the last fork make the next one longer.
-            load(large, LARGE_KEYS, LARGE, &[])?;
-            let [pause, large_cpu, used, waiting] = save(large, large_folder)?;
-            let fork_per_mib = (pause - empty[0]).max(0.0) / ((used - empty[2]) / MIB);
-            let checksum = save(checked, checked_folder)?[1] - large_cpu;
-            Ok([save(small, small_folder)?[1], large_cpu, checksum, fork_per_mib, waiting])
+            let [_, large_cpu, _, waiting] = save(large, large_folder)?;
+            Ok([save(small, small_folder)?[1], large_cpu, save(checked, checked_folder)?[1] - large_cpu, waiting])
         })?;
-        large.call("CONFIG SET rdbcompression yes")?;
-        Ok((empty, times, in_turns(|| save(large, large_folder))?[1]))
+        checked.call("CONFIG SET rdbcompression yes")?;
+        let compressed = median((0..3).map(|_| Ok(save(checked, checked_folder)?[1])).collect::<io::Result<_>>()?);
+        let [pause, used] = fork_under_writes(checked)?;
+        Ok((empty, times, compressed, (pause - empty[0]).max(0.0) / ((used - empty[2]) / MIB)))
     };
     let measured = measure();
-    let (empty, [small, large, checksum, fork_per_mib, waiting], compressed) =
+    let (empty, [small, large, checksum, waiting], compressed, fork_per_mib) =
         measured.map_err(|error| launcher.explain(&servers, &error))?;
     drop(servers);
     let loaded = |client: &mut Client| {
@@ -266,7 +280,7 @@ fn snapshots(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error
     (machine.load_key_ns, machine.load_byte_ns) = per_key_and_byte(small_load?, large_load?);
     machine.disk_byte_ns = waiting / bytes;
     machine.checksum_byte_ns = checksum.max(0.0) / bytes;
-    machine.compress_byte_ns = (compressed - large).max(0.0) / bytes;
+    machine.compress_byte_ns = (compressed - large - checksum).max(0.0) / bytes;
     Ok(())
 }
 
