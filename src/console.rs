@@ -37,7 +37,7 @@ pub fn usage_error(text: &str) {
 }
 
 /// A URL that was given in the wrong place comes back in a message about a file or an option.
-fn without_logins(message: &str) -> String {
+pub fn without_logins(message: &str) -> String {
     let hide = |word: &str| match (word.find("://"), word.rfind('@')) {
         (Some(scheme), Some(login)) if scheme < login && !word.contains("PASSWORD") => {
             format!("{}://…{}", &word[..scheme], &word[login..])

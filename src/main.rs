@@ -5,9 +5,10 @@ mod commands;
 mod console;
 mod failure;
 mod output;
+mod provenance;
 
 use clap::{Parser, Subcommand};
-use commands::{compare, convert, demo, generate, inspect, measure, plugin, record, settings};
+use commands::{compare, convert, demo, generate, inspect, measure, plan, plugin, record, report, settings, study};
 use failure::Failure;
 use std::process::ExitCode;
 
@@ -15,7 +16,8 @@ const EXAMPLES: &str = "\
 Examples:
   evictlab demo
   evictlab compare trace.csv --policy allkeys-lru,allkeys-lfu,./mine.wasm --maxmemory 1gb,2gb
-  evictlab record redis://localhost live.evl --duration 10m && evictlab compare live.evl
+  evictlab record redis://localhost live.evl --duration 10m && evictlab plan live.evl --target-hit-ratio 95%
+  evictlab run redis-policies
   evictlab plugin new mine --lang rust
 
 Exit codes: 0 success; 2 bad usage, input or plugin; 1 anything else.";
@@ -35,6 +37,12 @@ enum Command {
     /// Replay every combination of the listed values
     #[command(after_help = compare::EXAMPLES)]
     Compare(Box<compare::Arguments>),
+    /// Find the least memory, and the settings, that reach a hit ratio
+    Plan(Box<plan::Arguments>),
+    /// Run a saved experiment, or a ready one
+    Run(study::Arguments),
+    /// Render and merge saved results
+    Report(report::Arguments),
     /// Record a live server: its keys, settings and requests, but no values
     Record(record::Arguments),
     /// Describe a trace, a snapshot, a conf or an INFO dump
@@ -58,6 +66,9 @@ fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Demo(arguments) => demo::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Run(arguments) => study::run(arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),

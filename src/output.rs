@@ -2,7 +2,8 @@
 
 use crate::console::{self, write_failure};
 use crate::failure::Failure;
-use evictlab_reports::{Results, to_csv, to_table};
+use evictlab_reports::{Results, to_csv, to_figures, to_html, to_markdown, to_table};
+use std::borrow::Cow;
 use std::fs::{File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -63,46 +64,99 @@ pub struct ResultOptions {
     /// Print JSON instead of the table
     #[arg(long, help_heading = "Output")]
     json: bool,
-    /// Also write the results to a .json or .csv file; may be repeated
+    /// Also write a .html report, .md, .json, .csv, or the main figure as .svg (each figure, with {} in the name); may be repeated
     #[arg(long, value_name = "FILE", help_heading = "Output")]
-    out: Vec<PathBuf>,
+    pub out: Vec<PathBuf>,
+    /// The policy that others are measured against [default: allkeys-lru, lru, or the first]
+    #[arg(long, value_name = "POLICY", help_heading = "Output")]
+    pub baseline: Option<String>,
 }
 
-type Form = fn(&Results) -> String;
+/// Gives each file's path and content.
+type Form = fn(&Path, &Results) -> Vec<(PathBuf, String)>;
+
+fn figures(path: &Path, results: &Results) -> Vec<(PathBuf, String)> {
+    let (name, figures) = (path.file_name().unwrap_or_default().to_string_lossy(), to_figures(results).into_iter());
+    match name.contains("{}") {
+        true => figures.map(|(figure, svg)| (path.with_file_name(name.replace("{}", &figure)), svg)).collect(),
+        false => figures.take(1).map(|(_, svg)| (path.into(), svg)).collect(),
+    }
+}
+
+fn form(path: &Path) -> Result<Form, Failure> {
+    match &*extension(path) {
+        "json" => Ok(|path, results| vec![(path.into(), results.to_json())]),
+        "csv" => Ok(|path, results| vec![(path.into(), to_csv(results))]),
+        "html" | "htm" => Ok(|path, results| vec![(path.into(), to_html(results))]),
+        "md" => Ok(|path, results| vec![(path.into(), to_markdown(results))]),
+        "svg" => Ok(figures),
+        _ => Err(Failure::input(format!(
+            "{}: the extension picks the form; end the name with .html, .md, .svg, .json or .csv",
+            path.display()
+        ))),
+    }
+}
 
 impl ResultOptions {
-    fn form(path: &Path) -> Result<Form, Failure> {
-        match &*extension(path) {
-            "json" => Ok(Results::to_json),
-            "csv" => Ok(to_csv),
-            _ => Err(Failure::input(format!(
-                "{}: the extension picks the form; end the name with .json or .csv",
-                path.display()
-            ))),
-        }
+    /// Whether the results need what only a report shows, now or later.
+    pub fn is_detailed(&self) -> bool {
+        self.out.iter().any(|path| extension(path) != "csv")
     }
 
     /// Call before the work, so that a wrong name does not waste it.
     pub fn check(&self, inputs: &[&Path]) -> Result<(), Failure> {
-        self.out.iter().try_for_each(|path| Self::form(path).and_then(|_| Pending::create(path, inputs)).map(drop))
+        Self::check_files(&self.out, inputs)
     }
 
-    pub fn show(&self, results: &Results) -> Result<(), Failure> {
-        for path in self.out.iter().filter(|_| !results.runs.is_empty()) {
-            let pending = Pending::create(path, &[])?;
-            pending
-                .file()
-                .write_all(Self::form(path)?(results).as_bytes())
-                .map_err(|error| write_failure(&path.display().to_string(), &error))?;
-            pending.commit()?;
+    pub fn check_files(outputs: &[PathBuf], inputs: &[&Path]) -> Result<(), Failure> {
+        outputs.iter().try_for_each(|path| form(path).and_then(|_| Pending::create(path, inputs)).map(drop))
+    }
+
+    fn with_baseline<'a>(&self, results: &'a Results) -> Cow<'a, Results> {
+        match &self.baseline {
+            Some(name) => Cow::Owned(Results { baseline: Some(name.clone()), ..results.clone() }),
+            None => Cow::Borrowed(results),
         }
-        let printed = console::print(&if self.json { results.to_json() } else { to_table(results) });
+    }
+
+    pub fn write(&self, results: &Results) -> Result<(), Failure> {
+        let results = self.with_baseline(results);
+        // A study's part may have no runs, and the merge must still find it.
+        let is_part = results.study.as_ref().is_some_and(|study| study.part.is_some());
+        for path in self.out.iter().filter(|it| !results.runs.is_empty() || (is_part && extension(it) == "json")) {
+            let files = form(path)?(path, &results);
+            if files.is_empty() {
+                console::say("note", &format!("{} is not written: these runs have nothing to chart", path.display()));
+            }
+            for (path, content) in files {
+                let (pending, name) = (Pending::create(&path, &[])?, path.display().to_string());
+                pending.file().write_all(content.as_bytes()).map_err(|error| write_failure(&name, &error))?;
+                pending.commit()?;
+                console::say("wrote", &name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn print(&self, results: &Results) -> Result<(), Failure> {
+        let results = self.with_baseline(results);
+        let printed = console::print(&if self.json { results.to_json() } else { to_table(&results) });
         if printed.is_ok() {
             console::notes(&results.notes);
+            if let Some(name) = results.baseline.as_ref().filter(|_| !results.has_baseline()) {
+                console::say(
+                    "note",
+                    &format!("no ranked run is {name}, so there is no baseline; `report --baseline` can name another"),
+                );
+            }
             for run in results.runs.iter().filter(|_| !self.json) {
                 run.log.iter().for_each(|line| console::say("log", line));
             }
         }
         if results.failures.is_empty() { printed } else { Err(Failure::Input(results.failures.clone())) }
+    }
+
+    pub fn show(&self, results: &Results) -> Result<(), Failure> {
+        self.write(results).and_then(|()| self.print(results))
     }
 }

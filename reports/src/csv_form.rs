@@ -1,5 +1,7 @@
 //! A row for each run, with nested fields as `group.name`.
 
+use crate::ranking::Standing;
+use crate::setups::Comparison;
 use crate::{Basis, Results};
 use serde_json::Value;
 use std::collections::HashMap;
@@ -26,9 +28,20 @@ fn as_text(text: &str) -> String {
 
 pub fn to_csv(results: &Results) -> String {
     let (mut columns, mut rows) = (Vec::<String>::new(), Vec::new());
+    let comparisons = Comparison::all(results);
+    let standing = |comparison| Standing::all(comparison, results.baseline.as_deref());
+    let standings: HashMap<_, _> = comparisons
+        .iter()
+        .flat_map(standing)
+        .flat_map(|it| it.setup.runs.iter().map(move |&run| (std::ptr::from_ref(run), it)))
+        .collect();
     for run in &results.runs {
         let mut cells = Vec::new();
         flatten("", serde_json::to_value(run).expect("results are plain data"), &mut cells);
+        if let Some(standing) = standings.get(&std::ptr::from_ref(run)) {
+            let fields = serde_json::json!({"rank": standing.rank, "miss_reduction": standing.miss_reduction});
+            flatten("", fields, &mut cells);
+        }
         let Basis { modelled, measured, counted } = &results.basis;
         cells.push((
             "basis".into(),

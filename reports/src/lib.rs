@@ -1,13 +1,45 @@
 //! Results, and the forms that they are shown in. Nothing here knows how they were made.
 
+mod chart;
+mod columns;
 mod csv_form;
+mod figures;
+mod findings;
+mod html;
 mod inspection;
+mod markdown;
+mod merge;
+mod plan;
+mod provenance;
+mod ranking;
+mod report;
 mod results;
+mod score;
+mod setups;
+mod sheet;
 mod table;
 pub mod text;
 mod verification;
 
 pub use csv_form::to_csv;
+pub use html::to_html;
 pub use inspection::{Inspection, PatternRow, Spread};
+pub use markdown::to_markdown;
+pub use merge::{from_json, merge};
+pub use plan::{Change, Plan, Planned, RamItem, Role};
+pub use provenance::{Input, Provenance, Study};
+pub use report::to_figures;
 pub use results::*;
+pub use score::{Score, chance_margin};
 pub use table::to_table;
+
+/// The ready studies: each name, and its file.
+pub const STUDIES: &[(&str, &str)] = &[
+    ("redis-policies", include_str!("../studies/redis-policies.toml")),
+    ("samples", include_str!("../studies/samples.toml")),
+    ("lfu-settings", include_str!("../studies/lfu-settings.toml")),
+    ("research-policies", include_str!("../studies/research-policies.toml")),
+    ("hz", include_str!("../studies/hz.toml")),
+    ("persistence", include_str!("../studies/persistence.toml")),
+    ("hot-rows", include_str!("../studies/hot-rows.toml")),
+];

@@ -1,6 +1,7 @@
 //! The results' JSON schema. Names follow Redis's INFO; sizes are bytes and ratios are fractions.
 
-use serde::{Deserialize, Serialize};
+use crate::{Planned, Provenance, Role, Study};
+use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 
 /// Fields may be added within a schema; none is removed or changed.
@@ -10,7 +11,19 @@ pub const SCHEMA: u32 = 1;
 #[serde(default)]
 pub struct Results {
     pub schema: u32,
+    #[serde(flatten)]
+    pub planned: Option<Planned>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub study: Option<Study>,
     pub runs: Vec<Run>,
+    /// Clairvoyant runs that were added for the charts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<Run>,
+    /// The policy that others are measured against, if the user named one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub provenance: Vec<Provenance>,
     pub basis: Basis,
     /// Runs that a plugin ended, one message each.
     pub failures: Vec<String>,
@@ -32,6 +45,12 @@ pub struct Run {
     /// Those that were given or derived; the rest have their defaults.
     pub settings: BTreeMap<String, String>,
     pub seed: u64,
+    /// What the run is to a plan. Its other probes have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// Which of a study's workloads and sweeps it belongs to, counted through both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<u32>,
 
     pub requests: u64,
     pub warmup_requests: u64,
@@ -42,6 +61,9 @@ pub struct Run {
     pub hit_ratio: Option<f64>,
     pub byte_hit_ratio: Option<f64>,
     pub misses_by_cause: MissCauses,
+    /// The same set-up with other seeds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repeats: Vec<Repeat>,
 
     pub keys: u64,
     pub keys_with_ttl: u64,
@@ -72,6 +94,41 @@ pub struct Run {
     /// By `POLICY.NAME`.
     pub counters: BTreeMap<String, u64>,
     pub log: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "on_one_line")]
+    pub timeline: Vec<Moment>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prefixes: Vec<PrefixRow>,
+}
+
+fn on_one_line<S: Serializer>(moments: &[Moment], serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::value::to_raw_value(moments).map_err(serde::ser::Error::custom)?.serialize(serializer)
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Repeat {
+    pub seed: u64,
+    pub hit_ratio: f64,
+}
+
+/// The step of a run that ends `seconds` after counting began.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Moment {
+    pub seconds: f64,
+    pub hit_ratio: Option<f64>,
+    pub used_memory: u64,
+    pub backend_reads_per_second: f64,
+}
+
+/// The keys whose names have one pattern. `keys` and `memory` are at the end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PrefixRow {
+    pub pattern: String,
+    pub hits: u64,
+    pub misses: u64,
+    pub keys: u64,
+    pub memory: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +139,8 @@ pub struct MissCauses {
     pub evicted: u64,
     pub expired: u64,
     pub deleted: u64,
+    /// Its latest write was refused, or the policy turned it away.
+    pub refused: u64,
 }
 
 /// The parts of `used_memory` at the end.
@@ -206,6 +265,13 @@ pub struct Recording {
 impl Results {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("results are plain data") + "\n"
+    }
+
+    /// Adds a failure unless it is there.
+    pub fn fail(&mut self, failure: String) {
+        if !self.failures.contains(&failure) {
+            self.failures.push(failure);
+        }
     }
 
     /// Adds a note unless it is there.

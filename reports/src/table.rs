@@ -1,209 +1,152 @@
-//! The terminal's table. What all runs share goes above it; what differs gets a column.
+//! The table of runs. What all runs share goes above it; what differs gets a column.
 
-use crate::text::{bytes, count, grid, inert, percent, seconds};
-use crate::{Costs, Results, Run};
-use std::collections::BTreeSet;
+use crate::columns::{self, Figure};
+use crate::setups::{Choice, Comparison, Setup};
+use crate::sheet::{Cell, Sheet};
+use crate::text::{count, inert, percent, seconds};
+use crate::{Plan, Results, Run, ranking};
 
-/// Repeat runs of a sampled policy differ by about this much, so a smaller lead is a tie.
-const TIE: f64 = 0.0005;
+type Column<'a> = (String, Box<dyn Fn(&Setup, &Run) -> Cell + 'a>);
 
-pub(crate) type Cell<'a> = Box<dyn Fn(&Run) -> String + 'a>;
-
-fn column<'a>(name: &str, cell: impl Fn(&Run) -> String + 'a) -> (String, Cell<'a>) {
+fn column<'a>(name: &str, cell: impl Fn(&Setup, &Run) -> Cell + 'a) -> Column<'a> {
     (name.into(), Box::new(cell))
 }
 
-fn limit(run: &Run) -> String {
-    match (run.maxmemory, run.max_keys) {
-        (0, 0) => "none".into(),
-        (0, keys) => format!("{} keys", count(keys)),
-        (maxmemory, _) => bytes(maxmemory),
-    }
+fn of_figure<'a>(Figure { name, unit, of }: Figure) -> Column<'a> {
+    column(name, move |_, run| of(run).map_or(Cell::text("-"), |number| Cell::number(number, unit.text(number))))
 }
 
-fn ratio(ratio: Option<f64>) -> String {
-    ratio.map_or("no reads".into(), percent)
-}
-
-/// A clairvoyant policy is a bound, not a choice, and one that refuses writes is not a working cache.
-fn score(run: &Run) -> Option<f64> {
-    let settled = run.recording.as_ref().map_or(run.hit_ratio, |recording| recording.settled_hit_ratio);
-    settled.filter(|_| !run.clairvoyant && (run.rejected_writes == 0 || run.server == "ideal"))
-}
-
-/// Whether the run beats another at its limit, and none beats it.
-fn is_best(run: &Run, runs: &[&Run]) -> bool {
-    let rivals = || runs.iter().filter(|other| (other.maxmemory, other.max_keys) == (run.maxmemory, run.max_keys));
-    score(run).is_some_and(|own| {
-        rivals().all(|other| score(other).is_none_or(|theirs| theirs <= own + TIE))
-            && rivals().any(|other| !other.clairvoyant && score(other).is_none_or(|theirs| theirs < own - TIE))
+fn of_choice(choice: &Choice) -> Column<'_> {
+    column(choice.name(), move |_, run| {
+        let limit = Some(run.maxmemory + run.max_keys).filter(|&limit| limit > 0).unwrap_or(u64::MAX);
+        Cell { text: choice.value(run), number: (*choice == Choice::Limit).then_some(limit as f64) }
     })
 }
 
-fn set_up<'a>(runs: &[&'a Run]) -> Vec<(String, Cell<'a>)> {
-    let mut columns = vec![
-        column("server", |run| run.server.clone()),
-        column("limit", limit),
-        column("policy", |run| run.policy.clone()),
-        column("expiry", |run| run.expiry.clone()),
-    ];
-    let settings: BTreeSet<_> = runs.iter().flat_map(|run| run.settings.keys()).collect();
-    columns.extend(settings.into_iter().map(|name| {
-        column(name, move |run| {
-            run.settings.get(name).map_or("-", |value| if value.is_empty() { "none" } else { value }).into()
-        })
-    }));
-    columns.push(column("seed", |run| run.seed.to_string()));
-    columns
+fn ratio(ratio: Option<f64>, is_marked: bool, otherwise: &str) -> Cell {
+    let mark = if is_marked { "* " } else { "" };
+    ratio.map_or(Cell::text(otherwise), |ratio| Cell::number(ratio, format!("{mark}{}", percent(ratio))))
 }
 
-fn figures<'a>(runs: &'a [&'a Run]) -> Vec<(String, Cell<'a>)> {
-    let mark = move |run: &Run| if is_best(run, runs) { "* " } else { "" };
-    let recordings = || runs.iter().filter_map(|run| run.recording.as_ref());
-    let mut columns = Vec::new();
-    if recordings().any(|recording| !recording.as_recorded) {
-        columns.push(column("hit ratio", |run| ratio(run.hit_ratio)));
-        columns.push(column("settled", move |run| {
-            let settled = run.recording.as_ref().and_then(|recording| recording.settled_hit_ratio);
-            settled.map_or("too short".into(), |settled| format!("{}{}", mark(run), percent(settled)))
+fn hit_ratios<'a>(comparison: &Comparison) -> Vec<Column<'a>> {
+    let recordings = || comparison.runs.iter().filter_map(|run| run.recording.as_ref());
+    let settles = recordings().any(|recording| !recording.as_recorded);
+    let mut columns =
+        vec![column("hit ratio", move |setup, run| ratio(run.hit_ratio, setup.is_best && !settles, "no reads"))];
+    if settles {
+        columns.push(column("settled", |setup, run| {
+            ratio(run.recording.as_ref().and_then(|it| it.settled_hit_ratio), setup.is_best, "too short")
         }));
-    } else {
-        columns.push(column("hit ratio", move |run| format!("{}{}", mark(run), ratio(run.hit_ratio))));
     }
     if recordings().any(|recording| recording.as_recorded && recording.observed_hit_ratio.is_some()) {
-        let observed =
-            |run: &Run| run.recording.as_ref().filter(|it| it.as_recorded).and_then(|it| it.observed_hit_ratio);
-        columns.push(column("observed", move |run| observed(run).map_or(String::new(), percent)));
+        columns.push(column("observed", |_, run| {
+            ratio(run.recording.as_ref().filter(|it| it.as_recorded).and_then(|it| it.observed_hit_ratio), false, "")
+        }));
     }
-    columns.extend([
-        column("byte hits", |run| run.byte_hit_ratio.map_or("-".into(), percent)),
-        column("keys", |run| count(run.keys)),
-        column("memory", |run| bytes(run.used_memory)),
-        column("evicted", |run| count(run.evicted_keys)),
-        column("expired", |run| count(run.expired_keys)),
-        column("refused", |run| count(run.rejected_writes)),
-    ]);
-    columns
-}
-
-/// The columns that the swept or given settings affect. `~` marks those that are modelled.
-fn cost_columns<'a>(Topics { expiry, persistence, load }: Topics) -> Vec<(String, Cell<'a>)> {
-    let cost = |name, cell: fn(&Run, &Costs) -> String| {
-        column(name, move |run| run.costs.as_ref().map_or("-".into(), |costs| cell(run, costs)))
-    };
-    let mut columns = Vec::new();
-    if expiry {
-        columns.extend([
-            column("dead keys", |run| count(run.stale_keys_mean.round() as u64)),
-            column("dead bytes", |run| bytes(run.stale_bytes_mean as u64)),
-            column("reclaimed in", |run| seconds(run.reclaim_seconds_mean)),
-            cost("~timer CPU", |run, costs| of_a_core(costs.cpu_seconds.cron + costs.cpu_seconds.expiry, run)),
-        ]);
-    }
-    if persistence {
-        columns.extend([
-            cost("to disk", |run, costs| {
-                format!("{}/s", bytes((costs.disk_bytes_written as f64 / run.seconds.max(1.0)) as u64))
-            }),
-            cost("on disk", |_, costs| bytes(costs.disk_bytes_peak)),
-            cost("fsyncs", |_, costs| count(costs.aof_fsyncs)),
-            cost("forks", |_, costs| count(costs.aof_rewrites + costs.rdb_saves)),
-            cost("~crash loses", |_, costs| {
-                format!("{} in {}", count(costs.crash_loss_max), seconds(costs.crash_loss_seconds_max))
-            }),
-            cost("~restart", |_, costs| seconds(costs.restart_seconds)),
-            cost("~peak RAM", |_, costs| bytes(costs.ram_peak)),
-        ]);
-    }
-    if expiry || persistence || load {
-        columns.extend([
-            cost("~CPU", |run, costs| of_a_core(costs.cpu_seconds_total, run)),
-            cost("~p99", |_, costs| seconds(costs.latency_us.p99 / 1e6)),
-            cost("~stall", |_, costs| seconds(costs.stall_us_max / 1e6)),
-        ]);
+    if comparison.setups.iter().any(|setup| setup.hit_ratio.is_some_and(|it| it.seeds > 1)) {
+        columns.push(column("over seeds", |setup, _| match setup.hit_ratio.filter(|it| it.seeds > 1) {
+            Some(it) => Cell::number(it.high - it.low, format!("{:.2}–{}", 100.0 * it.low, percent(it.high))),
+            None => Cell::text(""),
+        }));
     }
     columns
 }
 
-fn of_a_core(cpu_seconds: f64, run: &Run) -> String {
-    if run.seconds > 0.0 { percent(cpu_seconds / run.seconds) } else { "-".into() }
-}
-
-#[derive(Clone, Copy)]
-struct Topics {
-    expiry: bool,
-    persistence: bool,
-    load: bool,
-}
-
-impl Topics {
-    fn of(swept: &[String], runs: &[&Run]) -> Self {
-        let sweeps = |names: &[&str]| swept.iter().any(|swept| names.iter().any(|name| swept.contains(name)));
-        let persists = |run: &&Run| {
-            run.settings.get("appendonly").is_some_and(|it| it == "yes")
-                || run.settings.get("save").is_some_and(|it| !it.is_empty())
-        };
-        let sizes_or_policies =
-            sweeps(&["limit"]) || runs.iter().any(|run| run.policy != runs[0].policy) || runs[0].recording.is_some();
-        Self {
-            expiry: sweeps(&["expir", "hz"]),
-            persistence: sweeps(&["append", "aof", "save", "rdb", "disk", "compressed"])
-                || (!sizes_or_policies && runs.iter().any(persists)),
-            load: sweeps(&["clients", "pipeline", "maxmemory-samples"]),
-        }
+fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
+    let has = |test: fn(&str) -> bool| columns.iter().any(|(name, _)| test(name));
+    let costs = comparison.runs.iter().find_map(|run| run.costs.as_ref()).filter(|_| has(|name| name.starts_with('~')));
+    let assumed = [("clients", "50 clients"), ("pipeline", "no pipelining")]
+        .into_iter()
+        .filter(|(name, _)| !comparison.runs[0].settings.contains_key(*name));
+    let assumed: String = assumed.map(|(_, what)| format!("; {what} assumed")).collect();
+    let modelled = costs.map(|costs| {
+        format!(
+            "~ is modelled. Calibration: {}{assumed}. CPU is of one core; a crash is at the worst moment.",
+            costs.calibration
+        )
+    });
+    let mut counted =
+        format!("{} are counted by simulation", if modelled.is_some() { "Other figures" } else { "Figures" });
+    if has(|name| name == "observed") {
+        counted += "; the observed one was measured by the server";
     }
+    if comparison.setups.iter().any(|setup| setup.is_best) {
+        counted += ". * is the best hit ratio at its limit, or ties with it";
+    }
+    modelled.into_iter().chain([counted + "."]).collect()
 }
 
-fn one_trace(runs: &[&Run]) -> String {
-    let first = runs[0];
-    let is_swept = |(name, cell): &(String, Cell)| name == "policy" || runs.iter().any(|run| cell(run) != cell(first));
-    let (mut columns, shared): (Vec<_>, Vec<_>) = set_up(runs).into_iter().partition(is_swept);
-    let shared: Vec<_> = shared.iter().map(|(name, cell)| format!("{name} {}", cell(first))).collect();
+pub(crate) fn runs_sheet(comparison: &Comparison) -> Sheet {
+    let (first, choices) = (comparison.runs[0], Choice::all(&comparison.runs));
+    let (swept, shared): (Vec<_>, Vec<_>) =
+        choices.iter().partition(|it| **it == Choice::Policy || comparison.swept.contains(it));
     let warmup = if first.warmup_requests > 0 {
         format!(", after a warm-up of {}", count(first.warmup_requests))
     } else {
         String::new()
     };
-    let title = format!("{}: {} requests over {}{warmup}", first.trace, count(first.requests), seconds(first.seconds));
+    let above = vec![
+        format!("{}: {} requests over {}{warmup}", first.trace, count(first.requests), seconds(first.seconds)),
+        shared.iter().map(|choice| choice.named_value(first)).collect::<Vec<_>>().join(", "),
+    ];
+    let is_plan = first.role.is_some();
+    let mut columns: Vec<_> = match is_plan {
+        false => swept.into_iter().map(of_choice).collect(),
+        true => vec![
+            column("role", |_, run| Cell::text(run.role.map_or("", |role| role.label()))),
+            column("set-up", |setup, _| Cell::text(&setup.label)),
+            of_choice(&Choice::Limit),
+        ],
+    };
+    let text_columns = columns.len();
 
-    let swept: Vec<_> = columns.iter().map(|(name, _)| name.clone()).collect();
-    let (costs, mut figures) = (cost_columns(Topics::of(&swept, runs)), figures(runs));
-    let shows_costs = costs.iter().any(|(name, _)| name.starts_with('~')) && runs.iter().any(|run| run.costs.is_some());
+    let rows: Vec<_> =
+        comparison.setups.iter().flat_map(|setup| setup.runs.iter().map(move |&run| (setup, run))).collect();
+    let is_known = |figure: &Figure| comparison.runs.iter().any(|run| (figure.of)(run).is_some());
+    let (counts, topical) = columns::shown(comparison.topics(), is_plan);
+    let topical: Vec<_> = topical.into_iter().filter(is_known).collect();
+    let mut figures: Vec<_> = hit_ratios(comparison).into_iter().chain(counts.iter().copied().map(of_figure)).collect();
     // A table of costs is wide, so figures that are the same in every run move below it.
-    let is_constant = |(_, cell): &mut (String, Cell)| shows_costs && runs.iter().all(|run| cell(run) == cell(first));
+    let text = |(_, cell): &Column, (setup, run): (&Setup, &Run)| cell(setup, run).text;
+    let is_constant =
+        |column: &mut Column| !topical.is_empty() && rows.iter().all(|&row| text(column, row) == text(column, rows[0]));
     let constant: Vec<_> =
-        figures.extract_if(.., is_constant).map(|(name, cell)| format!("{name} {}", cell(first))).collect();
-    columns.extend(figures.into_iter().chain(costs));
-    let rows = runs.iter().map(|run| columns.iter().map(|(_, cell)| cell(run)).collect());
-    let table = grid(columns.iter().map(|(name, _)| name.clone()).collect(), rows, swept.len());
-    let mut legend =
-        if constant.is_empty() { String::new() } else { format!("In every run: {}.\n", constant.join(", ")) };
-    if let Some(costs) = runs.iter().find_map(|run| run.costs.as_ref()).filter(|_| shows_costs) {
-        let assumed = [("clients", "50 clients"), ("pipeline", "no pipelining")]
-            .into_iter()
-            .filter(|(name, _)| !first.settings.contains_key(*name));
-        let assumed: String = assumed.map(|(_, what)| format!("; {what} assumed")).collect();
-        legend += &format!(
-            "~ is modelled. Calibration: {}{assumed}. CPU is of one core; a crash is at the worst moment.\nOther figures",
-            inert(&costs.calibration)
-        );
-    } else {
-        legend += "Figures";
+        figures.extract_if(.., is_constant).map(|it| format!("{} {}", it.0, text(&it, rows[0]))).collect();
+    columns.extend(figures.into_iter().chain(topical.into_iter().map(of_figure)));
+    let constant = (!constant.is_empty()).then(|| format!("In every run: {}.", constant.join(", ")));
+    Sheet {
+        above,
+        below: constant.into_iter().chain(legend(comparison, &columns)).collect(),
+        header: columns.iter().map(|(name, _)| name.clone()).collect(),
+        rows: rows.iter().map(|(setup, run)| columns.iter().map(|(_, cell)| cell(setup, run)).collect()).collect(),
+        text_columns,
     }
-    legend += " are counted by simulation";
-    if columns.iter().any(|(name, _)| name == "observed") {
-        legend += "; the observed one was measured by the server";
-    }
-    if runs.iter().any(|run| is_best(run, runs)) {
-        legend += ". * is the best hit ratio at its limit, or within 0.05 points of it";
-    }
-    format!("{}\n{}\n\n{table}\n{legend}.\n", inert(&title), inert(&shared.join(", ")))
+}
+
+/// A plan's table leaves out its search.
+pub(crate) fn finalists(results: &Results) -> Option<Comparison<'_>> {
+    let runs: Vec<_> = results.runs.iter().filter(|run| run.role.is_some()).collect();
+    (results.planned.is_some() && !runs.is_empty()).then(|| Comparison::of(runs))
+}
+
+fn plan_text(plan: &Plan, finalists: &Comparison) -> String {
+    let finding: String = plan.finding.iter().map(|sentence| inert(sentence) + "\n").collect();
+    let conf: String = plan.conf.iter().map(|line| format!("    {}\n", inert(line))).collect();
+    let conf = (!conf.is_empty()).then(|| format!("For redis.conf:\n\n{conf}"));
+    let sheets = [plan.changes_sheet(), plan.ram_sheet(), Some(runs_sheet(finalists))].into_iter().flatten();
+    [finding].into_iter().chain(conf).chain(sheets.map(|sheet| sheet.to_text())).collect::<Vec<_>>().join("\n")
 }
 
 pub fn to_table(results: &Results) -> String {
-    let traces = results.runs.chunk_by(|a, b| a.trace == b.trace).map(|runs| {
-        let runs: Vec<_> = runs.iter().collect();
-        if runs[0].measured.is_some() { crate::verification::to_table(&runs, &set_up(&runs)) } else { one_trace(&runs) }
-    });
-    traces.collect::<Vec<_>>().join("\n")
+    if let Some((planned, finalists)) = results.planned.as_ref().zip(finalists(results)) {
+        return plan_text(&planned.plan, &finalists);
+    }
+    let comparisons = Comparison::all(results);
+    let sheets = |comparison| match crate::verification::sheets(comparison) {
+        measured if measured.is_empty() => vec![runs_sheet(comparison)],
+        measured => measured,
+    };
+    let tables = comparisons.iter().flat_map(sheets).map(|sheet| sheet.to_text());
+    let ranking = ranking::Ranking::of(&comparisons, results.baseline.as_deref()).map(|it| it.sheet().to_text());
+    tables.chain(ranking).collect::<Vec<_>>().join("\n")
 }

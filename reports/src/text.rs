@@ -37,6 +37,11 @@ pub fn seconds(seconds: f64) -> String {
     unit.map_or("0 s".into(), |(name, size, _)| format!("{} {name}", significant(seconds / size)))
 }
 
+/// A difference between two ratios.
+pub fn points(difference: f64) -> String {
+    format!("{:.2} points", 100.0 * difference)
+}
+
 /// Three digits, or all those before the point.
 fn significant(number: f64) -> String {
     format!("{number:.*}", usize::from(number < 99.95) + usize::from(number < 9.995))
@@ -44,9 +49,22 @@ fn significant(number: f64) -> String {
 
 /// The first few items, and how many more there are.
 pub fn list(items: &[String]) -> String {
+    joined(items, ", ")
+}
+
+fn joined(items: &[String], separator: &str) -> String {
     const SHOWN: usize = 6;
     let more = if items.len() > SHOWN { format!(" and {} more", items.len() - SHOWN) } else { String::new() };
-    items[..items.len().min(SHOWN)].join(", ") + &more
+    items[..items.len().min(SHOWN)].join(separator) + &more
+}
+
+/// As `list`, for a sentence: the items may have commas of their own.
+pub fn names(items: &[String]) -> String {
+    match items {
+        [first, second] => format!("{first} and {second}"),
+        _ if items.iter().any(|item| item.contains(',')) => joined(items, "; "),
+        _ => list(items),
+    }
 }
 
 /// Cells in columns, with a rule under the header. The first `text_columns` are aligned left, the rest right.

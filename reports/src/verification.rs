@@ -1,8 +1,9 @@
 //! `verify`'s table: each run's prediction beside what a real server did.
 
 use crate::Run;
-use crate::table::Cell;
-use crate::text::{bytes, count, grid, inert, percent, seconds};
+use crate::setups::{Choice, Comparison};
+use crate::sheet::{Cell, Sheet};
+use crate::text::{bytes, count, percent, seconds};
 
 type Unit = fn(f64) -> String;
 
@@ -34,13 +35,18 @@ fn rows(run: &Run) -> Option<Vec<Vec<String>>> {
     Some(figures.into_iter().filter_map(row).collect())
 }
 
-pub(crate) fn to_table(runs: &[&Run], set_up: &[(String, Cell)]) -> String {
-    let one = |run: &&Run| {
-        let title = set_up.iter().map(|(name, cell)| format!("{name} {}", cell(run))).collect::<Vec<_>>().join(", ");
-        let header = ["figure", "prediction is", "predicted", "measured", "error"].map(String::from).into();
-        format!("{}\n\n{}\n", inert(&format!("{}: {title}", run.trace)), grid(header, rows(run).unwrap_or_default(), 2))
+/// One for each run that was measured.
+pub(crate) fn sheets(comparison: &Comparison) -> Vec<Sheet> {
+    let sheet = |run: &&Run| {
+        let set_up: Vec<_> = Choice::all(&comparison.runs).iter().map(|choice| choice.named_value(run)).collect();
+        let rows = rows(run)?.into_iter().map(|row| row.into_iter().map(Cell::text).collect());
+        let sheet = Sheet::new(&["figure", "prediction is", "predicted", "measured", "error"], rows, 2);
+        Some(Sheet { above: vec![format!("{}: {}", run.trace, set_up.join(", "))], ..sheet })
     };
-    let calibration = runs[0].costs.as_ref().map_or("", |costs| &costs.calibration);
-    let legend = "Measured latency includes the client and the loopback network; modelled latency does not.";
-    format!("{}Calibration: {}.\n{legend}\n", runs.iter().map(one).collect::<String>(), inert(calibration))
+    let mut sheets: Vec<_> = comparison.runs.iter().filter_map(sheet).collect();
+    if let Some((last, costs)) = sheets.last_mut().zip(comparison.runs[0].costs.as_ref()) {
+        let legend = "Measured latency includes the client and the loopback network; modelled latency does not.";
+        last.below = vec![format!("Calibration: {}.", costs.calibration), legend.into()];
+    }
+    sheets
 }

@@ -33,14 +33,18 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     arguments.output.check(&[])?;
     let plugin = Policy::from_bytes(PLUGIN, Sandbox::new(&Settings::default())).map_err(Failure::Other)?;
+    let detailed = arguments.output.is_detailed();
     let sweep = Sweep {
         policies: POLICIES.map(String::from).into(),
         loaded_policies: vec![Selection { label: "big-idle.wasm".into(), policy: Arc::new(plugin), volatile: false }],
         maxmemory: ["8mb", "24mb"].map(String::from).into(),
+        detailed,
+        with_references: detailed,
         ..Sweep::default()
     };
     let (mut source, mut results) =
         (Source::generated("demo (Zipf reads with scans and a 3-minute TTL)", WORKLOAD), Results::default());
+    results.provenance.extend(detailed.then(|| crate::provenance::of_this_command(&[])).transpose()?);
     with_progress(|progress| compare(&mut source, &sweep, &mut results, progress))?;
     arguments.output.show(&results)?;
     console::say(

@@ -18,6 +18,12 @@ pub struct Arguments {
     pattern: Pattern,
     #[command(flatten)]
     destination: Destination,
+    #[command(flatten)]
+    shape: Shape,
+}
+
+#[derive(clap::Args)]
+pub struct Shape {
     #[arg(long, default_value_t = 1_000_000, value_parser = value_parser!(u64).range(1..=MOST))]
     requests: u64,
     /// Distinct keys, besides those that scans and inserts add
@@ -47,9 +53,13 @@ pub struct Arguments {
 
 fn pattern() -> impl TypedValueParser<Value = Pattern> {
     let names = PossibleValuesParser::new(PATTERNS.map(|(_, name, help)| PossibleValue::new(name).help(help)));
-    names.try_map(|typed| {
-        PATTERNS.iter().find(|(_, name, _)| *name == typed).map(|(pattern, ..)| *pattern).ok_or("no such workload")
-    })
+    names.try_map(|typed| pattern_named(&typed))
+}
+
+pub fn pattern_named(typed: &str) -> Result<Pattern, String> {
+    let found = PATTERNS.iter().find(|(_, name, _)| *name == typed).map(|(pattern, ..)| *pattern);
+    found
+        .ok_or_else(|| format!("there is no such workload; there are {}", PATTERNS.map(|(_, name, _)| name).join(", ")))
 }
 
 fn modest(text: &str) -> Result<f64, &'static str> {
@@ -63,10 +73,15 @@ fn size(text: &str) -> Result<u32, String> {
         .ok_or("write a size from 1 to 512mb".into())
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let &Arguments { pattern, requests, keys, skew, rate, size, size_spread, phases, seed, .. } = arguments;
-    let default_ttl = if matches!(pattern, Pattern::Sessions | Pattern::MassExpiry) { DEFAULT_TTL_MS } else { 0 };
-    let ttl_ms = arguments.ttl.map_or(default_ttl, |ttl| ttl.div_ceil(1000).min(Request::MAX_TTL));
-    let generator = Generator { pattern, requests, keys, skew, rate, size, size_spread, ttl_ms, phases, seed };
-    arguments.destination.write(Source::generated("the generated workload", generator), false, &[])
+impl Shape {
+    pub fn generator(&self, pattern: Pattern) -> Generator {
+        let &Self { requests, keys, skew, rate, size, size_spread, ttl, phases, seed } = self;
+        let default_ttl = if matches!(pattern, Pattern::Sessions | Pattern::MassExpiry) { DEFAULT_TTL_MS } else { 0 };
+        let ttl_ms = ttl.map_or(default_ttl, |ttl| ttl.div_ceil(1000).min(Request::MAX_TTL));
+        Generator { pattern, requests, keys, skew, rate, size, size_spread, ttl_ms, phases, seed }
+    }
+}
+
+pub fn run(Arguments { pattern, destination, shape }: &Arguments) -> Result<(), Failure> {
+    destination.write(Source::generated("the generated workload", shape.generator(*pattern)), false, &[])
 }

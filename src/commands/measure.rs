@@ -1,6 +1,7 @@
 //! `calibrate` and `verify`, which both start a real server.
 
 use super::compare;
+use super::options::Prepared;
 use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
 use crate::output::Pending;
@@ -64,7 +65,7 @@ pub struct VerifyArguments {
 }
 
 pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) -> Result<(), Failure> {
-    let (launcher, (mut sweep, sources)) = (server.launcher()?, arguments.prepare()?);
+    let (launcher, Prepared { mut sweep, sources, provenance }) = (server.launcher()?, arguments.prepare()?);
     if sweep.warmup != Default::default() || !sweep.max_keys.is_empty() {
         return Err(Failure::input(
             "verify measures a whole trace on a real server; leave out --warmup and --max-keys",
@@ -86,9 +87,9 @@ pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) ->
     if !sweep.settings.iter().any(|(name, _)| name == "pipeline") {
         sweep.settings.push(("pipeline".into(), vec!["1".into()]));
     }
-    sweep.ignores_recorded_machine = true;
+    (sweep.ignores_recorded_machine, sweep.with_references) = (true, false);
 
-    let mut results = evictlab_reports::Results::default();
+    let mut results = evictlab_reports::Results { provenance, ..Default::default() };
     for mut source in sources {
         let first = results.runs.len();
         source.allow_many_passes()?;
@@ -116,7 +117,7 @@ pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) ->
     {
         results.note("The client fell behind the trace, so the server saw a slower workload than was predicted. Try --set pipeline=16.");
     }
-    arguments.output.show(&results)
+    arguments.replay.output.show(&results)
 }
 
 impl From<evictlab_measure::Error> for Failure {

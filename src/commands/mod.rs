@@ -6,14 +6,18 @@ pub mod demo;
 pub mod generate;
 pub mod inspect;
 pub mod measure;
+mod options;
+pub mod plan;
 pub mod plugin;
 pub mod record;
+pub mod report;
 pub mod settings;
+pub mod study;
 
 use evictlab_workloads::{Format, Options, Source};
 use std::path::Path;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct ReadOptions {
     /// The format, where its content does not show it: csv, twitter, meta, webcachesim, keys, oracleGeneral, monitor, rdb, aof or native
     #[arg(long, help_heading = "Input")]

@@ -1,6 +1,6 @@
 //! Requests travel in batches: decoded once, then shared by every run of a sweep.
 
-use crate::{Edit, Micros, Observed, Op, Request, SECOND, flag};
+use crate::{Edit, Micros, Observed, Op, Request, SECOND, Unscaled, flag};
 use std::collections::BTreeMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -17,6 +17,10 @@ pub struct Batch {
     pub key_bound: u32,
     /// Every request is a read of database 0 that fills a sized value without a TTL. False is always safe.
     pub only_plain_reads: bool,
+    /// For each request of a scaled workload, what came before it in the original.
+    pub unscaled: Vec<Unscaled>,
+    /// For each request, the number of its key's pattern, if those were asked for.
+    pub patterns: Vec<u16>,
     names: Vec<u8>,
     name_ends: Vec<usize>,
 }
@@ -25,6 +29,8 @@ impl Batch {
     pub fn clear(&mut self) {
         self.requests.clear();
         self.edits.clear();
+        self.unscaled.clear();
+        self.patterns.clear();
         self.names.clear();
         self.name_ends.clear();
     }
@@ -49,6 +55,10 @@ impl Batch {
                 && request.db == 0
                 && request.size > 0
         });
+    }
+
+    pub fn has_names(&self) -> bool {
+        !self.name_ends.is_empty()
     }
 
     /// The key name of request `index`. Empty unless the trace was read with names.
@@ -77,6 +87,8 @@ pub struct Summary {
     /// Bytes of sampled values, and what LZF leaves of them.
     pub compression: (u64, u64),
     pub observed: Option<Observed>,
+    /// Of a scaled workload.
+    pub unscaled: Unscaled,
     pub notes: Vec<String>,
 }
 

@@ -20,6 +20,8 @@ pub struct Facts {
     /// The latest fork's pause, and the mean time inside a command.
     pub fork_us: Option<f64>,
     pub command_us: Option<f64>,
+    /// Resident memory over `used_memory`.
+    pub fragmentation: Option<f64>,
     /// How many servers the figures add up.
     pub primaries: Option<u64>,
     /// The keys held at the start, and whether the recording lists them.
@@ -67,6 +69,7 @@ impl Facts {
         self.used_memory = newer.used_memory.or(self.used_memory);
         self.fork_us = newer.fork_us.or(self.fork_us);
         self.command_us = newer.command_us.or(self.command_us);
+        self.fragmentation = newer.fragmentation.or(self.fragmentation);
         self.primaries = newer.primaries.or(self.primaries);
         self.keys = newer.keys.or(self.keys);
         self.lists_keys |= newer.lists_keys;

@@ -15,6 +15,7 @@ pub enum Pattern {
     Shift,
     Sessions,
     MassExpiry,
+    HotSet,
     YcsbA,
     YcsbB,
     YcsbC,
@@ -23,13 +24,14 @@ pub enum Pattern {
     YcsbF,
 }
 
-pub const PATTERNS: [(Pattern, &str, &str); 12] = [
+pub const PATTERNS: [(Pattern, &str, &str); 13] = [
     (Pattern::Zipf, "zipf", "Independent reads with Zipf popularity"),
     (Pattern::Scan, "scan", "Zipf reads, with the last fifth of each phase reading new keys once"),
     (Pattern::Loop, "loop", "Every key in turn, over and over"),
     (Pattern::Shift, "shift", "Zipf reads whose popular keys change with each phase"),
     (Pattern::Sessions, "sessions", "Keys are written once, read while young, and never refilled"),
     (Pattern::MassExpiry, "mass-expiry", "Every key is written at the start with one TTL; then Zipf reads"),
+    (Pattern::HotSet, "hot-set", "Nine reads in ten fall evenly on a hot 1% of the keys, and the rest on the others"),
     (Pattern::YcsbA, "ycsb-a", "Half reads, half updates"),
     (Pattern::YcsbB, "ycsb-b", "95% reads, 5% updates"),
     (Pattern::YcsbC, "ycsb-c", "Reads only"),
@@ -63,6 +65,10 @@ impl Generator {
         let rng = Xoshiro256PlusPlus::seed_from_u64(self.seed);
         Generating { plan: *self, popularity, rng, made: 0, inserted: 0, follow_up: FollowUp::None, name: Vec::new() }
     }
+}
+
+fn hot_keys(keys: u64) -> u64 {
+    keys.div_ceil(100)
 }
 
 /// The rest of an operation that takes several requests.
@@ -111,6 +117,8 @@ impl Generating {
                 (Access::Write, self.insert())
             }
             Pattern::Sessions => (Access::ReadWithoutFill, self.inserted - 1 - rank % self.inserted),
+            Pattern::HotSet if chance < 0.9 => (Access::Read, self.rng.random_range(0..hot_keys(keys))),
+            Pattern::HotSet => (Access::Read, self.rng.random_range(hot_keys(keys)..keys.max(2))),
             Pattern::YcsbA if chance < 0.5 => (Access::Write, rank),
             Pattern::YcsbB if chance < 0.05 => (Access::Write, rank),
             Pattern::YcsbD | Pattern::YcsbE if chance < 0.05 => (Access::Write, keys + self.insert()),
@@ -153,7 +161,13 @@ impl Reader for Generating {
                 Access::Write => Request::set(self.size_of(key), ttl_ms),
             };
             self.name.clear();
-            write!(self.name, "{}:{key}", if pattern == Pattern::Sessions { "session" } else { "item" })?;
+            let prefix = match pattern {
+                Pattern::Sessions => "session",
+                Pattern::HotSet if key < hot_keys(self.plan.keys) => "hot",
+                Pattern::HotSet => "cold",
+                _ => "item",
+            };
+            write!(self.name, "{prefix}:{key}")?;
             sink.at(self.made * SECOND / rate).map_err(Error::new)?;
             sink.push(&self.name, request);
             self.made += 1;

@@ -95,6 +95,20 @@ impl Info {
         let [keys, keys_with_ttl] = ["keys=", "expires="]
             .map(|field| self.per_database(field).iter().map(|(_, keys)| *keys).reduce(u64::saturating_add));
         let (fork_us, command_us) = (count("latest_fork_usec")?.map(|us| us as f64), self.command_us());
-        Ok(Facts { release, settings, used_memory, fork_us, command_us, keys, keys_with_ttl, ..Facts::default() })
+        let fragmentation = self
+            .text("mem_fragmentation_ratio")
+            .and_then(|text| text.parse().ok())
+            .filter(|ratio: &f64| ratio.is_finite());
+        Ok(Facts {
+            release,
+            settings,
+            used_memory,
+            fork_us,
+            command_us,
+            fragmentation,
+            keys,
+            keys_with_ttl,
+            ..Facts::default()
+        })
     }
 }

@@ -88,9 +88,13 @@ impl Input {
         }
     }
 
+    pub fn is_pipe(&self) -> bool {
+        matches!(self.origin, Origin::Pipe(_))
+    }
+
     /// Lets a pipe be read more than once.
     pub fn keep(&mut self) -> Result<(), Error> {
-        if matches!(self.origin, Origin::Pipe(_)) {
+        if self.is_pipe() {
             let file =
                 tempfile::tempfile().map_err(|error| Error::new(format!("no temporary file: {error}; set TMPDIR")))?;
             zstd::stream::copy_encode(self.read()?, &file, 1)?;

@@ -5,9 +5,15 @@ use crate::generate::Generator;
 use crate::input::Input;
 use crate::interner::Interner;
 use crate::readers::{Reader, aof, monitor, native, oracle, table};
-use crate::{Batch, Error, Facts, Format, Op, Sink, Summary, flag};
+use crate::scale::Scaler;
+use crate::{Batch, Error, Facts, Format, Op, Scale, Sink, Summary, flag};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
+
+/// Requests are scaled while the processor's cache still holds them.
+const SCALING_STEP: usize = 4096;
+/// A sample's batches take long to fill, and progress is shown between them.
+const SCALED_BATCH: usize = 128 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -115,6 +121,10 @@ impl Source {
         self.input.keep().map_err(|error| error.in_file(&self.name))
     }
 
+    pub fn allows_many_passes(&self) -> bool {
+        !self.input.is_pipe()
+    }
+
     /// How much of the current pass is done, if the length is known.
     pub fn progress(&self) -> Option<f64> {
         Some(self.input.progress.load(Ordering::Relaxed) as f64 / self.input.length?.max(1) as f64)
@@ -126,11 +136,16 @@ impl Source {
     }
 
     pub fn read(&self, with_names: bool) -> Result<Trace<'_>, Error> {
+        self.read_scaled(with_names, Scale::default())
+    }
+
+    pub fn read_scaled(&self, with_names: bool, scale: Scale) -> Result<Trace<'_>, Error> {
         let reader = self.reader(None).map_err(|error| error.in_file(&self.name))?;
         let sink = if with_names { Sink::with_names() } else { Sink::default() };
         let mut trace = Trace {
             main: Pass { source: self, reader, sink, ended: false },
             snapshot: None,
+            scaler: (!scale.is_whole()).then(|| Scaler::new(scale)),
             interner: Interner::default(),
             written_ttls: matches!(self.format, Format::Twitter | Format::Meta).then(Vec::new),
         };
@@ -194,6 +209,7 @@ impl Pass<'_> {
 pub struct Trace<'a> {
     main: Pass<'a>,
     snapshot: Option<Pass<'a>>,
+    scaler: Option<Scaler>,
     interner: Interner,
     /// Each key's last written TTL, in formats whose reads carry none.
     written_ttls: Option<Vec<u64>>,
@@ -202,14 +218,28 @@ pub struct Trace<'a> {
 impl Trace<'_> {
     /// Replaces `batch` with about `wanted` requests. Returns false at the end.
     pub fn next(&mut self, batch: &mut Batch, wanted: usize) -> Result<bool, Error> {
-        let from_snapshot = self.snapshot.as_mut().map_or(Ok(false), |pass| pass.next(batch, wanted))?;
-        if !from_snapshot && !self.main.next(batch, wanted)? {
+        let more = match self.scaler.take() {
+            None => self.next_unscaled(batch, wanted)?,
+            Some(mut scaler) => {
+                batch.clear();
+                let step = (wanted / scaler.copies()).clamp(1, SCALING_STEP);
+                while batch.requests.len() < wanted.min(SCALED_BATCH) && self.next_unscaled(&mut scaler.input, step)? {
+                    scaler.scale_into(batch);
+                }
+                self.scaler = Some(scaler);
+                !batch.requests.is_empty()
+            }
+        };
+        if !more {
             return Ok(false);
         }
         self.interner.assign_ids(batch).map_err(|error| error.in_file(&self.main.source.name))?;
         // Twitter's, Meta's and recorded requests are not final yet.
         match self.main.source.format {
-            _ if from_snapshot || self.written_ttls.is_some() || self.main.source.is_recording() => {
+            _ if batch.requests[0].has(flag::PRELOAD)
+                || self.written_ttls.is_some()
+                || self.main.source.is_recording() =>
+            {
                 batch.only_plain_reads = false
             }
             Format::OracleGeneral => batch.only_plain_reads = true,
@@ -228,9 +258,15 @@ impl Trace<'_> {
         Ok(true)
     }
 
+    fn next_unscaled(&mut self, batch: &mut Batch, wanted: usize) -> Result<bool, Error> {
+        Ok(self.snapshot.as_mut().map_or(Ok(false), |pass| pass.next(batch, wanted))?
+            || self.main.next(batch, wanted)?)
+    }
+
     /// Complete once `next` has returned false.
     pub fn summary(self) -> Summary {
         let mut summary = self.main.sink.summary;
+        summary.unscaled = self.scaler.map(|scaler| scaler.totals).unwrap_or_default();
         if let Some(snapshot) = self.snapshot.map(|pass| pass.sink.summary) {
             summary.compression = if summary.compression.0 > 0 { summary.compression } else { snapshot.compression };
             summary.notes.extend(snapshot.notes);

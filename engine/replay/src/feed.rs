@@ -1,10 +1,11 @@
 //! Passes over a workload, with what earlier passes learned marked on its requests.
 
 use crate::Error;
+use crate::prefixes::Prefixes;
 use crate::run::Run;
 use evictlab_core::settings::Settings;
 use evictlab_workloads::refills::{Marker, Refills, Rules, StartingKeys, Survey};
-use evictlab_workloads::{Batch, NextUses, Source, Summary, Trace};
+use evictlab_workloads::{Batch, NextUses, Scale, Source, Summary, Trace};
 use rayon::prelude::*;
 
 /// One run reads a batch while it is still in the processor's cache.
@@ -17,6 +18,7 @@ pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
 
 pub(crate) struct Workload<'a> {
     pub source: &'a Source,
+    pub scale: Scale,
     pub refills: Option<Refills>,
     pub next_uses: Option<NextUses>,
     /// See [`Refills::marker`].
@@ -27,22 +29,25 @@ pub(crate) struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Surveys a recording's refills, unless the settings turn them off. The source must then allow many passes.
     pub fn new(source: &'a Source, settings: &Settings, had_keys: bool, progress: Progress<'a>) -> Result<Self, Error> {
-        Self::survey(source, settings, had_keys, false, progress)
+        Self::as_stated(source, progress).surveyed(settings, had_keys)
     }
 
     /// For writing out in a format that has no recorded fills.
     pub fn for_export(source: &'a Source, settings: &Settings, progress: Progress<'a>) -> Result<Self, Error> {
-        Self::survey(source, settings, source.facts.keys.is_some_and(|keys| keys > 0), true, progress)
+        let workload = Self { fills_every_miss: true, ..Self::as_stated(source, progress) };
+        workload.surveyed(settings, source.facts.keys.is_some_and(|keys| keys > 0))
     }
 
-    fn survey(
-        source: &'a Source,
-        settings: &Settings,
-        had_keys: bool,
-        exports: bool,
-        progress: Progress<'a>,
-    ) -> Result<Self, Error> {
-        let mut workload = Self { source, refills: None, next_uses: None, fills_every_miss: exports, progress };
+    pub fn as_stated(source: &'a Source, progress: Progress<'a>) -> Self {
+        Self { source, scale: Scale::default(), refills: None, next_uses: None, fills_every_miss: false, progress }
+    }
+
+    pub fn scaled(self, scale: Scale) -> Self {
+        Self { scale, ..self }
+    }
+
+    pub fn surveyed(mut self, settings: &Settings, had_keys: bool) -> Result<Self, Error> {
+        let source = self.source;
         if source.is_recording() && settings.text("on-miss") != "recorded" {
             let starting_keys = match settings.text("starting-keys") {
                 _ if source.lists_starting_keys() => StartingKeys::Known,
@@ -51,11 +56,12 @@ impl<'a> Workload<'a> {
                 _ => StartingKeys::Unlisted,
             };
             let [refill, no_refill] = ["refill", "no-refill"].map(|name| settings.text(name).to_owned());
-            let mut survey = Survey::new(Rules { refill, no_refill, starting_keys, keeps_names: exports });
-            workload.each_batch("finding refills", true, |batch| survey.observe(batch))?;
-            workload.refills = Some(survey.conclude());
+            let mut survey =
+                Survey::new(Rules { refill, no_refill, starting_keys, keeps_names: self.fills_every_miss });
+            self.each_batch("finding refills", true, |batch| survey.observe(batch))?;
+            self.refills = Some(survey.conclude());
         }
-        Ok(workload)
+        Ok(self)
     }
 
     pub fn learn_next_uses(&mut self) -> Result<(), Error> {
@@ -70,7 +76,8 @@ impl<'a> Workload<'a> {
         let marker = self.refills.as_ref().map(|refills| refills.marker(self.fills_every_miss));
 
         let starting_keys = self.refills.as_ref().filter(|it| it.starting_key_count > 0).map(|it| &it.starting_keys);
-        Ok(Feed { workload: self, trace: self.source.read(with_names)?, marker, starting_keys, stage, position: 0 })
+        let trace = self.source.read_scaled(with_names, self.scale)?;
+        Ok(Feed { workload: self, trace, prefixes: None, marker, starting_keys, stage, position: 0 })
     }
 
     pub fn each_batch(
@@ -92,9 +99,11 @@ impl<'a> Workload<'a> {
         stage: &'a str,
         runs: &mut [Run],
         jobs: usize,
+        prefixes: Option<&mut Prefixes>,
         mut warmup_end: impl FnMut(&Batch) -> Option<usize> + Send,
     ) -> Result<Summary, Error> {
-        let mut feed = self.open(stage, false)?;
+        let mut feed = self.open(stage, prefixes.is_some())?;
+        feed.prefixes = prefixes;
         let (mut batch, mut next) = (Batch::default(), Batch::default());
         let size = if runs.len() > 1 { LARGE_BATCH } else { SMALL_BATCH };
         let wanted = |runs: &[Run]| runs.iter().any(Run::wants_more);
@@ -122,6 +131,7 @@ impl<'a> Workload<'a> {
 pub(crate) struct Feed<'a> {
     workload: &'a Workload<'a>,
     pub trace: Trace<'a>,
+    prefixes: Option<&'a mut Prefixes>,
     marker: Option<Marker<'a>>,
     starting_keys: Option<&'a Batch>,
     stage: &'a str,
@@ -140,6 +150,9 @@ impl Feed<'_> {
         }
         if let Some(next_uses) = &self.workload.next_uses {
             next_uses.annotate(batch, self.position);
+        }
+        if let Some(prefixes) = &mut self.prefixes {
+            prefixes.label(batch);
         }
         self.position += batch.requests.len() as u64;
         (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);

@@ -4,6 +4,8 @@ mod conf;
 mod convert;
 mod feed;
 mod inspect;
+mod plan;
+mod prefixes;
 mod run;
 mod sweep;
 
@@ -11,7 +13,8 @@ pub use conf::{read_calibration, read_conf, read_info};
 pub use convert::{Target, convert};
 pub use feed::{Progress, each_batch};
 pub use inspect::inspect;
-pub use sweep::{Sweep, Warmup, compare, resolve_server};
+pub use plan::{Goal, plan};
+pub use sweep::{Journal, Sweep, Warmup, compare, resolve_server};
 
 /// Bad usage, input or plugin, in words: the cause and the remedy.
 #[derive(Clone, Debug)]

@@ -4,9 +4,10 @@ use super::collection::Collection;
 use evictlab_core::{Index, Slot};
 use evictlab_sdk::abi;
 
-/// Values from here up are no slots: the ABI's causes of removal, and then "never stored".
-const FIRST_CAUSE: u32 = u32::MAX - 3;
-const NEVER_STORED: u32 = u32::MAX;
+/// Values from here up are no slots: the ABI's causes of removal, and then these two.
+const FIRST_CAUSE: u32 = u32::MAX - 4;
+const NEVER_STORED: u32 = u32::MAX - 1;
+const REFUSED: u32 = u32::MAX;
 
 #[derive(Default)]
 pub(super) struct Keys {
@@ -22,10 +23,16 @@ impl Keys {
         self.places.resize(self.places.len().max(key_bound as usize), NEVER_STORED);
     }
 
-    /// For a missing key: evicted, expired, deleted or never stored, from 0 to 3.
+    /// For a missing key: evicted, expired, deleted, never stored or refused, from 0 to 4.
     #[inline]
     pub fn cause(&self, key: u32) -> usize {
-        self.places[key as usize].saturating_sub(FIRST_CAUSE) as usize % 4
+        self.places[key as usize].saturating_sub(FIRST_CAUSE) as usize
+    }
+
+    /// A missing key is about to be written. Unless it is then stored, it was refused.
+    #[inline]
+    pub fn offer(&mut self, key: u32) {
+        self.places[key as usize] = REFUSED;
     }
 
     pub fn collection(&mut self, key: u32) -> Option<&mut Collection> {

@@ -1,6 +1,7 @@
 //! One replay: a server, and the requests' effects on it.
 
 mod collection;
+mod details;
 mod edits;
 mod keys;
 mod logging;
@@ -109,6 +110,8 @@ pub(crate) struct Run {
     position: u64,
     warmup_requests: u64,
     pub keys_that_did_not_fit: u64,
+    /// Before counting began, a write was refused or a starting key that the policy protects did not fit.
+    pub lost_data: bool,
     ideal: bool,
     fills: bool,
     numbered_key_len: u32,
@@ -148,6 +151,7 @@ impl Run {
             position: 0,
             warmup_requests: 0,
             keys_that_did_not_fit: 0,
+            lost_data: false,
             ideal: spec.profile.is_ideal(),
             fills: spec.settings.text("on-miss") != "recorded",
             numbered_key_len: spec.settings.int("key-length") as u32,
@@ -176,26 +180,35 @@ impl Run {
                 self.advance_to(&batch.requests[index]);
                 self.warmup_requests =
                     std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now())).requests;
+                self.lost_data |= self.server.counts().rejected_writes > 0;
                 self.server.reset_counts();
             }
             let stop = warmup_end.filter(|&end| end > index).unwrap_or(batch.requests.len());
             let stop = stop.min(index + self.tally.room_in_step().min(LONGEST_STRETCH));
-            self.serve(batch, index..stop);
-            self.tally.advance_timeline(stop - index, self.server.used_memory());
+            if batch.patterns.is_empty() {
+                self.serve(batch, index..stop)
+            } else {
+                self.serve_by_pattern(batch, index..stop)
+            }
+            self.tally.advance_timeline(stop - index, self.server.now(), self.server.used_memory());
             index = stop;
         }
     }
 
     fn serve(&mut self, batch: &Batch, range: std::ops::Range<usize>) {
-        let requests = &batch.requests[..];
         for index in self.serve_textbook(batch, range.clone())..range.end {
-            if let Some([near, .., far]) = requests.get(index + LOOKAHEAD / 2..=index + LOOKAHEAD) {
-                let places = &self.server.index.places;
-                prefetch(std::ptr::from_ref(far).wrapping_add(2 * LOOKAHEAD));
-                prefetch(places.as_ptr().wrapping_add(far.key as usize));
-                self.server.addresses(Slot(places[near.key as usize])).into_iter().for_each(prefetch);
-            }
-            self.execute(&requests[index], batch);
+            self.look_ahead(&batch.requests, index);
+            self.execute(&batch.requests[index], batch);
+        }
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, requests: &[Request], index: usize) {
+        if let Some([near, .., far]) = requests.get(index + LOOKAHEAD / 2..=index + LOOKAHEAD) {
+            let places = &self.server.index.places;
+            prefetch(std::ptr::from_ref(far).wrapping_add(2 * LOOKAHEAD));
+            prefetch(places.as_ptr().wrapping_add(far.key as usize));
+            self.server.addresses(Slot(places[near.key as usize])).into_iter().for_each(prefetch);
         }
     }
 
@@ -237,8 +250,18 @@ impl Run {
         let next = if self.purpose == Purpose::StartingKeys { Phase::Stopped } else { Phase::Serving };
         if let Phase::Loading(loading, histories) = std::mem::replace(&mut self.phase, next) {
             let history = |name: Name| histories.get(&name.owner).copied().unwrap_or_default();
+            let protected = self.protected_keys();
             self.keys_that_did_not_fit = self.server.finish_loading(loading, history);
+            self.lost_data = self.protected_keys() < protected;
             self.tally = Tally::starting_at(self.server.now());
+        }
+    }
+
+    fn protected_keys(&self) -> u64 {
+        match &self.spec.eviction {
+            eviction if eviction.policy.manifest.passive => self.server.keys(),
+            eviction if eviction.volatile => self.server.keys() - self.server.keys_with_ttl(),
+            _ => 0,
         }
     }
 

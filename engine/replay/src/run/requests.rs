@@ -52,6 +52,9 @@ impl Run {
             self.popped = None;
         }
         match request.op {
+            Op::Set | Op::Edit if self.refused && self.slot(request.key).is_none() => {
+                self.server.index.offer(request.key)
+            }
             _ if self.refused => {}
             Op::Get | Op::Peek => self.read(request),
             _ => self.write(request, batch),
@@ -122,8 +125,9 @@ impl Run {
         if request.has(flag::FILLS) && self.fills {
             self.tally.refills_supplied += 1;
             self.begin_command(request, Request::SET, size, Sent::Fill);
-            if !std::mem::take(&mut self.refused) {
-                self.store_string(request, None, self.deadline(request.argument));
+            match std::mem::take(&mut self.refused) {
+                true => self.server.index.offer(request.key),
+                false => self.store_string(request, None, self.deadline(request.argument)),
             }
         } else if request.has(flag::RESTORES) {
             self.restore(request);
@@ -195,7 +199,10 @@ impl Run {
     pub(super) fn store(&mut self, request: &Request, slot: Option<Slot>, value: Value, deadline: Micros) {
         match slot {
             Some(slot) => self.server.update(slot, value, deadline),
-            None => self.server.insert(self.name(request), value, deadline),
+            None => {
+                self.server.index.offer(request.key);
+                self.server.insert(self.name(request), value, deadline);
+            }
         }
     }
 

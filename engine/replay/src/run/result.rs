@@ -6,11 +6,11 @@ use evictlab_core::persistence::PersistenceSummary;
 use evictlab_core::{Limit, Micros, SECOND};
 use evictlab_reports::{self as reports, MemoryParts, MissCauses, Recording};
 
-fn share(part: u64, rest: u64) -> Option<f64> {
+pub(super) fn share(part: u64, rest: u64) -> Option<f64> {
     (part + rest > 0).then(|| part as f64 / (part + rest) as f64)
 }
 
-fn seconds(time: Micros) -> f64 {
+pub(super) fn seconds(time: Micros) -> f64 {
     time as f64 / SECOND as f64
 }
 
@@ -35,7 +35,7 @@ impl Run {
             report.counters.iter().map(move |(counter, count)| (format!("{name}.{counter}"), *count))
         });
         let (counts, stale, memory) = (server.counts(), server.stale(), server.memory_use());
-        let ([evicted, expired, deleted, never_stored], misses) = (tally.misses, tally.misses.iter().sum());
+        let ([evicted, expired, deleted, never_stored, refused], misses) = (tally.misses, tally.misses.iter().sum());
         Ok(reports::Run {
             trace: trace.into(),
             server: spec.profile.name.into(),
@@ -53,7 +53,7 @@ impl Run {
             misses,
             hit_ratio: share(tally.hits, misses),
             byte_hit_ratio: share(tally.hit_bytes, tally.miss_bytes),
-            misses_by_cause: MissCauses { never_stored, evicted, expired, deleted },
+            misses_by_cause: MissCauses { never_stored, evicted, expired, deleted, refused },
             keys: server.keys(),
             keys_with_ttl: server.keys_with_ttl(),
             evicted_keys: counts.evicted_keys,
@@ -76,10 +76,10 @@ impl Run {
             backend_reads: tally.backend_reads,
             backend_reads_peak: tally.backend_reads_peak(),
             costs: server.costs().map(|(costs, disk)| self.costs(&costs, &disk)),
-            measured: None,
-            recording: None,
+
             counters: counters.collect(),
             log,
+            ..reports::Run::default()
         })
     }
 
@@ -129,6 +129,6 @@ impl Run {
     pub fn later_quarters(&self) -> Option<[Point; 3]> {
         let points = &self.tally.timeline;
         let at = |quarters: usize| points.get((points.len() * quarters / 4).checked_sub(1)?).copied();
-        Some([at(2)?, at(3)?, self.tally.point(self.server.used_memory())])
+        Some([at(2)?, at(3)?, self.tally.point(self.server.now(), self.server.used_memory())])
     }
 }

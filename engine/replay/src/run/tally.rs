@@ -7,6 +7,8 @@ const MAX_POINTS: usize = 128;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Point {
+    pub time: Micros,
+    pub backend_reads: u64,
     pub hits: u64,
     pub misses: u64,
     pub used_memory: u64,
@@ -17,8 +19,10 @@ pub(crate) struct Tally {
     pub start: Micros,
     pub requests: u64,
     pub hits: u64,
-    /// Evicted, expired, deleted, never stored.
-    pub misses: [u64; 4],
+    /// Evicted, expired, deleted, never stored, refused.
+    pub misses: [u64; 5],
+    /// Hits and misses by the number of the key's pattern.
+    pub by_pattern: Vec<[u64; 2]>,
     pub hit_bytes: u64,
     pub miss_bytes: u64,
     pub backend_reads: u64,
@@ -60,8 +64,14 @@ impl Tally {
         self.earlier_backend_peak.max(self.backend_reads - self.backend_reads_before_second)
     }
 
-    pub fn point(&self, used_memory: u64) -> Point {
-        Point { hits: self.hits, misses: self.misses.iter().sum(), used_memory }
+    pub fn point(&self, time: Micros, used_memory: u64) -> Point {
+        Point {
+            time,
+            backend_reads: self.backend_reads,
+            hits: self.hits,
+            misses: self.misses.iter().sum(),
+            used_memory,
+        }
     }
 
     /// How many requests are left before the timeline's next point.
@@ -69,13 +79,13 @@ impl Tally {
         ((16 << self.step_doublings) - self.steps_since_point) as usize
     }
 
-    pub fn advance_timeline(&mut self, requests: usize, used_memory: u64) {
+    pub fn advance_timeline(&mut self, requests: usize, time: Micros, used_memory: u64) {
         self.steps_since_point += requests as u64;
         if self.room_in_step() > 0 {
             return;
         }
         self.steps_since_point = 0;
-        self.timeline.push(self.point(used_memory));
+        self.timeline.push(self.point(time, used_memory));
         if self.timeline.len() == MAX_POINTS {
             self.timeline = self.timeline.iter().copied().skip(1).step_by(2).collect();
             self.step_doublings += 1;

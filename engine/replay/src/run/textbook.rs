@@ -45,6 +45,7 @@ impl Run {
                 self.tally.miss_bytes += u64::from(request.size);
                 self.tally.backend_read(request.time);
                 let name = Name { owner: request.key, fingerprint: request.fingerprint, len: 0, db: 0 };
+                self.server.index.offer(request.key);
                 self.server.textbook_miss::<BY_KEYS>(name, request.size);
             }
         }

@@ -43,7 +43,7 @@ fn known_settings(values: &BTreeMap<String, String>, results: &mut Results) -> R
     Ok(settings)
 }
 
-pub(super) struct Choices {
+pub(crate) struct Choices {
     pub servers: Vec<&'static Profile>,
     /// The server that the facts describe, and its settings.
     pub recorded: (&'static Profile, Settings),

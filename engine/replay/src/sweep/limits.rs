@@ -15,7 +15,7 @@ use evictlab_workloads::Facts;
 const EXPLORED_SHARES: [f64; 2] = [0.1, 0.4];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Size {
+pub(crate) enum Size {
     Exactly(Limit),
     /// Of what the server would use with all the trace's keys.
     Share(f64),
@@ -36,7 +36,7 @@ impl Size {
 
 fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<reports::Run, Error> {
     let mut runs = [Run::new(spec, purpose)?];
-    workload.replay("sizing the keys", &mut runs, 1, |_| None)?;
+    workload.replay("sizing the keys", &mut runs, 1, None, |_| None)?;
     Ok(runs[0].finish("")?)
 }
 
@@ -147,6 +147,20 @@ pub(super) fn specs(
         }
     }
     Ok(specs)
+}
+
+/// What `specs` would refuse, as far as it can be known without the trace.
+pub(super) fn check_sizes(choices: &Choices) -> Result<(), Error> {
+    for (&profile, group) in choices.servers.iter().zip(std::iter::repeat(&choices.settings_by_pass(&[])[0])) {
+        for settings in group {
+            let server = Spec::unlimited(profile, settings.clone());
+            for &size in &choices.sizes {
+                let limit = if let Size::Exactly(limit) = size { limit } else { Limit::None };
+                check_room(&Spec { limit, ..server.clone() }, size)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn default_expiry(server: &Spec) -> Result<Selection, String> {

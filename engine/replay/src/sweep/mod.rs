@@ -1,23 +1,33 @@
 //! `compare`: every combination of the listed values, on one trace.
 
+mod bench;
 mod choices;
+mod extras;
+mod journal;
 mod limits;
 mod machine;
 pub(crate) mod notes;
+mod scaling;
 mod settling;
 mod warmup;
 
 pub use choices::resolve_server;
+pub use journal::Journal;
 pub use warmup::Warmup;
 
+pub(crate) use bench::{Bench, Outcome};
+pub(crate) use extras::references;
+
 use crate::feed::Workload;
-use crate::run::{Purpose, Run, Spec};
+use crate::run::Spec;
 use crate::{Error, Progress};
 use choices::Choices;
 use evictlab_core::costs::Calibration;
+use evictlab_core::settings::Settings;
 use evictlab_host::Selection;
 use evictlab_reports::{Results, SCHEMA};
-use evictlab_workloads::{Facts, Source};
+use evictlab_workloads::{Facts, Scale, Source};
+use std::sync::Arc;
 
 /// Settings that change the requests themselves. Runs that differ in them cannot share a pass.
 const READING_SETTINGS: [&str; 5] = ["on-miss", "refill", "no-refill", "starting-keys", "request-rate"];
@@ -44,84 +54,97 @@ pub struct Sweep {
     pub ignores_recorded_machine: bool,
     pub warmup: Warmup,
     pub seeds: Vec<u64>,
+    /// Add what a report shows: timelines, key prefixes, and more seeds where a choice is close.
+    pub detailed: bool,
+    /// Add a clairvoyant run at each limit, unless the sweep has one.
+    pub with_references: bool,
+    pub scale: Scale,
+    pub journal: Option<Arc<dyn Journal>>,
     /// 0 for every core.
     pub jobs: usize,
 }
 
-/// Adds the runs on `source` to `results`. A plugin's failure ends only its own run.
-pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
-    results.schema = SCHEMA;
-    let mut facts = source.facts.clone();
-    crate::conf::check_facts(&facts).map_err(|problem| format!("{}: {problem}", source.name))?;
-    facts.overlay(sweep.server_facts.clone());
-    if sweep.ignores_recorded_machine {
-        (facts.used_memory, facts.fork_us, facts.command_us) = (None, None, None);
+impl Sweep {
+    /// Finds what is wrong with the values, without reading a trace.
+    pub fn check(&self) -> Result<(), Error> {
+        limits::check_sizes(&Choices::new(self, &self.server_facts, &mut Results::default())?)
     }
-    facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
-    let choices = Choices::new(sweep, &facts, results)?;
-    notes::leave_out_recorder(&mut facts, sweep, results);
-    let groups = choices.settings_by_pass(&READING_SETTINGS);
-    let has_overhead = facts.used_memory.is_some() && source.lists_starting_keys();
-    if groups.len() > 1
-        || has_overhead
-        || source.shows_values()
-        || choices.needs_survey()
-        || matches!(sweep.warmup, Warmup::Share(_))
-    {
-        source.allow_many_passes()?;
-    }
-    let jobs = if sweep.jobs > 0 { sweep.jobs } else { std::thread::available_parallelism().map_or(1, usize::from) };
-
-    for group in groups {
-        source.options.request_rate = group[0].int("request-rate") as u64;
-        let mut workload = Workload::new(source, &group[0], facts.keys.is_some_and(|keys| keys > 0), progress)?;
-        let overhead =
-            has_overhead.then(|| limits::measured_overhead(&workload, &choices, &facts, results)).transpose()?;
-        let mut specs = limits::specs(&workload, &choices, &group, overhead)?;
-        machine::equip(&mut specs, &workload, sweep.calibration.as_ref(), &facts, results)?;
-        if specs.iter().any(|spec| spec.eviction.policy.manifest.reads_future) {
-            workload.learn_next_uses()?;
-        }
-        replay(&workload, specs, sweep.warmup, &facts, jobs, results)?;
-    }
-    Ok(())
 }
 
-fn replay(
-    workload: &Workload,
-    specs: Vec<Spec>,
-    warmup: Warmup,
-    facts: &Facts,
-    jobs: usize,
-    results: &mut Results,
-) -> Result<(), Error> {
-    let name = &workload.source.name;
-    let mut cutter = warmup.cutter(workload)?;
-    let started = specs.into_iter().map(|spec| Run::new(spec, Purpose::Replay));
-    let mut runs: Vec<_> =
-        started.filter_map(|run| run.map_err(|failure| results.failures.push(failure)).ok()).collect();
-    let summary = workload.replay("replaying", &mut runs, jobs, |batch| cutter.find(batch))?;
+/// What is settled before any request is replayed.
+pub(crate) struct Preparation<'a> {
+    sweep: &'a Sweep,
+    pub facts: Facts,
+    choices: Choices,
+    /// The combinations of settings, in groups that read the trace alike.
+    pub groups: Vec<Vec<Settings>>,
+    overhead: Option<u64>,
+    progress: Progress<'a>,
+}
 
-    notes::about_reading(&summary, workload, results);
-    for run in &mut runs {
-        let mut result = match run.finish(name) {
-            Ok(result) => result,
-            Err(failure) => {
-                results.failures.push(failure);
-                continue;
-            }
-        };
-        if result.requests + result.warmup_requests + result.keys == 0 && summary.stated_keys.is_none() {
-            return Err(Error(format!("{name}: the trace is empty; give one that reads or writes keys")));
+impl<'a> Preparation<'a> {
+    pub fn new(
+        source: &mut Source,
+        sweep: &'a Sweep,
+        results: &mut Results,
+        progress: Progress<'a>,
+    ) -> Result<Self, Error> {
+        results.schema = SCHEMA;
+        let mut facts = source.facts.clone();
+        crate::conf::check_facts(&facts).map_err(|problem| format!("{}: {problem}", source.name))?;
+        facts.overlay(sweep.server_facts.clone());
+        if sweep.ignores_recorded_machine {
+            (facts.used_memory, facts.fork_us, facts.command_us) = (None, None, None);
         }
-        cutter.check_ended().map_err(|problem| format!("{name}: {problem}"))?;
-        if workload.source.is_recording() {
-            // Without refills, nothing says how large the values that missed were.
-            result.byte_hit_ratio = result.byte_hit_ratio.filter(|_| workload.refills.is_some());
-            result.recording = Some(settling::judge(run, &result, workload, facts, summary.observed));
+        facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
+        let choices = Choices::new(sweep, &facts, results)?;
+        notes::leave_out_recorder(&mut facts, sweep, results);
+        let groups = choices.settings_by_pass(&READING_SETTINGS);
+        let has_overhead = facts.used_memory.is_some() && source.lists_starting_keys();
+        if groups.len() > 1
+            || has_overhead
+            || sweep.detailed
+            || source.shows_values()
+            || choices.needs_survey()
+            || matches!(sweep.warmup, Warmup::Share(_))
+        {
+            source.allow_many_passes()?;
         }
-        notes::about_run(run, &result, facts, results);
-        results.runs.push(result);
+        let measure = || limits::measured_overhead(&Workload::as_stated(source, progress), &choices, &facts, results);
+        let overhead = has_overhead.then(measure).transpose()?;
+        Ok(Self { sweep, facts, choices, groups, overhead, progress })
+    }
+
+    /// The source must have the group's `request-rate`.
+    pub fn bench<'b>(
+        &'b self,
+        source: &'b Source,
+        group: &[Settings],
+        scale: Scale,
+        results: &mut Results,
+    ) -> Result<(Bench<'b>, Vec<Spec>), Error> {
+        let had_keys = self.facts.keys.is_some_and(|keys| keys > 0);
+        let workload = Workload::as_stated(source, self.progress).scaled(scale).surveyed(&group[0], had_keys)?;
+        let mut specs = limits::specs(&workload, &self.choices, group, self.overhead)?;
+        machine::equip(&mut specs, &workload, self.sweep.calibration.as_ref(), &self.facts, results)?;
+        Ok((Bench::new(workload, self.sweep, &self.facts)?, specs))
+    }
+}
+
+/// Adds the runs on `source` to `results`. A plugin's failure ends only its own run.
+pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
+    let preparation = Preparation::new(source, sweep, results, progress)?;
+    for group in &preparation.groups {
+        source.options.request_rate = group[0].int("request-rate") as u64;
+        let (mut bench, specs) = preparation.bench(source, group, sweep.scale, results)?;
+        let mut outcomes: Vec<_> = bench.replay(&specs, sweep.detailed, results)?.into_iter().flatten().collect();
+        if sweep.detailed && sweep.seeds.len() < 2 {
+            extras::repeat_close_runs(&mut bench, &mut outcomes, results)?;
+        }
+        if sweep.with_references && !outcomes.iter().any(|outcome| outcome.result.clairvoyant) {
+            references(&mut bench, &outcomes.iter().collect::<Vec<_>>(), results)?;
+        }
+        outcomes.into_iter().for_each(|outcome| outcome.add_to(results));
     }
     Ok(())
 }

@@ -45,6 +45,7 @@ impl Warmup {
 }
 
 /// Finds the request at which the warm-up ends.
+#[derive(Clone)]
 pub(super) struct Cutter {
     time: Micros,
     /// Those still to pass.

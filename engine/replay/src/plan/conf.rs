@@ -1,0 +1,41 @@
+//! A set-up as lines of redis.conf, and how they differ from the present ones.
+
+use crate::run::Spec;
+use evictlab_core::settings::{SPECS, format_bytes, parse_bytes};
+use evictlab_reports::{Change, Run};
+use std::collections::BTreeMap;
+
+/// `present` has the settings of the user's conf or server, and is empty if there is neither.
+pub(super) fn lines(spec: &Spec, run: &Run, present: &BTreeMap<String, String>) -> (Vec<String>, Vec<Change>) {
+    let limit_now = present.get("maxmemory").and_then(|text| parse_bytes(text).ok()).map(format_bytes);
+    let mut settings = vec![
+        ("maxmemory", format_bytes(run.maxmemory), limit_now),
+        ("maxmemory-policy", policy_name(spec), present.get("maxmemory-policy").cloned()),
+    ];
+    for declared in SPECS.iter().filter(|declared| declared.in_redis) {
+        let now = present.get(declared.name).and_then(|text| declared.check(text).ok()).map(|checked| checked.text);
+        let (now, planned) = (now.unwrap_or(declared.default.into()), spec.settings.text(declared.name));
+        if now != planned {
+            settings.push((declared.name, planned.into(), Some(now).filter(|_| !present.is_empty())));
+        }
+    }
+    let line = |(name, value, _): &(&str, String, _)| match (*name, &**value) {
+        ("save", "") => vec!["save \"\"".into()],
+        // Save lines add up, so the earlier ones must be cleared.
+        ("save", _) => vec!["save \"\"".into(), format!("save {value}")],
+        _ => vec![format!("{name} {value}")],
+    };
+    let lines = settings.iter().flat_map(line).collect();
+    let changed =
+        settings.into_iter().filter_map(|(name, to, from)| Some(Change { name: name.into(), from: from?, to }));
+    (lines, changed.filter(|change| change.from != change.to).collect())
+}
+
+/// As a server spells it, whatever was typed.
+fn policy_name(spec: &Spec) -> String {
+    let name = &spec.eviction.policy.manifest.name;
+    match spec.eviction.volatile {
+        true if !name.starts_with("volatile-") => format!("volatile-{}", name.trim_start_matches("allkeys-")),
+        _ => name.clone(),
+    }
+}

@@ -1,0 +1,189 @@
+//! `plan`: the least memory, and the settings, that reach a hit ratio.
+
+mod conf;
+mod contenders;
+mod finalists;
+mod finding;
+mod ram;
+mod search;
+
+use crate::run::Spec;
+use crate::sweep::{Bench, Outcome, Preparation, references};
+use crate::{Error, Progress, Sweep};
+use contenders::{protects, role};
+use evictlab_core::Limit;
+use evictlab_core::settings::{current_name, parse_bytes};
+use evictlab_reports::{Plan, Planned, Results, Role};
+use evictlab_workloads::Source;
+use finalists::Finalists;
+use search::{Search, ratio};
+
+/// When the target is out of reach, the plan aims this far below the best there is.
+const NEAR_THE_BEST: f64 = 0.001;
+
+#[derive(Clone, Debug, Default)]
+pub struct Goal {
+    pub hit_ratio: f64,
+    pub most_p99_us: Option<f64>,
+    /// Of one core.
+    pub most_cpu: Option<f64>,
+    /// In a crash at the worst moment.
+    pub most_lost_writes: Option<u64>,
+    pub fragmentation: Option<f64>,
+    pub price_per_gb: Option<f64>,
+}
+
+impl Goal {
+    fn is_met(&self, outcome: &Outcome) -> bool {
+        ratio(outcome) >= self.hit_ratio
+            && !outcome.lost_data
+            && finding::broken_limits(self, &outcome.result).is_empty()
+    }
+}
+
+fn gives(sweep: &Sweep, name: &str) -> bool {
+    sweep.settings.iter().any(|(given, _)| current_name(given) == name)
+}
+
+fn check(sweep: &Sweep, goal: &Goal, preparation: &Preparation) -> Result<(), Error> {
+    let limits_costs = goal.most_p99_us.or(goal.most_cpu).is_some() || goal.most_lost_writes.is_some();
+    let problem = match () {
+        () if sweep.servers.len() > 1 => "a plan is for one server; give one to --server",
+        () if sweep.seeds.len() > 1 => "a plan repeats its answer over three seeds by itself; give one to --seed",
+        () if preparation.groups.len() > 1 => {
+            "a plan cannot choose how the trace is read; give on-miss=recorded, refill, starting-keys and request-rate one value"
+        }
+        () if limits_costs && sweep.servers.iter().any(|name| name.eq_ignore_ascii_case("ideal")) => {
+            "the ideal cache has no CPU, latency or disk; leave out those limits, or name a real --server"
+        }
+        () => return Ok(()),
+    };
+    Err(Error(problem.into()))
+}
+
+pub fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
+    if !given.maxmemory.is_empty() || !given.max_keys.is_empty() || gives(given, "maxmemory") {
+        return Err(Error("plan finds the limit; leave it out, or give the present one in --conf or --info".into()));
+    }
+    let names_policy = !given.policies.is_empty() || gives(given, "maxmemory-policy");
+    let policies = if names_policy { given.policies.clone() } else { vec!["noeviction".into()] };
+    let (sweep, mut results) = (Sweep { maxmemory: vec!["0".into()], policies, ..given.clone() }, Results::default());
+    source.allow_many_passes()?;
+    let preparation = Preparation::new(source, &sweep, &mut results, progress)?;
+    check(&sweep, goal, &preparation)?;
+    source.options.request_rate = preparation.groups[0][0].int("request-rate") as u64;
+    let (mut bench, mut bases) = preparation.bench(source, &preparation.groups[0], sweep.scale, &mut results)?;
+    if let Some(spec) = bases.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
+        return Err(Error(format!(
+            "{} reads the future, so no server can run it; plan for another",
+            spec.eviction.label
+        )));
+    }
+    let mut present = preparation.facts.settings.clone();
+    present.extend(sweep.conf.settings.clone());
+    let present_policy = present.get("maxmemory-policy").map(String::as_str).filter(|_| !bases[0].profile.is_ideal());
+    let present_spec = present_policy.map(|name| present_spec(&bases[0], name, &present, &sweep)).transpose()?;
+
+    if goal.most_lost_writes.is_some() && !names_policy && !gives(&sweep, "appendonly") && !gives(&sweep, "appendfsync")
+    {
+        bases = bases.iter().map(|base| safe_enough(&mut bench, base, goal, &mut results)).collect::<Result<_, _>>()?;
+    }
+    let unlimited = bench.one(&contenders::with_policy(&bases[0], "noeviction")?, true, &mut results)?;
+    let ceiling = unlimited.result.hit_ratio.ok_or_else(|| {
+        format!("{}: there are no reads after the warm-up, so there is no hit ratio to plan for", source.name)
+    })?;
+    if !names_policy {
+        let has_ttls = unlimited.result.keys_with_ttl + unlimited.result.expired_keys > 0;
+        let usual = |base| contenders::usual(base, present_policy, has_ttls, |name| gives(&sweep, name));
+        bases = bases.iter().map(usual).collect::<Result<Vec<_>, _>>()?.concat();
+    }
+    let aim = Goal {
+        hit_ratio: if goal.hit_ratio > ceiling { ceiling - NEAR_THE_BEST } else { goal.hit_ratio },
+        ..goal.clone()
+    };
+    let is_protective = present_policy.is_some_and(protects);
+    let mut searches: Vec<_> = bases.into_iter().map(|spec| Search::new(spec, &unlimited, None)).collect();
+    search::run(&mut bench, &mut searches, &aim, |spec| role(spec, is_protective), &mut results)?;
+
+    let mut finalists = Finalists::choose(&mut bench, &searches, &aim, is_protective, sweep.detailed, &mut results)?;
+    if let Some(spec) = present_spec {
+        finalists.add(bench.one(&spec, sweep.detailed, &mut results)?, Role::Present);
+    }
+    let mut plan = Plan { target_hit_ratio: goal.hit_ratio, growth: sweep.scale.growth, ..Plan::default() };
+    if let Some(chosen) = finalists.with_role(Role::Chosen).filter(|chosen| !chosen.spec.profile.is_ideal()) {
+        (plan.conf, plan.changes) = conf::lines(&chosen.spec, &chosen.result, &present);
+        plan.ram = ram::items(chosen, copied_by_a_fork(&mut bench, chosen, &mut results)?, goal, &preparation.facts);
+        plan.ram_total = plan.ram.iter().map(|item| item.bytes).sum();
+        plan.price = goal.price_per_gb.map(|price| price * plan.ram_total as f64 / f64::from(1 << 30));
+    }
+    plan.finding = finding::sentences(goal, &plan, &finalists, &unlimited.result, &searches, present_policy);
+    let best = finalists.with_role(Role::Chosen).filter(|_| goal.hit_ratio <= ceiling).map(|it| it.result.clone());
+    results.planned = Some(Planned { best, plan });
+
+    if sweep.with_references {
+        let curve =
+            searches.iter().max_by_key(|search| search.probes.len()).into_iter().flat_map(|it| it.probes.values());
+        references(&mut bench, &spread_out(curve), &mut results)?;
+    }
+    finalists.add(unlimited, Role::Unlimited);
+    finalists.add_to(searches, &mut results);
+    Ok(results)
+}
+
+/// The server as it is now, whatever `--set` changes.
+fn present_spec(
+    base: &Spec,
+    policy: &str,
+    present: &std::collections::BTreeMap<String, String>,
+    sweep: &Sweep,
+) -> Result<Spec, Error> {
+    let limit = present.get("maxmemory").map_or(Ok(0), |text| parse_bytes(text))?;
+    let mut spec = contenders::with_policy(base, policy)?;
+    spec.limit = if limit == 0 { Limit::None } else { Limit::Bytes(limit) };
+    for declared in evictlab_core::settings::SPECS.iter().filter(|it| it.in_redis && gives(sweep, it.name)) {
+        let value = present.get(declared.name).map_or(declared.default, String::as_str);
+        spec.settings.0.insert(declared.name.into(), declared.check(value)?.text);
+    }
+    Ok(spec)
+}
+
+/// The cheapest persistence that loses no more than the goal allows.
+fn safe_enough(bench: &mut Bench, base: &Spec, goal: &Goal, results: &mut Results) -> Result<Spec, Error> {
+    // Misses are filled, so a server under a limit writes more than one without.
+    let tight = |spec: &Spec, all: &Outcome| {
+        let floor = all.result.memory.server;
+        let limit = Limit::Bytes(floor + all.result.used_memory_peak.saturating_sub(floor) / 25 + 4096);
+        contenders::with_policy(&Spec { limit, ..spec.clone() }, "allkeys-lru")
+    };
+    let (all, mut options) = (bench.one(base, false, results)?, contenders::safer_persistence(base));
+    let trials = options.iter().map(|spec| tight(spec, &all)).collect::<Result<Vec<_>, _>>()?;
+    let loss = |outcome: &Option<Outcome>| Some(outcome.as_ref()?.result.costs.as_ref()?.crash_loss_max);
+    let first = bench.replay(&trials, false, results)?.iter().position(|trial| loss(trial) <= goal.most_lost_writes);
+    Ok(options.swap_remove(first.unwrap_or(options.len() - 1)))
+}
+
+/// A trace may end before its first save point, so then a snapshot is forced every few seconds.
+fn copied_by_a_fork(bench: &mut Bench, chosen: &Outcome, results: &mut Results) -> Result<Option<u64>, Error> {
+    let copied = |outcome: &Outcome| outcome.result.costs.as_ref().map(|costs| costs.cow_bytes_peak);
+    if !chosen.spec.config()?.persistence.is_on() || copied(chosen) > Some(0) {
+        return Ok(copied(chosen).filter(|&bytes| bytes > 0));
+    }
+    let mut forced = chosen.spec.clone();
+    forced.settings.0.insert("save".into(), "1 0".into());
+    // If no child even finishes within the trace, nothing bounds what it copies.
+    Ok(copied(&bench.one(&forced, false, results)?).filter(|&bytes| bytes > 0).or(Some(chosen.result.maxmemory)))
+}
+
+/// Those whose limits are far enough apart to draw a curve.
+fn spread_out<'a>(ascending: impl Iterator<Item = &'a Outcome>) -> Vec<&'a Outcome> {
+    let mut outcomes: Vec<_> = ascending.collect();
+    outcomes.dedup_by(|later, kept| (later.result.maxmemory as f64) < 1.3 * kept.result.maxmemory as f64);
+    outcomes
+}
+
+impl Bench<'_> {
+    fn one(&mut self, spec: &Spec, detailed: bool, results: &mut Results) -> Result<Outcome, Error> {
+        let outcome = self.replay(std::slice::from_ref(spec), detailed, results)?.pop().flatten();
+        outcome.ok_or_else(|| Error(results.failures.join("; ")))
+    }
+}

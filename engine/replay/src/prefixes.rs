@@ -1,0 +1,41 @@
+//! Which pattern of names each key has, so that results can be split by it.
+
+use evictlab_workloads::{Batch, Patterns};
+
+const UNKNOWN: u16 = u16::MAX;
+
+#[derive(Default)]
+pub(crate) struct Prefixes {
+    patterns: Patterns,
+    /// By key id.
+    of_key: Vec<u16>,
+}
+
+impl Prefixes {
+    /// Fills in the batch's `patterns`.
+    pub fn label(&mut self, batch: &mut Batch) {
+        self.of_key.resize(self.of_key.len().max(batch.key_bound as usize), UNKNOWN);
+        // Inferred starting keys have no name until their first request.
+        if !batch.has_names() {
+            return;
+        }
+        let mut labels = std::mem::take(&mut batch.patterns);
+        labels.extend(batch.requests.iter().enumerate().map(|(index, request)| {
+            let pattern = &mut self.of_key[request.key as usize];
+            if *pattern == UNKNOWN && request.key != 0 {
+                *pattern = self.patterns.of(batch.name(index)) as u16;
+            }
+            *pattern
+        }));
+        batch.patterns = labels;
+    }
+
+    pub fn names(&self) -> &[String] {
+        self.patterns.names()
+    }
+
+    /// An index into `names`, or past them.
+    pub fn of(&self, key: u32) -> usize {
+        self.of_key[key as usize].into()
+    }
+}

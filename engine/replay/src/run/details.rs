@@ -1,0 +1,74 @@
+//! What only reports show: a run over time, and by the pattern of its keys' names.
+
+use super::result::{seconds, share};
+use super::{Point, Run};
+use crate::prefixes::Prefixes;
+use evictlab_reports::{Moment, PrefixRow};
+use evictlab_workloads::Batch;
+use std::cmp::Reverse;
+use std::ops::Range;
+
+/// This many patterns by reads are listed, and as many more by memory.
+const LISTED_PATTERNS: usize = 6;
+
+impl Run {
+    #[inline(never)]
+    pub(super) fn serve_by_pattern(&mut self, batch: &Batch, range: Range<usize>) {
+        for index in range {
+            let (request, pattern, hits) =
+                (&batch.requests[index], usize::from(batch.patterns[index]), self.tally.hits);
+            self.look_ahead(&batch.requests, index);
+            self.execute(request, batch);
+            if request.is_read() {
+                let (counts, missed) = (&mut self.tally.by_pattern, self.tally.hits == hits);
+                counts.resize(counts.len().max(pattern + 1), [0; 2]);
+                counts[pattern][usize::from(missed)] += 1;
+            }
+        }
+    }
+
+    /// Empty if all keys have one pattern.
+    pub fn prefix_rows(&self, prefixes: &Prefixes) -> Vec<PrefixRow> {
+        let row = |(index, name): (usize, &String)| {
+            let [hits, misses] = self.tally.by_pattern.get(index).copied().unwrap_or_default();
+            PrefixRow { pattern: name.clone(), hits, misses, ..PrefixRow::default() }
+        };
+        let mut rows: Vec<_> = prefixes.names().iter().enumerate().map(row).collect();
+        for (key, bytes) in self.stored() {
+            if let Some(row) = rows.get_mut(prefixes.of(key)) {
+                (row.keys, row.memory) = (row.keys + 1, row.memory + bytes);
+            }
+        }
+        rows.sort_by_key(|row| Reverse(row.hits + row.misses));
+        rows.get_mut(LISTED_PATTERNS..).unwrap_or_default().sort_by_key(|row| Reverse(row.memory));
+        let others = rows.split_off(rows.len().min(2 * LISTED_PATTERNS));
+        rows.extend(others.into_iter().reduce(|sum, row| PrefixRow {
+            pattern: "(others)".into(),
+            hits: sum.hits + row.hits,
+            misses: sum.misses + row.misses,
+            keys: sum.keys + row.keys,
+            memory: sum.memory + row.memory,
+        }));
+        if rows.len() > 1 { rows } else { Vec::new() }
+    }
+
+    pub fn timeline(&self) -> Vec<Moment> {
+        let (start, end) = (self.tally.start, self.tally.point(self.server.now(), self.server.used_memory()));
+        let mut points = vec![Point { time: start, ..Point::default() }];
+        for &point in self.tally.timeline.iter().chain([&end]).filter(|point| point.time > start) {
+            // A coarse clock gives several points one time, and a short last step would only show noise.
+            let usual_step = (end.time - start) / (4 * self.tally.timeline.len() as u64 + 4);
+            points.pop_if(|last| {
+                last.time > start && point.time - last.time <= usual_step * u64::from(point.time == end.time)
+            });
+            points.push(point);
+        }
+        let moment = |[from, to]: &[Point; 2]| Moment {
+            seconds: seconds(to.time - start),
+            hit_ratio: share(to.hits - from.hits, to.misses - from.misses),
+            used_memory: to.used_memory,
+            backend_reads_per_second: (to.backend_reads - from.backend_reads) as f64 / seconds(to.time - from.time),
+        };
+        points.array_windows().map(moment).collect()
+    }
+}

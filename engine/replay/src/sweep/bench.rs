@@ -1,0 +1,114 @@
+//! A workload that is ready to be replayed with any set-ups, any number of times.
+
+use super::journal::Entry;
+use super::warmup::Cutter;
+use super::{Sweep, notes, scaling, settling};
+use crate::Error;
+use crate::feed::Workload;
+use crate::prefixes::Prefixes;
+use crate::run::{Purpose, Run, Spec};
+use evictlab_reports::{self as reports, Results};
+use evictlab_workloads::{Facts, Format, Unscaled};
+
+#[derive(Clone)]
+pub(crate) struct Outcome {
+    pub spec: Spec,
+    pub result: reports::Run,
+    /// What must be said wherever this run is shown.
+    pub notes: Vec<String>,
+    /// At any time, the warm-up included, a write was refused or a protected starting key left out.
+    pub lost_data: bool,
+}
+
+impl Outcome {
+    pub fn add_to(self, results: &mut Results) {
+        self.notes.into_iter().for_each(|note| results.note(note));
+        results.runs.push(self.result);
+    }
+}
+
+pub(crate) struct Bench<'a> {
+    pub workload: Workload<'a>,
+    sweep: &'a Sweep,
+    facts: &'a Facts,
+    cutter: Cutter,
+    jobs: usize,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(workload: Workload<'a>, sweep: &'a Sweep, facts: &'a Facts) -> Result<Self, Error> {
+        let jobs =
+            if sweep.jobs > 0 { sweep.jobs } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        Ok(Self { cutter: sweep.warmup.cutter(&workload)?, workload, sweep, facts, jobs })
+    }
+
+    /// An outcome for each spec, or `None` and a failure in `results`.
+    pub fn replay(
+        &mut self,
+        specs: &[Spec],
+        detailed: bool,
+        results: &mut Results,
+    ) -> Result<Vec<Option<Outcome>>, Error> {
+        let entry = |spec| Entry::new(self.sweep, self.workload.scale, spec, detailed);
+        let entries: Vec<_> = specs.iter().map(entry).collect();
+        let mut outcomes: Vec<_> = entries.iter().map(Entry::recall).collect();
+        let pending: Vec<_> = (0..specs.len()).filter(|&index| outcomes[index].is_none()).collect();
+        if self.workload.next_uses.is_none()
+            && pending.iter().any(|&it| specs[it].eviction.policy.manifest.reads_future)
+        {
+            self.workload.learn_next_uses()?;
+        }
+        for together in pending.chunks(usize::MAX) {
+            let passed = self.pass(&together.iter().map(|&index| &specs[index]).collect::<Vec<_>>(), detailed)?;
+            for (&index, outcome) in together.iter().zip(passed) {
+                outcomes[index] = outcome.map_err(|failure| results.fail(failure)).ok();
+                outcomes[index].iter().try_for_each(|outcome| entries[index].keep(outcome))?;
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn pass(&self, specs: &[&Spec], detailed: bool) -> Result<Vec<Result<Outcome, String>>, Error> {
+        let (workload, name) = (&self.workload, &self.workload.source.name);
+        let mut runs = Vec::new();
+        let started: Vec<_> =
+            specs.iter().map(|&spec| Run::new(spec.clone(), Purpose::Replay).map(|run| runs.push(run))).collect();
+        let mut prefixes = (detailed && workload.source.format != Format::OracleGeneral).then(Prefixes::default);
+        let (mut cutter, mut before) = (self.cutter.clone(), Unscaled::default());
+        let summary = workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), |batch| {
+            cutter.find(batch).inspect(|&index| before = batch.unscaled.get(index).copied().unwrap_or_default())
+        })?;
+        let mut about_reading = Results::default();
+        notes::about_reading(&summary, workload, &mut about_reading);
+
+        let conclude = |mut run: Run| {
+            let mut result = run.finish(name)?;
+            if detailed {
+                result.timeline = run.timeline();
+                result.prefixes = prefixes.as_ref().map_or(Vec::new(), |prefixes| run.prefix_rows(prefixes));
+            }
+            if workload.source.is_recording() {
+                // Without refills, nothing says how large the values that missed were.
+                result.byte_hit_ratio = result.byte_hit_ratio.filter(|_| workload.refills.is_some());
+                result.recording = Some(settling::judge(&run, &result, workload, self.facts, summary.observed));
+            }
+            scaling::correct(&mut result, workload.scale, [before, summary.unscaled]);
+            let mut said = about_reading.clone();
+            notes::about_run(&run, &result, self.facts, &mut said);
+            let lost_data = (run.lost_data || result.rejected_writes > 0) && !run.spec.profile.is_ideal();
+            Ok(Outcome { spec: run.spec, result, notes: said.notes, lost_data })
+        };
+        let mut runs = runs.into_iter();
+        let outcomes: Vec<_> = started
+            .into_iter()
+            .map(|start| start.and_then(|()| conclude(runs.next().expect("a started run"))))
+            .collect();
+        if let Some(Outcome { result, .. }) = outcomes.iter().flatten().next() {
+            if result.requests + result.warmup_requests + result.keys == 0 && summary.stated_keys.is_none() {
+                return Err(Error(format!("{name}: the trace is empty; give one that reads or writes keys")));
+            }
+            cutter.check_ended().map_err(|problem| format!("{name}: {problem}"))?;
+        }
+        Ok(outcomes)
+    }
+}

@@ -1,0 +1,69 @@
+//! Lines and points between two axes.
+
+use super::canvas::LETTER_WIDTH;
+use super::{Axis, Canvas, Point, Series};
+
+/// With more points than this, markers would hide the line.
+const MOST_MARKERS: usize = 24;
+
+/// Returns the height.
+pub(super) fn draw(canvas: &mut Canvas, series: &[Series], [x, y]: [&Axis; 2], target: Option<f64>) -> f64 {
+    let points = || series.iter().flat_map(|series| &series.points);
+    let xs: Vec<_> = points().map(|point| point.x).collect();
+    let ranges = points().filter_map(|point| point.range).flat_map(<[f64; 2]>::from);
+    let ys: Vec<_> = points().map(|point| point.y).chain(ranges).chain(target).collect();
+    let (across, up) = (x.ruler(&xs, (canvas.width / 110.0).round().max(3.0)), y.ruler(&ys, 6.0));
+    let widest = up.ticks.iter().map(|(_, text)| text.chars().count()).max().unwrap_or(0);
+    let (left, right) = (14.0 + LETTER_WIDTH * widest as f64, canvas.width - 26.0);
+    let (top, bottom) = (34.0, (canvas.width * 0.46).clamp(230.0, 330.0).round());
+    let (to_x, to_y) =
+        (|value| left + (right - left) * across.place(value), |value| bottom - (bottom - top) * up.place(value));
+
+    canvas.text(2.0, 9.0, "start", &y.title);
+    canvas.text((left + right) / 2.0, bottom + 34.0, "middle", &x.title);
+    for (value, text) in &up.ticks {
+        canvas.rule([left, to_y(*value), right, to_y(*value)], 0.14);
+        canvas.text(left - 8.0, to_y(*value), "end", text);
+    }
+    canvas.rule([left, bottom, right, bottom], 0.6);
+    for (value, text) in &across.ticks {
+        canvas.rule([to_x(*value), bottom, to_x(*value), bottom + 4.0], 0.6);
+        canvas.text(to_x(*value), bottom + 14.0, "middle", text);
+    }
+    if let Some(target) = target {
+        canvas.rule([left, to_y(target), right, to_y(target)], 0.8);
+        canvas.text(left + 4.0, to_y(target) - 9.0, "start", &format!("target {}", y.text(target)));
+    }
+
+    let tip = |point: &Point| {
+        let range = point.range.map_or(String::new(), |(low, high)| format!(" ({} to {})", y.text(low), y.text(high)));
+        (to_x(point.x), to_y(point.y), format!("{}{range} at {}", y.text(point.y), x.text(point.x)))
+    };
+    let mut labelled: Vec<(f64, f64)> = Vec::new();
+    // The first series matters most, so it is drawn last.
+    for (index, Series { style, points, .. }) in series.iter().enumerate().rev() {
+        canvas.begin_series(index, points.iter().map(tip));
+        let places: Vec<_> = points.iter().map(|point| format!("{:.1},{:.1}", to_x(point.x), to_y(point.y))).collect();
+        canvas.add(&format!(r#"<polyline points="{}" {}/>"#, places.join(" "), style.stroke()));
+        let stride = if points.len() > MOST_MARKERS { points.len() / 5 } else { 1 };
+        for point in points.iter().skip(index * 3 % stride).step_by(stride) {
+            let (at_x, at_y) = (to_x(point.x), to_y(point.y));
+            if let Some((low, high)) = point.range {
+                let (low, high) = (to_y(low), to_y(high));
+                canvas.add(&format!(
+                    r#"<path d="M{at_x:.1} {low:.1}h3h-6h3V{high:.1}h3h-6" stroke="{}" fill="none"/>"#,
+                    style.colour()
+                ));
+            }
+            canvas.add(&style.marker(at_x, at_y));
+            let is_clear = labelled.iter().all(|(x, y)| (x - at_x).abs() > 44.0 || (y - at_y).abs() > 13.0);
+            if let Some(label) = point.label.as_ref().filter(|_| is_clear) {
+                labelled.push((at_x, at_y));
+                let (anchor, offset) = if at_x > right - 50.0 { ("end", -4.0) } else { ("start", 6.0) };
+                canvas.text(at_x + offset, at_y - 10.0, anchor, label);
+            }
+        }
+        canvas.add("</g>");
+    }
+    bottom + 46.0
+}

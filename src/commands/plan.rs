@@ -1,0 +1,103 @@
+use super::options::{Limits, Prepared, Replay};
+use crate::console::with_progress;
+use crate::failure::Failure;
+use evictlab_core::settings::{parse_duration, parse_percent};
+use evictlab_replay::{Goal, Warmup, plan};
+use evictlab_reports::Results;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+const DEFAULT_WARMUP: Warmup = Warmup::Share(0.2);
+
+const EXAMPLES: &str = "\
+Without --policy, the server's own policies and some of their settings are tried, and three plugins beside them.
+
+Examples:
+  evictlab plan live.evl --target-hit-ratio 95% --out plan.html
+  evictlab plan trace.csv --target-hit-ratio 0.9 --conf redis.conf --growth 2x --price-per-gb 12
+  evictlab plan trace.csv --target-hit-ratio 90 --policy allkeys-lfu --set lfu-decay-time=1,10";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A trace, a recording or a MONITOR log; - is standard input
+    trace: PathBuf,
+    /// The hit ratio to reach: 95%, 95 or 0.95
+    #[arg(long, value_name = "RATIO", value_parser = hit_ratio)]
+    target_hit_ratio: f64,
+    /// Plan for this many times the keys and the requests, such as 2x
+    #[arg(long, value_name = "FACTOR", value_parser = growth, default_value = "1x", help_heading = "Plan")]
+    growth: f64,
+    /// The most modelled p99 latency, such as 2ms
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Plan")]
+    max_p99: Option<u64>,
+    /// The most modelled CPU, as a share of one core, such as 50%
+    #[arg(long, value_name = "SHARE", value_parser = cpu, help_heading = "Plan")]
+    max_cpu: Option<f64>,
+    /// The most answered writes that a crash may lose
+    #[arg(long, value_name = "COUNT", help_heading = "Plan")]
+    max_lost_writes: Option<u64>,
+    /// Resident memory over used_memory [default: the server's own, or 1.2]
+    #[arg(long, value_name = "RATIO", value_parser = fragmentation, help_heading = "Plan")]
+    fragmentation: Option<f64>,
+    /// The price of 2^30 bytes of RAM, in any currency
+    #[arg(long, value_name = "PRICE", value_parser = price, help_heading = "Plan")]
+    price_per_gb: Option<f64>,
+    #[command(flatten)]
+    replay: Replay,
+}
+
+fn number(text: &str, range: RangeInclusive<f64>, remedy: &str) -> Result<f64, String> {
+    text.trim().parse().ok().filter(|number| range.contains(number)).ok_or_else(|| remedy.into())
+}
+
+fn hit_ratio(text: &str) -> Result<f64, String> {
+    let remedy = "write a hit ratio above 0 and up to 100%, as in 95%, 95 or 0.95";
+    let percent = match text.trim().strip_suffix('%') {
+        Some(percent) => number(percent, 1e-9..=100.0, remedy)?,
+        None => match number(text, 1e-9..=100.0, remedy)? {
+            1.0 => return Err("1 could be 1% or 100%; write one of those".into()),
+            fraction @ ..1.0 => 100.0 * fraction,
+            percent => percent,
+        },
+    };
+    // So that every spelling gives the same number.
+    Ok((percent * 1e10).round() / 1e12)
+}
+
+fn growth(text: &str) -> Result<f64, String> {
+    number(
+        text.trim().trim_end_matches(['x', 'X', '×']),
+        1.0..=100.0,
+        "write a factor from 1x to 100x, as in 2x or 1.5x",
+    )
+}
+
+fn cpu(text: &str) -> Result<f64, String> {
+    parse_percent(text).unwrap_or(Err("write a share of one core, as in 50%".into()))
+}
+
+fn fragmentation(text: &str) -> Result<f64, String> {
+    number(text, 1.0..=10.0, "write a ratio from 1 to 10, as in 1.3")
+}
+
+fn price(text: &str) -> Result<f64, String> {
+    number(text, 0.0..=1e12, "write a number without a currency, as in 12.5")
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let Prepared { mut sweep, mut sources, provenance } =
+        arguments.replay.prepare(std::slice::from_ref(&arguments.trace), &Limits::default())?;
+    sweep.warmup = arguments.replay.choices.warmup.unwrap_or(DEFAULT_WARMUP);
+    sweep.scale.growth = arguments.growth;
+    let goal = Goal {
+        hit_ratio: arguments.target_hit_ratio,
+        most_p99_us: arguments.max_p99.map(|micros| micros as f64),
+        most_cpu: arguments.max_cpu,
+        most_lost_writes: arguments.max_lost_writes,
+        fragmentation: arguments.fragmentation,
+        price_per_gb: arguments.price_per_gb,
+    };
+    let results = with_progress(|progress| plan(&mut sources[0], &sweep, &goal, progress))?;
+    arguments.replay.output.show(&Results { provenance, ..results })
+}

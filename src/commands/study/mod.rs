@@ -1,0 +1,214 @@
+//! `run`: a saved experiment, whole, in parts or on Slurm.
+
+mod cells;
+mod fields;
+mod file;
+mod journal;
+mod slurm;
+
+use super::options::Machine;
+use crate::console::{self, with_progress, write_failure};
+use crate::failure::Failure;
+use crate::output::ResultOptions;
+use crate::provenance::{self, hashed};
+use evictlab_replay::{Sweep, compare};
+use evictlab_reports::text::{count, grid};
+use evictlab_reports::{Input, Results, SCHEMA, STUDIES, Study};
+use evictlab_workloads::{Format, Options, Source};
+use fields::Document;
+use file::{Requests, StudyFile, Workload};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Slurm's usual limit on an array is 1,000.
+const MOST_DEFAULT_PARTS: usize = 200;
+
+const EXAMPLES: &str = "\
+Examples:
+  evictlab run                                  # list the ready studies
+  evictlab run redis-policies                   # writes redis-policies.html
+  evictlab run lfu-settings --trace live.evl    # the same study, on your workload
+  evictlab run hz --print > mine.toml           # a start for your own
+  evictlab run mine.toml --slurm --sbatch=--mem=16G";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A study file, or the name of a ready study
+    #[arg(value_name = "STUDY.toml")]
+    study: Option<PathBuf>,
+    /// Replay this instead of the study's workloads; may be repeated
+    #[arg(long, value_name = "FILE", requires = "study")]
+    trace: Vec<PathBuf>,
+    /// Print the study's file, and run nothing
+    #[arg(long, requires = "study")]
+    print: bool,
+    #[command(flatten)]
+    machine: Machine,
+    /// Do share K of N, and save it for `evictlab report` to merge
+    #[arg(long, value_name = "K/N", value_parser = cells::parse_part, requires = "study", help_heading = "Several machines")]
+    part: Option<(u32, u32)>,
+    /// Submit the parts to Slurm as a job array, and then their merge
+    #[arg(long, conflicts_with_all = ["part", "json"], requires = "study", help_heading = "Several machines")]
+    slurm: bool,
+    /// How many parts Slurm gets [default: one for each workload, sweep and limit, up to 200]
+    #[arg(long, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=cells::MOST_PARTS.into()), help_heading = "Several machines")]
+    parts: Option<u32>,
+    /// An option for sbatch, such as --sbatch=--partition=short; may be repeated
+    #[arg(
+        long,
+        value_name = "OPTION",
+        requires = "slurm",
+        allow_hyphen_values = true,
+        help_heading = "Several machines"
+    )]
+    sbatch: Vec<String>,
+    #[command(flatten)]
+    output: ResultOptions,
+}
+
+fn list_ready() -> Result<(), Failure> {
+    let row = |&(name, text): &(&str, &str)| Ok(vec![name.into(), StudyFile::read_title(Document { name, text })?]);
+    let rows = STUDIES.iter().map(row).collect::<Result<Vec<_>, Failure>>()?;
+    console::print(&grid(vec!["study".into(), "question".into()], rows, 2))
+}
+
+/// A file wins over a ready study of the same name.
+fn text_of(study: &Path) -> Result<String, Failure> {
+    match STUDIES.iter().find(|(name, _)| study == *name && !study.is_file()) {
+        Some((_, text)) => Ok((*text).into()),
+        None if !study.exists() => Err(Failure::input(format!(
+            "{}: there is no such file or ready study; `evictlab run` lists the ready ones",
+            study.display()
+        ))),
+        None => Ok(Source::open(study, Options { format: Some(Format::Conf), ..Options::default() })?.text()?),
+    }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, Failure> {
+    std::path::absolute(path).map_err(|error| Failure::input(format!("{}: {error}; check the path", path.display())))
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let Arguments { study, trace, machine, part, mut output, .. } = arguments;
+    let Some(typed) = study else { return list_ready() };
+    let (name, text) = (typed.display().to_string(), text_of(&typed)?);
+    if arguments.print {
+        return console::print(&text);
+    }
+    // The study's paths are relative to its own folder, and the command's to where it was typed.
+    let (start_folder, path) = (absolute(Path::new("."))?, absolute(&typed)?);
+    output.out = output.out.iter().map(|path| absolute(path)).collect::<Result<_, _>>()?;
+    let traces = trace
+        .iter()
+        .map(|it| Ok(Workload::of_trace(it.clone(), absolute(it)?)))
+        .collect::<Result<Vec<_>, Failure>>()?;
+    traces.iter().try_for_each(|workload| workload.open().map(drop))?;
+    std::env::set_current_dir(path.parent().unwrap_or(&start_folder))
+        .map_err(|error| Failure::input(format!("{name}: {error}")))?;
+    let study = StudyFile::read(Document { name: &name, text: &text }, traces)?;
+
+    let work_folder = path.with_extension("runs");
+    let part_file = |(part, parts): (u32, u32)| work_folder.join(format!("part-{part}-of-{parts}.json"));
+    if output.out.is_empty() {
+        output.out =
+            part.map_or(study.outputs.iter().map(|it| absolute(it)).collect(), |part| Ok(vec![part_file(part)]))?;
+    }
+    if part.is_some() || arguments.slurm {
+        std::fs::create_dir_all(&work_folder)
+            .map_err(|error| write_failure(&work_folder.display().to_string(), &error))?;
+    }
+    output.check(&[study.files(), vec![&path]].concat())?;
+    let words = |study: &Path| {
+        let traces = trace.iter().map(|it| format!("--trace={}", it.display()));
+        ["run".into(), study.display().to_string()].into_iter().chain(traces).collect::<Vec<_>>()
+    };
+    if arguments.slurm {
+        let parts = arguments.parts.unwrap_or(cells::count(&study).min(MOST_DEFAULT_PARTS) as u32);
+        let outputs = if output.out.is_empty() { vec![work_folder.join("results.json")] } else { output.out };
+        let submission = slurm::Submission {
+            start_folder: &start_folder,
+            run: [words(if path.is_file() { &path } else { &typed }), machine.words()].concat(),
+            work_folder: &work_folder,
+            parts: (1..=parts).map(|part| part_file((part, parts))).collect(),
+            outputs: &outputs,
+            baseline: output.baseline.as_deref(),
+            sbatch_options: &arguments.sbatch,
+        };
+        let [array, merge] = submission.submit()?;
+        let folder = work_folder.display();
+        console::say(
+            "submitted",
+            &format!("{parts} parts as job {array}, and their merge as job {merge}; logs go to {folder}"),
+        );
+        return console::print(&format!("{array} {merge}\n"));
+    }
+
+    let journal =
+        work_folder.join(part.map_or("finished".into(), |(part, parts)| format!("finished-{part}-of-{parts}")));
+    let (mut results, inputs) = replay(&study, part.unwrap_or((1, 1)), &machine, &journal)?;
+    let command = words(Path::new(path.file_name().unwrap_or_default()));
+    results.provenance = vec![provenance::of(command.iter().map(String::as_str), inputs)];
+    results.study = Some(Study { title: study.title, about: study.about, text, part });
+    results.baseline = study.baseline;
+    output.write(&results)?;
+    _ = std::fs::remove_dir_all(&journal);
+    // This fails, rightly, if parts or logs are in it.
+    if part.is_none() {
+        _ = std::fs::remove_dir(&work_folder);
+    }
+    output.print(&results)
+}
+
+/// Also returns the hashes of the files that it read.
+fn replay(
+    study: &StudyFile,
+    part: (u32, u32),
+    machine: &Machine,
+    journal: &Path,
+) -> Result<(Results, Vec<Input>), Failure> {
+    let program = std::env::current_exe().and_then(std::fs::File::open).and_then(provenance::sha256);
+    let program = program.map_err(|error| Failure::Other(format!("cannot read evictlab's own file: {error}")))?;
+    let (mut results, mut inputs, mut reused) = (Results { schema: SCHEMA, ..Results::default() }, Vec::new(), 0);
+    let hash_all =
+        |files: Vec<&Path>| files.iter().map(|it| hashed(it, it)).collect::<Result<Vec<_>, _>>().map(|it| it.concat());
+    for jobs in cells::share(study, part).chunk_by(|a, b| a.workload == b.workload) {
+        let workload = &study.workloads[jobs[0].workload];
+        let (mut of_workload, generator) = match &workload.requests {
+            Requests::File(typed, path) => (hashed(typed, path)?, None),
+            Requests::Generated(generator) => (Vec::new(), Some(generator)),
+        };
+        of_workload.extend(hash_all(workload.inputs.files())?);
+        of_workload.sort();
+        let mut source = workload.open()?;
+        for job in jobs {
+            let fields = &study.sweeps[job.sweep];
+            let of_sweep = hash_all(fields.choices.files())?;
+            let context = format!(
+                "{:?}",
+                (&program, &source.name, generator, &source.options.columns, source.format, &of_workload, &of_sweep)
+            );
+            let folder = Arc::new(journal::Folder { path: journal.into(), context, reused: 0.into() });
+            let sweep = machine.apply(Sweep {
+                server_facts: workload.inputs.server_facts()?,
+                detailed: true,
+                with_references: fields.limits.maxmemory.len() + fields.limits.max_keys.len() > 1,
+                journal: Some(folder.clone()),
+                ..fields.choices.sweep(&job.limits)?
+            });
+            let mut own = Results::default();
+            with_progress(|progress| compare(&mut source, &sweep, &mut own, progress))?;
+            let number = (job.workload * study.sweeps.len() + job.sweep) as u32;
+            own.runs.iter_mut().chain(&mut own.references).for_each(|run| run.sweep = Some(number));
+            results.absorb(own);
+            inputs.extend(of_sweep);
+            reused += folder.reused.load(std::sync::atomic::Ordering::Relaxed);
+        }
+        inputs.extend(of_workload);
+    }
+    if reused > 0 {
+        console::say("resumed", &format!("{} runs had finished before", count(reused)));
+    }
+    results.put_in_order();
+    Ok((results, inputs))
+}

@@ -1,0 +1,112 @@
+//! A workload with more keys or fewer. Each key is copied or dropped with all its requests, so it keeps its rhythm.
+
+use crate::{Batch, Request, flag};
+use evictlab_sdk::mix;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scale {
+    /// How many keys each key becomes, from 1.
+    pub growth: f64,
+    /// One key in this many is kept.
+    pub one_in: u64,
+}
+
+impl Default for Scale {
+    fn default() -> Self {
+        Self { growth: 1.0, one_in: 1 }
+    }
+}
+
+/// Running totals of the workload as it was before scaling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Unscaled {
+    pub requests: u64,
+    pub reads: u64,
+}
+
+impl Scale {
+    pub fn is_whole(self) -> bool {
+        self == Self::default()
+    }
+
+    /// Whether keys are picked by chance, so that a very popular one can be there too often or too rarely.
+    pub fn picks_keys(self) -> bool {
+        self.one_in > 1 || self.growth.fract() > 0.0
+    }
+}
+
+pub(crate) struct Scaler {
+    /// For each copy, the highest hash of a key that gets it.
+    thresholds: Vec<u64>,
+    pub totals: Unscaled,
+    pub input: Batch,
+}
+
+impl Scaler {
+    pub fn new(Scale { growth, one_in }: Scale) -> Self {
+        let threshold = |copy| ((growth - f64::from(copy)).min(1.0) * u64::MAX as f64) as u64 / one_in;
+        let thresholds = (0..growth.ceil() as u32).map(threshold).collect();
+        Self { thresholds, totals: Unscaled::default(), input: Batch::default() }
+    }
+
+    pub fn copies(&self) -> usize {
+        self.thresholds.len()
+    }
+
+    /// Adds the scaled requests of `input` to `output`.
+    pub fn scale_into(&mut self, output: &mut Batch) {
+        let Self { thresholds, totals, input } = self;
+        let (mut start, edits_before) = (0, output.edits.len() as u64);
+        output.edits.extend_from_slice(&input.edits);
+        for command in input.requests.chunk_by(|_, next| next.has(flag::CONTINUES)) {
+            for (copy, &threshold) in (0..).zip(&*thresholds) {
+                let mut continues = 0;
+                for (index, request) in (start..).zip(command) {
+                    let fingerprint =
+                        if copy == 0 { request.fingerprint } else { mix(request.fingerprint ^ mix(copy)) };
+                    // Tables and policies hash the fingerprint too, so the choice takes a mix of its own.
+                    let is_kept = if request.fingerprint == 0 { copy == 0 } else { mix(!fingerprint) <= threshold };
+                    if is_kept {
+                        let flags =
+                            request.flags & !flag::CONTINUES | std::mem::replace(&mut continues, flag::CONTINUES);
+                        let argument = request.argument + if input.edit(request).is_some() { edits_before } else { 0 };
+                        let name = input.has_names().then(|| input.name(index));
+                        output.push(name, Request { fingerprint, flags, argument, ..*request });
+                        output.unscaled.push(*totals);
+                    }
+                }
+            }
+            for request in command {
+                totals.requests += u64::from(request.is_counted());
+                totals.reads += u64::from(request.is_read());
+            }
+            start += command.len();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Sink;
+
+    fn scaled(scale: Scale) -> Vec<u64> {
+        let (mut sink, mut scaler, mut output) = (Sink::default(), Scaler::new(scale), Batch::default());
+        (0..20_000).for_each(|index| sink.push_numbered(index % 10_000, Request::get(1, 0)));
+        scaler.input = sink.batch;
+        scaler.scale_into(&mut output);
+        assert_eq!(scaler.totals, Unscaled { requests: 20_000, reads: 20_000 });
+        output.requests.iter().map(|request| request.fingerprint).collect()
+    }
+
+    #[test]
+    fn a_key_keeps_all_its_requests_or_none() {
+        for (growth, one_in, expected) in [(2.0, 1, 20_000.0), (1.5, 1, 15_000.0), (1.0, 8, 1250.0)] {
+            let keys = scaled(Scale { growth, one_in });
+            let (first, second) = keys.split_at(keys.len() / 2);
+            assert_eq!(first, second);
+            let distinct = first.iter().collect::<std::collections::HashSet<_>>().len();
+            assert!(distinct == first.len() && (distinct as f64 / expected - 1.0).abs() < 0.08, "{distinct}");
+        }
+    }
+}
