@@ -5,7 +5,7 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,31 +24,66 @@ def compare(*arguments: object) -> list[Run]:
     return runs
 
 
+Reply = bytes | list["Reply"] | None
+
+
 class Client:
-    def __init__(self, path: Path) -> None:
-        self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.connect(str(path))
+    def __init__(self, address: Path | int) -> None:
+        """A Unix socket, or a port on this machine."""
+        self.socket = socket.socket(socket.AF_UNIX if isinstance(address, Path) else socket.AF_INET)
+        self.socket.connect(str(address) if isinstance(address, Path) else ("127.0.0.1", address))
         self.replies = self.socket.makefile("rb")
 
-    def call(self, *words: str) -> bytes | None:
-        """For commands whose reply is one value."""
-        self.socket.sendall((f"*{len(words)}\r\n" + "".join(f"${len(w)}\r\n{w}\r\n" for w in words)).encode())
+    def read(self) -> Reply:
+        """A status, an error or a number comes with its first byte and line end."""
         line = self.replies.readline()
-        if not line.startswith(b"$"):
+        if line[:1] not in (b"$", b"*"):
             return line
-        return None if line.startswith(b"$-1") else self.replies.read(int(line[1:]) + 2)
+        if (count := int(line[1:])) < 0:
+            return None
+        return self.replies.read(count + 2)[:-2] if line[:1] == b"$" else [self.read() for _ in range(count)]
+
+    def pipeline(self, commands: Sequence[Sequence[str]]) -> list[Reply]:
+        texts = (f"*{len(words)}\r\n" + "".join(f"${len(w)}\r\n{w}\r\n" for w in words) for words in commands)
+        self.socket.sendall("".join(texts).encode())
+        return [self.read() for _ in commands]
+
+    def call(self, *words: str) -> Reply:
+        return self.pipeline([words])[0]
+
+    def text(self, *words: str) -> str:
+        reply = self.call(*words)
+        return reply.decode() if isinstance(reply, bytes) else str(reply)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_until(is_done: Callable[[], object], seconds: float = 30) -> None:
+    deadline = time.monotonic() + seconds
+    while not is_done():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting after {seconds} s")
+        time.sleep(0.01)
+
+
+@contextmanager
+def process(*command: object) -> Iterator["subprocess.Popen[bytes]"]:
+    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    try:
+        yield child
+    finally:
+        child.kill()
+        child.wait()
 
 
 @contextmanager
 def server(binary: str, folder: Path, *options: str) -> Iterator[Path]:
     """Yields the socket of a server that listens nowhere else."""
     path = folder / "server.sock"
-    command = [binary, "--port", "0", "--unixsocket", str(path), "--save", "", "--dir", str(folder), *options]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    try:
-        while not path.exists() and process.poll() is None:
-            time.sleep(0.01)
+    path.unlink(missing_ok=True)
+    with process(binary, "--port", 0, "--unixsocket", path, "--save", "", "--dir", folder, *options):
+        wait_until(path.exists)
         yield path
-    finally:
-        process.terminate()
-        process.wait()

@@ -1,8 +1,11 @@
 //! What a comparison found, in plain sentences.
 
+use crate::columns::{
+    BACKEND_PEAK, BACKEND_READS, CLIENT_P99, LOAD_SKEW, LOST_WRITES, MEMORY_SKEW, OUTAGE, STALE_READS,
+};
 use crate::columns::{CPU, CRASH_LOSS, DEAD_BYTES, Figure, TIMER_CPU};
 use crate::ranking::{Ranking, baseline};
-use crate::setups::{Choice, Comparison, Setup};
+use crate::setups::{Choice, Comparison, Setup, grouped};
 use crate::text::{names, percent, points};
 
 /// Of more limits than this, only the least, the middle and the largest get a sentence.
@@ -100,6 +103,60 @@ fn trade(
     }
 }
 
+/// The hazard that the settings are about.
+fn of_layer(comparison: &Comparison) -> Vec<String> {
+    let has =
+        |names: &[&str]| comparison.runs.iter().any(|run| names.iter().any(|name| run.settings.contains_key(*name)));
+    let is_any = |figure: Figure| comparison.runs.iter().any(|run| (figure.of)(run) > Some(0.0));
+    let mut sentences = Vec::new();
+    if has(&["fail-at"]) {
+        sentences.extend(trade(comparison, [OUTAGE, BACKEND_PEAK], "The shortest outage is with", |outage, peak| {
+            format!("the primary is down for a modelled {outage}, and the backend gets up to {peak} reads a second")
+        }));
+    } else if has(&["on-write", "read-from"]) {
+        sentences.extend(trade(
+            comparison,
+            [STALE_READS, CLIENT_P99],
+            "The fewest stale reads are with",
+            |stale, wait| format!("{stale} reads are stale, and clients wait {wait} at p99"),
+        ));
+    } else if is_any(LOAD_SKEW) {
+        sentences.extend(trade(comparison, [LOAD_SKEW, MEMORY_SKEW], "The load is most even with", |load, memory| {
+            format!("the busiest shard has {load} the mean load, and the fullest {memory} the mean memory")
+        }));
+    } else if has(&["miss-guard", "restart-at"]) {
+        sentences.extend(trade(
+            comparison,
+            [BACKEND_READS, BACKEND_PEAK],
+            "The lightest load is with",
+            |reads, peak| format!("the backend gets {reads} reads, and up to {peak} a second"),
+        ));
+    } else {
+        sentences.extend(trade(
+            comparison,
+            [BACKEND_PEAK, BACKEND_READS],
+            "The lightest peak is with",
+            |peak, reads| format!("the backend gets up to {peak} reads a second, and {reads} in all"),
+        ));
+    }
+    let losses =
+        comparison.setups.iter().filter_map(|it| Some((it.mean(LOST_WRITES.of).filter(|&lost| lost > 0.0)?, it)));
+    let losses = grouped(losses, |(lost, _)| LOST_WRITES.unit.text(*lost));
+    let told = |equals: &Vec<(f64, &Setup)>| match equals.len() == comparison.setups.len() {
+        true => format!("{} in every run", LOST_WRITES.unit.text(equals[0].0)),
+        false => format!(
+            "{} with {}",
+            LOST_WRITES.unit.text(equals[0].0),
+            names(&Vec::from_iter(equals.iter().map(|it| it.1.label.clone())))
+        ),
+    };
+    sentences.extend(
+        (!losses.is_empty())
+            .then(|| format!("Answered writes are lost: {}.", names(&Vec::from_iter(losses.iter().map(told))))),
+    );
+    sentences
+}
+
 fn warnings(comparison: &Comparison) -> Vec<String> {
     let labels = |test: fn(&Setup) -> bool| {
         let named = comparison.setups.iter().filter(|setup| test(setup)).map(|it| format!("{} {}", it.label, at(it)));
@@ -117,6 +174,7 @@ fn warnings(comparison: &Comparison) -> Vec<String> {
 pub(crate) fn of_comparison(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
     let topics = comparison.topics();
     let costs = [
+        topics.around.then(|| of_layer(comparison)),
         topics.expiry.then(|| {
             trade(comparison, [DEAD_BYTES, TIMER_CPU], "Memory is reclaimed best by", |dead, cpu| {
                 format!("dead keys hold {dead}, and the timer takes a modelled {cpu} of a core")

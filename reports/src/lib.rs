@@ -1,5 +1,6 @@
 //! Results, and the forms that they are shown in. Nothing here knows how they were made.
 
+mod around;
 mod chart;
 mod columns;
 mod csv_form;
@@ -16,11 +17,13 @@ mod report;
 mod results;
 mod score;
 mod setups;
+mod shards;
 mod sheet;
 mod table;
 pub mod text;
 mod verification;
 
+pub use around::{Around, FullSync, HotKey, Shard};
 pub use csv_form::to_csv;
 pub use html::to_html;
 pub use inspection::{Inspection, PatternRow, Spread};
@@ -42,4 +45,11 @@ pub const STUDIES: &[(&str, &str)] = &[
     ("hz", include_str!("../studies/hz.toml")),
     ("persistence", include_str!("../studies/persistence.toml")),
     ("hot-rows", include_str!("../studies/hot-rows.toml")),
+    ("penetration", include_str!("../studies/penetration.toml")),
+    ("breakdown", include_str!("../studies/breakdown.toml")),
+    ("avalanche", include_str!("../studies/avalanche.toml")),
+    ("restart", include_str!("../studies/restart.toml")),
+    ("dual-writes", include_str!("../studies/dual-writes.toml")),
+    ("cluster", include_str!("../studies/cluster.toml")),
+    ("failover", include_str!("../studies/failover.toml")),
 ];

@@ -45,6 +45,7 @@ fn trace_blocks(results: &Results, comparison: &Comparison, has_charts: bool) ->
         crate::verification::sheets(comparison).into_iter().map(|it| Block::Sheet("Predicted and measured", it));
     measured
         .chain(charts.into_iter().map(Block::Chart))
+        .chain(figures::hot_keys(comparison).map(|sheet| Block::Sheet("Hot keys", sheet)))
         .chain(prefixes)
         .chain([Block::Sheet("The runs", runs)])
         .collect()

@@ -1,6 +1,6 @@
 //! The results' JSON schema. Names follow Redis's INFO; sizes are bytes and ratios are fractions.
 
-use crate::{Planned, Provenance, Role, Study};
+use crate::{Around, Planned, Provenance, Role, Study};
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 
@@ -84,6 +84,9 @@ pub struct Run {
     pub backend_reads: u64,
     pub backend_reads_peak: u64,
 
+    /// Only with the layer around the cache.
+    #[serde(flatten)]
+    pub around: Option<Around>,
     /// The ideal cache has none.
     #[serde(flatten)]
     pub costs: Option<Costs>,
@@ -98,6 +101,10 @@ pub struct Run {
     pub timeline: Vec<Moment>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prefixes: Vec<PrefixRow>,
+}
+
+fn is_zero(number: &f64) -> bool {
+    *number == 0.0
 }
 
 fn on_one_line<S: Serializer>(moments: &[Moment], serializer: S) -> Result<S::Ok, S::Error> {
@@ -118,6 +125,11 @@ pub struct Moment {
     pub hit_ratio: Option<f64>,
     pub used_memory: u64,
     pub backend_reads_per_second: f64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stale_reads_per_second: f64,
+    /// Shed by the backend, or writes to a cache that was down.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub failed_requests_per_second: f64,
 }
 
 /// The keys whose names have one pattern. `keys` and `memory` are at the end.
@@ -141,6 +153,8 @@ pub struct MissCauses {
     pub deleted: u64,
     /// Its latest write was refused, or the policy turned it away.
     pub refused: u64,
+    /// The server was down.
+    pub unreachable: u64,
 }
 
 /// The parts of `used_memory` at the end.
@@ -235,7 +249,8 @@ impl Default for Basis {
     fn default() -> Self {
         let names = |text: &str| text.split_whitespace().map(String::from).collect();
         let modelled = "cow_bytes_peak ram_peak fork_us_max child_seconds_max restart_seconds crash_loss_mean crash_loss_max \
-            crash_loss_seconds_mean crash_loss_seconds_max cpu_seconds cpu_seconds_total latency_us stall_us_max thread_utilization";
+            crash_loss_seconds_mean crash_loss_seconds_max cpu_seconds cpu_seconds_total latency_us stall_us_max thread_utilization \
+            outage_seconds full_sync";
         Self {
             modelled: names(modelled),
             measured: names("measured recording.observed_hit_ratio"),

@@ -157,7 +157,10 @@ impl<'a> Comparison<'a> {
         };
         let groups = grouped(runs.iter().copied(), |run| (run.limit(), run.label(&swept)));
         let mut setups: Vec<_> = groups.into_iter().map(setup).collect();
-        let contestants = setups.iter_mut().filter(|setup| !setup.run().clairvoyant && setup.run().role.is_none());
+        // Around the cache, more hits can mean more stale reads or cached nulls, so only policies are ranked by them.
+        let ranks = swept.contains(&Choice::Policy) || runs.iter().all(|run| run.around.is_none());
+        let contestants =
+            setups.iter_mut().filter(|setup| ranks && !setup.run().clairvoyant && setup.run().role.is_none());
         for rivals in grouped(contestants, |setup| setup.run().limit()) {
             let scores: Vec<_> = rivals.iter().map(|rival| rival.score).collect();
             for (setup, own) in rivals.into_iter().filter_map(|setup| setup.score.map(|own| (setup, own))) {
@@ -184,7 +187,9 @@ impl<'a> Comparison<'a> {
     /// Whether costs, and not hit ratios, are what the sweep is for.
     pub fn is_about_costs(&self) -> bool {
         let topics = self.topics();
-        (topics.expiry || topics.persistence) && !self.swept.contains(&Choice::Policy) && self.runs[0].role.is_none()
+        (topics.expiry || topics.persistence || topics.around)
+            && !self.swept.contains(&Choice::Policy)
+            && self.runs[0].role.is_none()
     }
 
     pub fn topics(&self) -> Topics {
@@ -197,8 +202,11 @@ impl<'a> Comparison<'a> {
             || self.runs[0].recording.is_some();
         Topics {
             expiry: self.sweeps(&["expir", "hz"]),
-            persistence: self.sweeps(&["append", "aof", "save", "rdb", "disk", "compressed"])
-                || (!sizes_or_policies && self.runs.iter().any(persists)),
+            // Around a restart, what persistence saves is counted, and its other columns would bury that.
+            persistence: !self.runs.iter().any(|run| run.settings.contains_key("restart-at"))
+                && (self.sweeps(&["append", "aof", "save", "rdb", "disk", "compressed"])
+                    || (!sizes_or_policies && self.runs.iter().any(persists))),
+            around: self.runs.iter().any(|run| run.around.is_some()),
             load: self.sweeps(&["clients", "pipeline", "maxmemory-samples"]),
         }
     }
@@ -210,6 +218,7 @@ pub(crate) struct Topics {
     pub expiry: bool,
     pub persistence: bool,
     pub load: bool,
+    pub around: bool,
 }
 
 impl Topics {

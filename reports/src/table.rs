@@ -67,6 +67,9 @@ fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
     });
     let mut counted =
         format!("{} are counted by simulation", if modelled.is_some() { "Other figures" } else { "Figures" });
+    if comparison.runs.iter().any(|run| run.around.as_ref().is_some_and(|around| !around.shards.is_empty())) {
+        counted += ". The limit is each shard's, memory is that of all, and skew is the largest shard over the mean";
+    }
     if has(|name| name == "observed") {
         counted += "; the observed one was measured by the server";
     }
@@ -103,7 +106,7 @@ pub(crate) fn runs_sheet(comparison: &Comparison) -> Sheet {
     let rows: Vec<_> =
         comparison.setups.iter().flat_map(|setup| setup.runs.iter().map(move |&run| (setup, run))).collect();
     let is_known = |figure: &Figure| comparison.runs.iter().any(|run| (figure.of)(run).is_some());
-    let (counts, topical) = columns::shown(comparison.topics(), is_plan);
+    let (counts, topical) = columns::shown(comparison.topics(), is_plan, &comparison.runs);
     let topical: Vec<_> = topical.into_iter().filter(is_known).collect();
     let mut figures: Vec<_> = hit_ratios(comparison).into_iter().chain(counts.iter().copied().map(of_figure)).collect();
     // A table of costs is wide, so figures that are the same in every run move below it.
@@ -143,7 +146,9 @@ pub fn to_table(results: &Results) -> String {
     }
     let comparisons = Comparison::all(results);
     let sheets = |comparison| match crate::verification::sheets(comparison) {
-        measured if measured.is_empty() => vec![runs_sheet(comparison)],
+        measured if measured.is_empty() => {
+            [runs_sheet(comparison)].into_iter().chain(crate::figures::hot_keys(comparison)).collect()
+        }
         measured => measured,
     };
     let tables = comparisons.iter().flat_map(sheets).map(|sheet| sheet.to_text());

@@ -41,7 +41,7 @@ pub struct Shape {
     /// The standard deviation of a size's logarithm; 0 makes all equal
     #[arg(long, default_value_t = 1.0, value_parser = modest)]
     size_spread: f64,
-    /// Every key's TTL, such as 90s [default: 60s for sessions and mass-expiry, otherwise none]
+    /// Every key's TTL, such as 90s [default: 60s for sessions, mass-expiry and breakdown, otherwise none]
     #[arg(long, value_parser = parse_duration)]
     ttl: Option<u64>,
     /// How many scans or shifts there are
@@ -76,7 +76,11 @@ fn size(text: &str) -> Result<u32, String> {
 impl Shape {
     pub fn generator(&self, pattern: Pattern) -> Generator {
         let &Self { requests, keys, skew, rate, size, size_spread, ttl, phases, seed } = self;
-        let default_ttl = if matches!(pattern, Pattern::Sessions | Pattern::MassExpiry) { DEFAULT_TTL_MS } else { 0 };
+        let default_ttl = if matches!(pattern, Pattern::Sessions | Pattern::MassExpiry | Pattern::Breakdown) {
+            DEFAULT_TTL_MS
+        } else {
+            0
+        };
         let ttl_ms = ttl.map_or(default_ttl, |ttl| ttl.div_ceil(1000).min(Request::MAX_TTL));
         Generator { pattern, requests, keys, skew, rate, size, size_spread, ttl_ms, phases, seed }
     }

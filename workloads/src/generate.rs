@@ -2,6 +2,7 @@
 
 use crate::readers::Reader;
 use crate::{Error, Request, SECOND, Sink};
+use evictlab_sdk::Rng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, StandardNormal, Zipf};
@@ -16,6 +17,9 @@ pub enum Pattern {
     Sessions,
     MassExpiry,
     HotSet,
+    Penetration,
+    Breakdown,
+    Tenants,
     YcsbA,
     YcsbB,
     YcsbC,
@@ -24,7 +28,7 @@ pub enum Pattern {
     YcsbF,
 }
 
-pub const PATTERNS: [(Pattern, &str, &str); 13] = [
+pub const PATTERNS: [(Pattern, &str, &str); 16] = [
     (Pattern::Zipf, "zipf", "Independent reads with Zipf popularity"),
     (Pattern::Scan, "scan", "Zipf reads, with the last fifth of each phase reading new keys once"),
     (Pattern::Loop, "loop", "Every key in turn, over and over"),
@@ -32,6 +36,13 @@ pub const PATTERNS: [(Pattern, &str, &str); 13] = [
     (Pattern::Sessions, "sessions", "Keys are written once, read while young, and never refilled"),
     (Pattern::MassExpiry, "mass-expiry", "Every key is written at the start with one TTL; then Zipf reads"),
     (Pattern::HotSet, "hot-set", "Nine reads in ten fall evenly on a hot 1% of the keys, and the rest on the others"),
+    (
+        Pattern::Penetration,
+        "penetration",
+        "Zipf reads, a fifth of them of rows that exist nowhere; in the middle third, half are, under ever new names",
+    ),
+    (Pattern::Breakdown, "breakdown", "Half of the reads are of one key, and the rest are Zipf reads"),
+    (Pattern::Tenants, "tenants", "Zipf reads of keys whose hash tags name 200 tenants of unequal size"),
     (Pattern::YcsbA, "ycsb-a", "Half reads, half updates"),
     (Pattern::YcsbB, "ycsb-b", "95% reads, 5% updates"),
     (Pattern::YcsbC, "ycsb-c", "Reads only"),
@@ -119,6 +130,11 @@ impl Generating {
             Pattern::Sessions => (Access::ReadWithoutFill, self.inserted - 1 - rank % self.inserted),
             Pattern::HotSet if chance < 0.9 => (Access::Read, self.rng.random_range(0..hot_keys(keys))),
             Pattern::HotSet => (Access::Read, self.rng.random_range(hot_keys(keys)..keys.max(2))),
+            Pattern::Penetration if chance < 0.2 => (Access::ReadWithoutFill, keys + rank),
+            Pattern::Penetration if chance < 0.5 && self.made * 3 / requests == 1 => {
+                (Access::ReadWithoutFill, 2 * keys + self.made)
+            }
+            Pattern::Breakdown if chance < 0.5 => (Access::Read, 0),
             Pattern::YcsbA if chance < 0.5 => (Access::Write, rank),
             Pattern::YcsbB if chance < 0.05 => (Access::Write, rank),
             Pattern::YcsbD | Pattern::YcsbE if chance < 0.05 => (Access::Write, keys + self.insert()),
@@ -165,8 +181,13 @@ impl Reader for Generating {
                 Pattern::Sessions => "session",
                 Pattern::HotSet if key < hot_keys(self.plan.keys) => "hot",
                 Pattern::HotSet => "cold",
+                Pattern::Penetration if key >= self.plan.keys => "absent",
                 _ => "item",
             };
+            if pattern == Pattern::Tenants {
+                // A tenant's share of the keys falls with its number.
+                write!(self.name, "{{tenant{}}}:", (evictlab_sdk::libm::pow(201.0, Rng::new(key).unit())) as u32)?;
+            }
             write!(self.name, "{prefix}:{key}")?;
             sink.at(self.made * SECOND / rate).map_err(Error::new)?;
             sink.push(&self.name, request);

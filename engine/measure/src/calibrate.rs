@@ -233,8 +233,8 @@ fn fork_under_writes(client: &mut Client) -> io::Result<[f64; 2]> {
         forks.push([1e3 * after.get("latest_fork_usec"), after.get("used_memory")]);
     }
     forks.sort_by(|a, b| b[0].total_cmp(&a[0]));
-    // The very longest may be a chance delay.
-    Ok(forks[1])
+    // The very longest alone may be a chance delay.
+    Ok(summarise(&forks[..2], mean))
 }
 
 /// Solves for the cost of a key and of a byte, from the small keys' total and the large ones'.

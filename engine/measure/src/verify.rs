@@ -24,6 +24,9 @@ pub fn check_verifiable(source: &Source, runs: &[Run]) -> Result<(), Error> {
         if policy != "noeviction" && !scoped.is_some_and(|name| POLICIES.contains(&name)) {
             return refuse(format!("run {} on a real server; name one of Redis's own with --policy", run.policy));
         }
+        if run.around.is_some() {
+            return refuse("play the backend, shards or replicas around a server; leave those settings out".into());
+        }
         if run.expiry != "redis" || run.settings.contains_key("disk-fails-at") {
             return refuse("change a real server's expiry policy, or fail its disk; leave that option out".into());
         }

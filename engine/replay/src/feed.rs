@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::prefixes::Prefixes;
-use crate::run::Run;
+use crate::simulation::Simulation;
 use evictlab_core::settings::Settings;
 use evictlab_workloads::refills::{Marker, Refills, Rules, StartingKeys, Survey};
 use evictlab_workloads::{Batch, NextUses, Scale, Source, Summary, Trace};
@@ -29,13 +29,13 @@ pub(crate) struct Workload<'a> {
 impl<'a> Workload<'a> {
     /// Surveys a recording's refills, unless the settings turn them off. The source must then allow many passes.
     pub fn new(source: &'a Source, settings: &Settings, had_keys: bool, progress: Progress<'a>) -> Result<Self, Error> {
-        Self::as_stated(source, progress).surveyed(settings, had_keys)
+        Self::as_stated(source, progress).surveyed(settings, had_keys, false)
     }
 
     /// For writing out in a format that has no recorded fills.
     pub fn for_export(source: &'a Source, settings: &Settings, progress: Progress<'a>) -> Result<Self, Error> {
         let workload = Self { fills_every_miss: true, ..Self::as_stated(source, progress) };
-        workload.surveyed(settings, source.facts.keys.is_some_and(|keys| keys > 0))
+        workload.surveyed(settings, source.facts.keys.is_some_and(|keys| keys > 0), true)
     }
 
     pub fn as_stated(source: &'a Source, progress: Progress<'a>) -> Self {
@@ -46,7 +46,8 @@ impl<'a> Workload<'a> {
         Self { scale, ..self }
     }
 
-    pub fn surveyed(mut self, settings: &Settings, had_keys: bool) -> Result<Self, Error> {
+    /// With `keeps_names`, inferred starting keys have their names.
+    pub fn surveyed(mut self, settings: &Settings, had_keys: bool, keeps_names: bool) -> Result<Self, Error> {
         let source = self.source;
         if source.is_recording() && settings.text("on-miss") != "recorded" {
             let starting_keys = match settings.text("starting-keys") {
@@ -56,8 +57,7 @@ impl<'a> Workload<'a> {
                 _ => StartingKeys::Unlisted,
             };
             let [refill, no_refill] = ["refill", "no-refill"].map(|name| settings.text(name).to_owned());
-            let mut survey =
-                Survey::new(Rules { refill, no_refill, starting_keys, keeps_names: self.fills_every_miss });
+            let mut survey = Survey::new(Rules { refill, no_refill, starting_keys, keeps_names });
             self.each_batch("finding refills", true, |batch| survey.observe(batch))?;
             self.refills = Some(survey.conclude());
         }
@@ -97,16 +97,16 @@ impl<'a> Workload<'a> {
     pub fn replay(
         &self,
         stage: &'a str,
-        runs: &mut [Run],
+        runs: &mut [Simulation],
         jobs: usize,
         prefixes: Option<&mut Prefixes>,
         mut warmup_end: impl FnMut(&Batch) -> Option<usize> + Send,
     ) -> Result<Summary, Error> {
-        let mut feed = self.open(stage, prefixes.is_some())?;
+        let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
         feed.prefixes = prefixes;
         let (mut batch, mut next) = (Batch::default(), Batch::default());
         let size = if runs.len() > 1 { LARGE_BATCH } else { SMALL_BATCH };
-        let wanted = |runs: &[Run]| runs.iter().any(Run::wants_more);
+        let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
         if jobs == 1 || runs.len() == 1 {
             while wanted(runs) && feed.next(&mut batch, size)? {
                 let split = warmup_end(&batch);

@@ -1,5 +1,6 @@
 //! Replays workloads on the core in virtual time. Requests are decoded once and shared by all runs of a sweep.
 
+mod around;
 mod conf;
 mod convert;
 mod feed;
@@ -7,6 +8,7 @@ mod inspect;
 mod plan;
 mod prefixes;
 mod run;
+mod simulation;
 mod sweep;
 
 pub use conf::{read_calibration, read_conf, read_info};

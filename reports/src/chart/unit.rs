@@ -7,6 +7,7 @@ pub(crate) enum Unit {
     BytesPerSecond,
     Seconds,
     Count,
+    Factor,
 }
 
 impl Unit {
@@ -16,6 +17,7 @@ impl Unit {
             Self::Bytes => bytes(value as u64),
             Self::BytesPerSecond => bytes(value as u64) + "/s",
             Self::Seconds => seconds(value),
+            Self::Factor => format!("{value:.2}×"),
             Self::Count => count(value.round() as u64),
         }
     }
@@ -38,6 +40,7 @@ impl Unit {
                 (300.0, 60.0, " min"),
                 (10_800.0, 3600.0, " h"),
             ],
+            Self::Factor => &[(0.0, 1.0, "×")],
             Self::Count => &[(0.0, 1.0, ""), (1e4, 1e3, "k"), (1e6, 1e6, "M"), (1e9, 1e9, "G")],
         };
         let &(_, size, suffix) = multiples.iter().rfind(|(from, ..)| largest >= 0.999 * from).unwrap_or(&multiples[0]);

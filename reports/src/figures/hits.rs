@@ -77,14 +77,19 @@ pub(super) fn against_memory(
     })
 }
 
-fn bars(name: &'static str, title: &str, axis: &str, mut rows: Vec<(String, f64)>) -> Option<Chart> {
+pub(super) fn bars(
+    name: &'static str,
+    title: &str,
+    (axis, unit): (&str, Unit),
+    mut rows: Vec<(String, f64)>,
+) -> Option<Chart> {
     let caption =
         if rows.len() > MOST_BARS { format!("The first {MOST_BARS} of {}.", rows.len()) } else { String::new() };
     rows.truncate(MOST_BARS);
     let points = rows.iter().enumerate().map(|(row, (_, value))| Point::at(row as f64, *value)).collect();
     let series = vec![Series { name: axis.into(), style: Style::Numbered(0), points }];
     let (rows, length) =
-        (rows.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), Axis::new(axis, Unit::Ratio, Spacing::FromZero));
+        (rows.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), Axis::new(axis, unit, Spacing::FromZero));
     (rows.len() > 1).then(|| Chart { name, title: title.into(), caption, shape: Shape::Bars { rows, length }, series })
 }
 
@@ -102,12 +107,17 @@ pub(super) fn side_by_side(comparison: &Comparison) -> Option<Chart> {
         comparison.setups.iter().filter_map(|setup| Some((name(setup), setup.hit_ratio?.mean))).collect();
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
     let differ = comparison.setups.iter().any(|setup| setup.is_best) || !comparison.is_about_costs();
-    bars("hit-ratio", "Hit ratio", "hit ratio", rows).filter(|_| differ)
+    bars("hit-ratio", "Hit ratio", ("hit ratio", Unit::Ratio), rows).filter(|_| differ)
 }
 
 pub(crate) fn miss_reduction(ranking: &Ranking) -> Option<Chart> {
     let mut rows: Vec<_> =
         ranking.entries.iter().filter_map(|it| Some((it.label.to_owned(), it.miss_reduction?[1]))).collect();
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
-    bars("miss-reduction", &format!("Fewer misses than {}", ranking.baseline), "mean reduction in misses", rows)
+    bars(
+        "miss-reduction",
+        &format!("Fewer misses than {}", ranking.baseline),
+        ("mean reduction in misses", Unit::Ratio),
+        rows,
+    )
 }

@@ -1,5 +1,6 @@
 //! Which charts a comparison gets. Each is left out unless the runs varied or measured what it shows.
 
+mod around;
 mod costs;
 mod hits;
 mod parts;
@@ -8,6 +9,7 @@ use crate::chart::{Axis, Chart, MOST_LINES, Point, Series, Shape, Spacing, Style
 use crate::setups::{Choice, Comparison, Setup, grouped};
 use crate::{Moment, Role, Run};
 
+pub(crate) use around::hot_keys;
 pub(crate) use hits::miss_reduction;
 pub(crate) use parts::prefix_sheet;
 
@@ -143,6 +145,8 @@ pub(crate) fn charts(comparison: &Comparison, focus: &Focus, references: &[&Run]
         topics.persistence.then(|| costs::persistence(comparison)).flatten(),
         (topics.has_costs() || target.is_some()).then(|| costs::latency(focus)).flatten(),
     ];
-    let (of_hits, of_costs) = (of_hits.into_iter().flatten(), of_costs.into_iter().flatten());
+    let of_layer = if topics.around { around::charts(comparison, focus) } else { Vec::new() };
+    let (of_hits, of_costs) =
+        (of_hits.into_iter().flatten(), of_layer.into_iter().chain(of_costs.into_iter().flatten()));
     if comparison.is_about_costs() { of_costs.chain(of_hits).collect() } else { of_hits.chain(of_costs).collect() }
 }

@@ -32,12 +32,13 @@ pub(super) fn memory(focus: &Focus) -> Option<Chart> {
 }
 
 pub(super) fn misses(focus: &Focus) -> Option<Chart> {
-    let parts: [Part; 5] = [
+    let parts: [Part; 6] = [
         ("first use", |run| run.misses_by_cause.never_stored),
         ("evicted", |run| run.misses_by_cause.evicted),
         ("expired", |run| run.misses_by_cause.expired),
         ("deleted", |run| run.misses_by_cause.deleted),
         ("refused", |run| run.misses_by_cause.refused),
+        ("server down", |run| run.misses_by_cause.unreachable),
     ];
     let (shape, series) = stacked(
         focus,

@@ -5,7 +5,7 @@ use crate::commands::generate::{self, Shape};
 use crate::commands::options::{Choices, Inputs, Limits};
 use crate::failure::Failure;
 use crate::output::ResultOptions;
-use evictlab_replay::Sweep;
+
 use evictlab_workloads::Source;
 use evictlab_workloads::generate::Generator;
 use std::path::{Path, PathBuf};
@@ -85,7 +85,11 @@ impl SweepFields {
         if let Some(field) = fields.iter().find(|field| !known.contains(&field.name)) {
             return Err(field.unknown(known.iter().map(String::as_str)));
         }
-        options(&Vec::from_iter(fields), |it: &Self| Ok(Sweep::check(&it.choices.sweep(&it.limits)?)?))
+        let read = options(&Vec::from_iter(fields), |it: &Self| Ok(it.choices.sweep(&it.limits)?.check()?))?;
+        for field in fields.iter().filter(|field| field.name == "set") {
+            field.blame(read.choices.sweep(&read.limits)?.check_together().map_err(Failure::from))?;
+        }
+        Ok(read)
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Rules {
     pub refill: String,
     pub no_refill: String,
     pub starting_keys: StartingKeys,
-    /// Inferred starting keys get their names, which only writing them out needs.
+    /// Inferred starting keys get their names, which writing them out and placing them on shards need.
     pub keeps_names: bool,
 }
 

@@ -77,13 +77,13 @@ impl Dataset {
         add(&mut self.header_memory, key.header_memory);
     }
 
-    pub(super) fn file_bytes(&self, rules: &Rules, is_rdb: bool) -> u64 {
+    pub fn file_bytes(&self, rules: &Rules, is_rdb: bool) -> u64 {
         let saved = self.compressible_bytes as f64 * (1.0 - rules.compression.unwrap_or(1.0));
         if is_rdb { RDB_FRAME + self.rdb_bytes - saved as u64 } else { self.command_bytes }
     }
 
     /// The child's CPU.
-    pub(super) fn save_ns(&self, rules: &Rules, is_rdb: bool, machine: &Calibration) -> f64 {
+    pub fn save_ns(&self, rules: &Rules, is_rdb: bool, machine: &Calibration) -> f64 {
         let per_byte = machine.save_byte_ns + if is_rdb && rules.checksum { machine.checksum_byte_ns } else { 0.0 };
         let compressing = if is_rdb && rules.compression.is_some() {
             self.compressible_bytes as f64 * machine.compress_byte_ns
@@ -96,7 +96,7 @@ impl Dataset {
             + compressing
     }
 
-    pub(super) fn load_ns(&self, machine: &Calibration) -> f64 {
+    pub fn load_ns(&self, machine: &Calibration) -> f64 {
         self.keys as f64 * machine.load_key_ns + self.rdb_bytes as f64 * machine.load_byte_ns
     }
 }

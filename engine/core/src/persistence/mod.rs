@@ -179,6 +179,10 @@ impl Persistence {
         self.exposure.reset_counts(now);
     }
 
+    pub fn saves_begun(&self) -> u64 {
+        self.summary.rdb_saves
+    }
+
     pub fn has_child(&self) -> bool {
         self.child.is_some()
     }

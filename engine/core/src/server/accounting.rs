@@ -63,13 +63,29 @@ impl<I: Index> Server<I> {
         }
     }
 
+    fn on_disk(&self, slot: Slot) -> Dataset {
+        let (entry, key_len, value) = (self.keyspace[slot], self.keyspace.name(slot).len, self.value(slot));
+        let header = self.config.layout.header_bytes(key_len, value, entry.has_ttl());
+        Dataset::of_key(key_len, value, entry.has_ttl(), self.saved_stamp_bytes, [header, entry.bytes - header])
+    }
+
+    /// A snapshot of the keys as they are: its bytes, and the nanoseconds to make it and to load it.
+    pub fn snapshot_cost(&self) -> (u64, f64, f64) {
+        let (mut dataset, rules, machine) = (Dataset::default(), &self.config.persistence, &self.config.calibration);
+        self.keyspace.stored().for_each(|(slot, _)| dataset.add(self.on_disk(slot), 1));
+        let making = machine.fork_pause_ns(self.used) + dataset.save_ns(rules, true, machine);
+        (dataset.file_bytes(rules, true), making, dataset.load_ns(machine))
+    }
+
+    /// How many snapshots have begun since counting did, and whether a child is still running.
+    #[inline]
+    pub fn saving(&self) -> (u64, bool) {
+        (self.persistence.saves_begun(), self.child_running)
+    }
+
     #[inline(never)]
     pub(super) fn track_for_disk(&mut self, slot: Slot, change: Change) {
-        let (entry, key_len) = (self.keyspace[slot], self.keyspace.name(slot).len);
-        let value = self.value(slot);
-        let header = self.config.layout.header_bytes(key_len, value, entry.has_ttl());
-        let key =
-            Dataset::of_key(key_len, value, entry.has_ttl(), self.saved_stamp_bytes, [header, entry.bytes - header]);
+        let (key, value) = (self.on_disk(slot), self.value(slot));
         self.dataset.add(key, if matches!(change, Change::Stored | Change::Overwritten) { 1 } else { -1 });
         match (self.persistence.copying(self.now), change) {
             (Some(copying), Change::Stored) => copying.store(slot, key.value_memory),

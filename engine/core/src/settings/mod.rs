@@ -3,7 +3,7 @@
 mod declared;
 mod units;
 
-pub use declared::{SPECS, current_name};
+pub use declared::{SPECS, around_the_cache, current_name};
 pub use units::{format_bytes, parse_bytes, parse_duration, parse_percent};
 
 use crate::Micros;
@@ -23,6 +23,8 @@ pub enum Kind {
     },
     Bytes,
     Duration,
+    /// From 0% to 100%.
+    Share,
     Bool,
     Choice(&'static [&'static str]),
     SavePoints,
@@ -37,6 +39,7 @@ impl fmt::Display for Kind {
             Self::Int { min, max } | Self::Clamped { min, max } => write!(f, "a whole number from {min} to {max}"),
             Self::Bytes => write!(f, "a size"),
             Self::Duration => write!(f, "a duration"),
+            Self::Share => write!(f, "a share from 0% to 100%"),
             Self::Bool => write!(f, "yes or no"),
             Self::Choice(choices) => write!(f, "one of {}", choices.join(", ")),
             Self::SavePoints => write!(f, "pairs of seconds (from 1) and changes, or nothing"),
@@ -80,6 +83,10 @@ impl Spec {
             }
             (Kind::Bytes, _) => format_bytes(parse_bytes(value)?),
             (Kind::Duration, _) => parse_duration(value).map(|_| lower)?,
+            (Kind::Share, _) if lower == "0" => "0%".into(),
+            (Kind::Share, _) if parse_percent(value).is_some_and(|share| share.is_ok_and(|it| it <= 1.0)) => {
+                lower.replace(' ', "")
+            }
             (Kind::Bool, _) if lower == "yes" || lower == "no" => lower,
             (Kind::Choice(choices), _) if choices.contains(&lower.as_str()) => lower,
             (Kind::SavePoints, _) if are_save_points(lower.trim_matches('"')) => {
@@ -116,6 +123,10 @@ impl Settings {
 
     pub fn duration(&self, name: &str) -> Micros {
         parse_duration(self.text(name)).expect("a checked duration")
+    }
+
+    pub fn share(&self, name: &str) -> f64 {
+        parse_percent(self.text(name)).and_then(Result::ok).expect("a checked share")
     }
 
     pub fn is_on(&self, name: &str) -> bool {

@@ -1,7 +1,7 @@
 //! What only reports show: a run over time, and by the pattern of its keys' names.
 
 use super::result::{seconds, share};
-use super::{Point, Run};
+use super::{Point, Run, Tally};
 use crate::prefixes::Prefixes;
 use evictlab_reports::{Moment, PrefixRow};
 use evictlab_workloads::Batch;
@@ -15,26 +15,25 @@ impl Run {
     #[inline(never)]
     pub(super) fn serve_by_pattern(&mut self, batch: &Batch, range: Range<usize>) {
         for index in range {
-            let (request, pattern, hits) =
-                (&batch.requests[index], usize::from(batch.patterns[index]), self.tally.hits);
+            let (request, hits) = (&batch.requests[index], self.tally.hits);
             self.look_ahead(&batch.requests, index);
             self.execute(request, batch);
             if request.is_read() {
-                let (counts, missed) = (&mut self.tally.by_pattern, self.tally.hits == hits);
-                counts.resize(counts.len().max(pattern + 1), [0; 2]);
-                counts[pattern][usize::from(missed)] += 1;
+                self.tally.count_by_pattern(batch.patterns[index], self.tally.hits > hits);
             }
         }
     }
+}
 
-    /// Empty if all keys have one pattern.
-    pub fn prefix_rows(&self, prefixes: &Prefixes) -> Vec<PrefixRow> {
+impl Tally {
+    /// `stored` has each held key's id and bytes. Empty if all keys have one pattern.
+    pub fn prefix_rows(&self, prefixes: &Prefixes, stored: impl Iterator<Item = (u32, u64)>) -> Vec<PrefixRow> {
         let row = |(index, name): (usize, &String)| {
-            let [hits, misses] = self.tally.by_pattern.get(index).copied().unwrap_or_default();
+            let [hits, misses] = self.by_pattern.get(index).copied().unwrap_or_default();
             PrefixRow { pattern: name.clone(), hits, misses, ..PrefixRow::default() }
         };
         let mut rows: Vec<_> = prefixes.names().iter().enumerate().map(row).collect();
-        for (key, bytes) in self.stored() {
+        for (key, bytes) in stored {
             if let Some(row) = rows.get_mut(prefixes.of(key)) {
                 (row.keys, row.memory) = (row.keys + 1, row.memory + bytes);
             }
@@ -53,21 +52,26 @@ impl Run {
     }
 
     pub fn timeline(&self) -> Vec<Moment> {
-        let (start, end) = (self.tally.start, self.tally.point(self.server.now(), self.server.used_memory()));
+        let (start, end) = (self.start, self.end);
         let mut points = vec![Point { time: start, ..Point::default() }];
-        for &point in self.tally.timeline.iter().chain([&end]).filter(|point| point.time > start) {
+        for &point in self.timeline.iter().chain([&end]).filter(|point| point.time > start) {
             // A coarse clock gives several points one time, and a short last step would only show noise.
-            let usual_step = (end.time - start) / (4 * self.tally.timeline.len() as u64 + 4);
+            let usual_step = (end.time - start) / (4 * self.timeline.len() as u64 + 4);
             points.pop_if(|last| {
                 last.time > start && point.time - last.time <= usual_step * u64::from(point.time == end.time)
             });
             points.push(point);
         }
-        let moment = |[from, to]: &[Point; 2]| Moment {
-            seconds: seconds(to.time - start),
-            hit_ratio: share(to.hits - from.hits, to.misses - from.misses),
-            used_memory: to.used_memory,
-            backend_reads_per_second: (to.backend_reads - from.backend_reads) as f64 / seconds(to.time - from.time),
+        let moment = |[from, to]: &[Point; 2]| {
+            let rate = |count: fn(&Point) -> u64| (count(to) - count(from)) as f64 / seconds(to.time - from.time);
+            Moment {
+                seconds: seconds(to.time - start),
+                hit_ratio: share(to.hits - from.hits, to.misses - from.misses),
+                used_memory: to.used_memory,
+                backend_reads_per_second: rate(|point| point.backend_reads),
+                stale_reads_per_second: rate(|point| point.stale_reads),
+                failed_requests_per_second: rate(|point| point.failed_requests),
+            }
         };
         points.array_windows().map(moment).collect()
     }

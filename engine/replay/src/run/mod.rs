@@ -5,17 +5,20 @@ mod details;
 mod edits;
 mod keys;
 mod logging;
+mod remote;
 mod requests;
 mod result;
 mod tally;
 mod textbook;
 
-pub(crate) use tally::Point;
+pub(crate) use remote::{Found, Snapshot};
+pub(crate) use result::seconds;
+pub(crate) use tally::{Point, Tally};
 
 use collection::{Collection, Stretch};
 use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
-use evictlab_core::policy::{Choice, Failure};
+use evictlab_core::policy::{Choice, Failure, Manifest};
 use evictlab_core::settings::Settings;
 use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot};
 use evictlab_host::{Sandbox, Selection};
@@ -23,7 +26,6 @@ use evictlab_sdk::prefetch;
 use evictlab_workloads::{Action, Batch, Op, Request, flag};
 use keys::Keys;
 use std::collections::HashMap;
-use tally::Tally;
 
 /// A key's place is asked for this many requests ahead, and its entry half as many.
 const LOOKAHEAD: usize = 24;
@@ -93,6 +95,13 @@ impl Spec {
     }
 }
 
+/// Bytes that the server holds besides those of its profile.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Overhead {
+    pub fixed: u64,
+    pub per_key: u32,
+}
+
 enum Phase {
     NotStarted,
     Loading(Loading, HashMap<u32, History>),
@@ -105,10 +114,10 @@ pub(crate) struct Run {
     server: Server<Keys>,
     purpose: Purpose,
     phase: Phase,
-    tally: Tally,
+    pub tally: Tally,
     /// Requests replayed so far, of every kind.
     position: u64,
-    warmup_requests: u64,
+    pub warmup_requests: u64,
     pub keys_that_did_not_fit: u64,
     /// Before counting began, a write was refused or a starting key that the policy protects did not fit.
     pub lost_data: bool,
@@ -131,18 +140,25 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(spec: Spec, purpose: Purpose) -> Result<Self, String> {
+        Self::with_overhead(spec, purpose, Overhead::default())
+    }
+
+    pub fn with_overhead(spec: Spec, purpose: Purpose, overhead: Overhead) -> Result<Self, String> {
         let sandbox = Sandbox::new(&spec.settings);
         let [start_eviction, start_expiry] =
             [&spec.eviction, &spec.expiry].map(|it| move |setup: &_| it.policy.start(setup, sandbox));
-        let [eviction, expiry] =
+        let [mut eviction, expiry] =
             [(&spec.eviction, &start_eviction), (&spec.expiry, &start_expiry)].map(|(selection, start)| Choice {
                 manifest: &selection.policy.manifest,
                 settings: spec.policy_settings(selection),
                 volatile: selection.volatile,
                 start,
             });
-        let server = Server::new(spec.config()?, &eviction, &expiry, Keys::default())
-            .map_err(|failure| spec.describe(&failure))?;
+        let (mut config, own) = (spec.config()?, eviction.manifest);
+        let charged = Manifest { key_bytes: own.key_bytes.saturating_add(overhead.per_key), ..own.clone() };
+        (eviction.manifest, config.fixed_bytes) = (&charged, config.fixed_bytes + overhead.fixed);
+        let server =
+            Server::new(config, &eviction, &expiry, Keys::default()).map_err(|failure| spec.describe(&failure))?;
         Ok(Self {
             server,
             purpose,
@@ -177,11 +193,7 @@ impl Run {
         let mut index = self.load(batch);
         while index < batch.requests.len() && self.wants_more() {
             if warmup_end == Some(index) {
-                self.advance_to(&batch.requests[index]);
-                self.warmup_requests =
-                    std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now())).requests;
-                self.lost_data |= self.server.counts().rejected_writes > 0;
-                self.server.reset_counts();
+                self.start_counting(&batch.requests[index]);
             }
             let stop = warmup_end.filter(|&end| end > index).unwrap_or(batch.requests.len());
             let stop = stop.min(index + self.tally.room_in_step().min(LONGEST_STRETCH));
@@ -219,34 +231,48 @@ impl Run {
         }
     }
 
+    /// Ends the warm-up just before `request`.
+    pub fn start_counting(&mut self, request: &Request) {
+        self.advance_to(request);
+        self.warmup_requests = std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now())).requests;
+        self.lost_data |= self.server.counts().rejected_writes > 0;
+        self.server.reset_counts();
+    }
+
     /// Stores the starting keys at the front of the batch, and returns where the requests begin.
     fn load(&mut self, batch: &Batch) -> usize {
         if let (Phase::NotStarted, Some(first)) = (&self.phase, batch.requests.first()) {
-            self.server.advance(first.time);
-            self.phase = Phase::Loading(self.server.begin_loading(), HashMap::new());
+            self.begin_loading(first.time);
         }
         let Phase::Loading(..) = self.phase else { return 0 };
         let count = batch.requests.iter().take_while(|request| request.has(flag::PRELOAD)).count();
-        for request in &batch.requests[..count] {
-            self.position += 1;
-            self.advance_to(request);
-            self.write(request, batch);
-            if let Phase::Loading(_, histories) = &mut self.phase
-                && (request.next_use > 0 || matches!(request.op, Op::Idle | Op::Counter))
-            {
-                let history = histories.entry(request.key).or_default();
-                history.idle_seconds = history.idle_seconds.or((request.op == Op::Idle).then_some(request.size));
-                history.counter = history.counter.or((request.op == Op::Counter).then_some(request.size as u8));
-                history.next_use = (request.next_use > 0).then_some(self.position + u64::from(request.next_use));
-            }
-        }
+        batch.requests[..count].iter().for_each(|request| self.preload(request, batch));
         if count < batch.requests.len() {
             self.finish_loading();
         }
         count
     }
 
-    fn finish_loading(&mut self) {
+    pub fn begin_loading(&mut self, time: Micros) {
+        self.server.advance(time);
+        self.phase = Phase::Loading(self.server.begin_loading(), HashMap::new());
+    }
+
+    pub fn preload(&mut self, request: &Request, batch: &Batch) {
+        self.position += 1;
+        self.advance_to(request);
+        self.write(request, batch);
+        if let Phase::Loading(_, histories) = &mut self.phase
+            && (request.next_use > 0 || matches!(request.op, Op::Idle | Op::Counter))
+        {
+            let history = histories.entry(request.key).or_default();
+            history.idle_seconds = history.idle_seconds.or((request.op == Op::Idle).then_some(request.size));
+            history.counter = history.counter.or((request.op == Op::Counter).then_some(request.size as u8));
+            history.next_use = (request.next_use > 0).then_some(self.position + u64::from(request.next_use));
+        }
+    }
+
+    pub fn finish_loading(&mut self) {
         let next = if self.purpose == Purpose::StartingKeys { Phase::Stopped } else { Phase::Serving };
         if let Phase::Loading(loading, histories) = std::mem::replace(&mut self.phase, next) {
             let history = |name: Name| histories.get(&name.owner).copied().unwrap_or_default();

@@ -20,7 +20,7 @@ pub(super) enum Sent {
 
 impl Run {
     #[inline]
-    pub(super) fn execute(&mut self, request: &Request, batch: &Batch) {
+    pub fn execute(&mut self, request: &Request, batch: &Batch) {
         self.position += 1;
         self.advance_to(request);
         let next_use = if request.next_use == 0 { NEVER } else { self.position + u64::from(request.next_use) };
@@ -123,14 +123,23 @@ impl Run {
             self.tally.backend_read(request.time);
         }
         if request.has(flag::FILLS) && self.fills {
-            self.tally.refills_supplied += 1;
-            self.begin_command(request, Request::SET, size, Sent::Fill);
-            match std::mem::take(&mut self.refused) {
-                true => self.server.index.offer(request.key),
-                false => self.store_string(request, None, self.deadline(request.argument)),
-            }
+            self.fill(request, None);
         } else if request.has(flag::RESTORES) {
             self.restore(request);
+        }
+    }
+
+    /// Stores what a read had missed. Meanwhile another may have stored the key, in `slot`.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, request: &Request, mut slot: Option<Slot>) {
+        self.tally.refills_supplied += 1;
+        self.begin_command(request, Request::SET, self.size_of(request), Sent::Fill);
+        // Making room may have evicted it.
+        slot = slot.and_then(|_| self.find(request.key));
+        match std::mem::take(&mut self.refused) {
+            true if slot.is_none() => self.server.index.offer(request.key),
+            true => {}
+            false => self.store_string(request, slot, self.deadline(request.argument)),
         }
     }
 
@@ -275,7 +284,7 @@ impl Run {
     }
 
     #[inline]
-    fn size_of(&self, request: &Request) -> u32 {
+    pub fn size_of(&self, request: &Request) -> u32 {
         if request.has(flag::SIZELESS) { self.assumed_size } else { request.size }
     }
 

@@ -4,13 +4,13 @@ use super::{Phase, Point, Run};
 use evictlab_core::costs::{CostSummary, Cpu};
 use evictlab_core::persistence::PersistenceSummary;
 use evictlab_core::{Limit, Micros, SECOND};
-use evictlab_reports::{self as reports, MemoryParts, MissCauses, Recording};
+use evictlab_reports::{self as reports, MemoryParts, Recording};
 
 pub(super) fn share(part: u64, rest: u64) -> Option<f64> {
     (part + rest > 0).then(|| part as f64 / (part + rest) as f64)
 }
 
-pub(super) fn seconds(time: Micros) -> f64 {
+pub(crate) fn seconds(time: Micros) -> f64 {
     time as f64 / SECOND as f64
 }
 
@@ -21,7 +21,8 @@ impl Run {
             self.finish_loading();
         }
         let policy_reports = self.server.policy_reports();
-        let (spec, server, tally) = (&self.spec, &self.server, &self.tally);
+        self.tally.end = self.tally.point(self.server.now(), self.server.used_memory());
+        let (spec, server) = (&self.spec, &self.server);
         let named =
             || [&spec.eviction, &spec.expiry].into_iter().map(|it| &it.policy.manifest.name).zip(&policy_reports);
         let log: Vec<_> =
@@ -35,8 +36,7 @@ impl Run {
             report.counters.iter().map(move |(counter, count)| (format!("{name}.{counter}"), *count))
         });
         let (counts, stale, memory) = (server.counts(), server.stale(), server.memory_use());
-        let ([evicted, expired, deleted, never_stored, refused], misses) = (tally.misses, tally.misses.iter().sum());
-        Ok(reports::Run {
+        let mut result = reports::Run {
             trace: trace.into(),
             server: spec.profile.name.into(),
             policy: spec.eviction.label.clone(),
@@ -46,14 +46,7 @@ impl Run {
             max_keys: if let Limit::Keys(keys) = spec.limit { keys } else { 0 },
             settings: spec.settings.0.clone(),
             seed: spec.seed,
-            requests: tally.requests,
             warmup_requests: self.warmup_requests,
-            seconds: seconds(server.now() - tally.start),
-            hits: tally.hits,
-            misses,
-            hit_ratio: share(tally.hits, misses),
-            byte_hit_ratio: share(tally.hit_bytes, tally.miss_bytes),
-            misses_by_cause: MissCauses { never_stored, evicted, expired, deleted, refused },
             keys: server.keys(),
             keys_with_ttl: server.keys_with_ttl(),
             evicted_keys: counts.evicted_keys,
@@ -73,14 +66,14 @@ impl Run {
                 tables: memory.tables,
                 policies: memory.policies,
             },
-            backend_reads: tally.backend_reads,
-            backend_reads_peak: tally.backend_reads_peak(),
             costs: server.costs().map(|(costs, disk)| self.costs(&costs, &disk)),
 
             counters: counters.collect(),
             log,
             ..reports::Run::default()
-        })
+        };
+        self.tally.report(&mut result);
+        Ok(result)
     }
 
     fn costs(&self, costs: &CostSummary, disk: &PersistenceSummary) -> reports::Costs {
@@ -129,6 +122,6 @@ impl Run {
     pub fn later_quarters(&self) -> Option<[Point; 3]> {
         let points = &self.tally.timeline;
         let at = |quarters: usize| points.get((points.len() * quarters / 4).checked_sub(1)?).copied();
-        Some([at(2)?, at(3)?, self.tally.point(self.server.now(), self.server.used_memory())])
+        Some([at(2)?, at(3)?, self.tally.end])
     }
 }

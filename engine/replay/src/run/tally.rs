@@ -1,6 +1,8 @@
 //! What a run counts besides the server's own statistics.
 
+use super::result::{seconds, share};
 use evictlab_core::{Micros, SECOND};
+use evictlab_reports::{self as reports, MissCauses};
 
 /// The timeline keeps between this many points and half as many.
 const MAX_POINTS: usize = 128;
@@ -9,6 +11,8 @@ const MAX_POINTS: usize = 128;
 pub(crate) struct Point {
     pub time: Micros,
     pub backend_reads: u64,
+    pub stale_reads: u64,
+    pub failed_requests: u64,
     pub hits: u64,
     pub misses: u64,
     pub used_memory: u64,
@@ -34,6 +38,12 @@ pub(crate) struct Tally {
     pub refills_supplied: u64,
     pub unrefilled_misses: u64,
     pub sizeless: u64,
+    /// Only the layer around the cache has these.
+    pub unreachable_misses: u64,
+    pub stale_reads: u64,
+    pub failed_requests: u64,
+    /// Set when the run is finished.
+    pub end: Point,
     /// Running totals at even steps through the requests.
     pub timeline: Vec<Point>,
     step_doublings: u32,
@@ -65,13 +75,33 @@ impl Tally {
     }
 
     pub fn point(&self, time: Micros, used_memory: u64) -> Point {
-        Point {
-            time,
-            backend_reads: self.backend_reads,
-            hits: self.hits,
-            misses: self.misses.iter().sum(),
-            used_memory,
-        }
+        let Self { backend_reads, stale_reads, failed_requests, hits, .. } = *self;
+        let misses = self.misses.iter().sum::<u64>() + self.unreachable_misses;
+        Point { time, backend_reads, stale_reads, failed_requests, hits, misses, used_memory }
+    }
+
+    pub fn add_refills(&mut self, other: &Self) {
+        self.refills_kept += other.refills_kept;
+        self.refills_dropped += other.refills_dropped;
+        self.refills_supplied += other.refills_supplied;
+        self.unrefilled_misses += other.unrefilled_misses;
+        self.sizeless += other.sizeless;
+    }
+
+    pub fn count_by_pattern(&mut self, pattern: u16, is_hit: bool) {
+        self.by_pattern.resize(self.by_pattern.len().max(usize::from(pattern) + 1), [0; 2]);
+        self.by_pattern[usize::from(pattern)][usize::from(!is_hit)] += 1;
+    }
+
+    /// Puts what it counted into a result.
+    pub fn report(&self, result: &mut reports::Run) {
+        let ([evicted, expired, deleted, never_stored, refused], unreachable) = (self.misses, self.unreachable_misses);
+        result.misses_by_cause = MissCauses { never_stored, evicted, expired, deleted, refused, unreachable };
+        (result.requests, result.hits, result.misses) = (self.requests, self.hits, self.end.misses);
+        (result.hit_ratio, result.byte_hit_ratio) =
+            (share(self.hits, self.end.misses), share(self.hit_bytes, self.miss_bytes));
+        (result.backend_reads, result.backend_reads_peak) = (self.backend_reads, self.backend_reads_peak());
+        result.seconds = seconds(self.end.time - self.start);
     }
 
     /// How many requests are left before the timeline's next point.

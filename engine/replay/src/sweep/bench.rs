@@ -4,11 +4,14 @@ use super::journal::Entry;
 use super::warmup::Cutter;
 use super::{Sweep, notes, scaling, settling};
 use crate::Error;
+use crate::around::Survey;
 use crate::feed::Workload;
 use crate::prefixes::Prefixes;
-use crate::run::{Purpose, Run, Spec};
+use crate::run::Spec;
+use crate::simulation::Simulation;
 use evictlab_reports::{self as reports, Results};
 use evictlab_workloads::{Facts, Format, Unscaled};
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) struct Outcome {
@@ -29,6 +32,7 @@ impl Outcome {
 
 pub(crate) struct Bench<'a> {
     pub workload: Workload<'a>,
+    survey: Option<Arc<Survey>>,
     sweep: &'a Sweep,
     facts: &'a Facts,
     cutter: Cutter,
@@ -36,10 +40,15 @@ pub(crate) struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(workload: Workload<'a>, sweep: &'a Sweep, facts: &'a Facts) -> Result<Self, Error> {
+    pub fn new(
+        workload: Workload<'a>,
+        survey: Option<Arc<Survey>>,
+        sweep: &'a Sweep,
+        facts: &'a Facts,
+    ) -> Result<Self, Error> {
         let jobs =
             if sweep.jobs > 0 { sweep.jobs } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        Ok(Self { cutter: sweep.warmup.cutter(&workload)?, workload, sweep, facts, jobs })
+        Ok(Self { cutter: sweep.warmup.cutter(&workload)?, workload, survey, sweep, facts, jobs })
     }
 
     /// An outcome for each spec, or `None` and a failure in `results`.
@@ -72,7 +81,7 @@ impl<'a> Bench<'a> {
         let (workload, name) = (&self.workload, &self.workload.source.name);
         let mut runs = Vec::new();
         let started: Vec<_> =
-            specs.iter().map(|&spec| Run::new(spec.clone(), Purpose::Replay).map(|run| runs.push(run))).collect();
+            specs.iter().map(|&spec| Simulation::new(spec, self.survey.as_ref()).map(|run| runs.push(run))).collect();
         let mut prefixes = (detailed && workload.source.format != Format::OracleGeneral).then(Prefixes::default);
         let (mut cutter, mut before) = (self.cutter.clone(), Unscaled::default());
         let summary = workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), |batch| {
@@ -81,11 +90,10 @@ impl<'a> Bench<'a> {
         let mut about_reading = Results::default();
         notes::about_reading(&summary, workload, &mut about_reading);
 
-        let conclude = |mut run: Run| {
-            let mut result = run.finish(name)?;
+        let conclude = |simulation: Simulation| {
+            let (run, mut result) = simulation.finish(name, prefixes.as_ref())?;
             if detailed {
-                result.timeline = run.timeline();
-                result.prefixes = prefixes.as_ref().map_or(Vec::new(), |prefixes| run.prefix_rows(prefixes));
+                result.timeline = run.tally.timeline();
             }
             if workload.source.is_recording() {
                 // Without refills, nothing says how large the values that missed were.

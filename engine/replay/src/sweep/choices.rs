@@ -54,7 +54,7 @@ pub(crate) struct Choices {
     /// Empty for each profile's own.
     pub expiries: Vec<Selection>,
     pub seeds: Vec<u64>,
-    settings: Vec<Settings>,
+    pub settings: Vec<Settings>,
 }
 
 impl Choices {
@@ -231,15 +231,15 @@ impl Choices {
         self.explores || has_share || self.policies.iter().any(|it| it.policy.manifest.reads_future)
     }
 
-    /// The combinations of settings, grouped by their values of `names`.
-    pub fn settings_by_pass(&self, names: &[&str]) -> Vec<Vec<Settings>> {
-        let mut groups: Vec<Vec<Settings>> = Vec::new();
+    /// The combinations of settings, grouped by `reading`.
+    pub fn settings_by_pass<'a, T: PartialEq>(&'a self, reading: fn(&'a Settings) -> T) -> Vec<Vec<Settings>> {
+        let mut groups: Vec<(T, Vec<Settings>)> = Vec::new();
         for settings in &self.settings {
-            match groups.iter_mut().find(|group| names.iter().all(|name| group[0].text(name) == settings.text(name))) {
-                Some(group) => group.push(settings.clone()),
-                None => groups.push(vec![settings.clone()]),
+            match groups.iter_mut().find(|(key, _)| *key == reading(settings)) {
+                Some((_, group)) => group.push(settings.clone()),
+                None => groups.push((reading(settings), vec![settings.clone()])),
             }
         }
-        groups
+        groups.into_iter().map(|(_, group)| group).collect()
     }
 }

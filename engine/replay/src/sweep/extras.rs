@@ -13,7 +13,10 @@ const MORE_SEEDS: u64 = 2;
 const MOST_REQUESTS_FOR_REFERENCE: u64 = 200_000_000;
 
 fn is_rival(one: &Outcome, other: &Outcome) -> bool {
-    (one.spec.profile, one.spec.limit) == (other.spec.profile, other.spec.limit) && other.result.score().is_some()
+    let is_ranked = one.result.around.is_none() || one.spec.settings == other.spec.settings;
+    is_ranked
+        && (one.spec.profile, one.spec.limit) == (other.spec.profile, other.spec.limit)
+        && other.result.score().is_some()
 }
 
 /// Repeats the leader at each limit and those close behind it, if there are any.
@@ -63,6 +66,7 @@ pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut
                 "The clairvoyant reference is left out of so long a trace; add the policy belady-size to have it.",
             );
         } else if spec.limit != Limit::None
+            && !crate::around::is_on(&spec.settings)
             && !specs.iter().any(|it| (it.profile, it.limit) == (spec.profile, spec.limit))
         {
             let name = if matches!(spec.limit, Limit::Keys(_)) { "belady" } else { "belady-size" };

@@ -4,6 +4,7 @@ use super::choices::Choices;
 use crate::Error;
 use crate::feed::Workload;
 use crate::run::{Purpose, Run, Spec};
+use crate::simulation::Simulation;
 use evictlab_core::policy::Kind;
 use evictlab_core::settings::{Settings, format_bytes, parse_bytes, parse_percent};
 use evictlab_core::{Limit, Profile};
@@ -35,9 +36,10 @@ impl Size {
 }
 
 fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<reports::Run, Error> {
-    let mut runs = [Run::new(spec, purpose)?];
+    let mut runs = [Simulation::Plain(Box::new(Run::new(spec, purpose)?))];
     workload.replay("sizing the keys", &mut runs, 1, None, |_| None)?;
-    Ok(runs[0].finish("")?)
+    let [run] = runs;
+    Ok(run.finish("", None)?.1)
 }
 
 /// What the real server used beyond its modelled keys and the empty server.
@@ -151,8 +153,8 @@ pub(super) fn specs(
 
 /// What `specs` would refuse, as far as it can be known without the trace.
 pub(super) fn check_sizes(choices: &Choices) -> Result<(), Error> {
-    for (&profile, group) in choices.servers.iter().zip(std::iter::repeat(&choices.settings_by_pass(&[])[0])) {
-        for settings in group {
+    for &profile in &choices.servers {
+        for settings in &choices.settings {
             let server = Spec::unlimited(profile, settings.clone());
             for &size in &choices.sizes {
                 let limit = if let Size::Exactly(limit) = size { limit } else { Limit::None };

@@ -20,7 +20,7 @@ pub(crate) use extras::references;
 
 use crate::feed::Workload;
 use crate::run::Spec;
-use crate::{Error, Progress};
+use crate::{Error, Progress, around};
 use choices::Choices;
 use evictlab_core::costs::Calibration;
 use evictlab_core::settings::Settings;
@@ -29,8 +29,11 @@ use evictlab_reports::{Results, SCHEMA};
 use evictlab_workloads::{Facts, Scale, Source};
 use std::sync::Arc;
 
-/// Settings that change the requests themselves. Runs that differ in them cannot share a pass.
-const READING_SETTINGS: [&str; 5] = ["on-miss", "refill", "no-refill", "starting-keys", "request-rate"];
+/// The settings that change the requests themselves. Runs that differ in them cannot share a pass.
+fn reading(settings: &Settings) -> (bool, [&str; 4]) {
+    let others = ["refill", "no-refill", "starting-keys", "request-rate"].map(|name| settings.text(name));
+    (settings.text("on-miss") == "recorded", others)
+}
 
 /// Values as the user typed them. An empty list means the recording's value, or the default.
 #[derive(Clone, Default)]
@@ -65,7 +68,12 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Finds what is wrong with the values, without reading a trace.
+    /// Finds settings that contradict each other.
+    pub fn check_together(&self) -> Result<(), Error> {
+        around::check_settings(&Choices::new(self, &self.server_facts, &mut Results::default())?.settings)
+    }
+
+    /// Finds what is wrong with any one value, without reading a trace.
     pub fn check(&self) -> Result<(), Error> {
         limits::check_sizes(&Choices::new(self, &self.server_facts, &mut Results::default())?)
     }
@@ -98,12 +106,14 @@ impl<'a> Preparation<'a> {
         }
         facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
         let choices = Choices::new(sweep, &facts, results)?;
+        around::check_settings(&choices.settings)?;
         notes::leave_out_recorder(&mut facts, sweep, results);
-        let groups = choices.settings_by_pass(&READING_SETTINGS);
+        let groups = choices.settings_by_pass(reading);
         let has_overhead = facts.used_memory.is_some() && source.lists_starting_keys();
         if groups.len() > 1
             || has_overhead
             || sweep.detailed
+            || groups.iter().flatten().any(around::is_on)
             || source.shows_values()
             || choices.needs_survey()
             || matches!(sweep.warmup, Warmup::Share(_))
@@ -124,10 +134,13 @@ impl<'a> Preparation<'a> {
         results: &mut Results,
     ) -> Result<(Bench<'b>, Vec<Spec>), Error> {
         let had_keys = self.facts.keys.is_some_and(|keys| keys > 0);
-        let workload = Workload::as_stated(source, self.progress).scaled(scale).surveyed(&group[0], had_keys)?;
+        let has_shards = group.iter().any(|settings| settings.int("shards") > 1);
+        let workload =
+            Workload::as_stated(source, self.progress).scaled(scale).surveyed(&group[0], had_keys, has_shards)?;
         let mut specs = limits::specs(&workload, &self.choices, group, self.overhead)?;
         machine::equip(&mut specs, &workload, self.sweep.calibration.as_ref(), &self.facts, results)?;
-        Ok((Bench::new(workload, self.sweep, &self.facts)?, specs))
+        let survey = around::survey(&workload, &specs, results)?;
+        Ok((Bench::new(workload, survey, self.sweep, &self.facts)?, specs))
     }
 }
 

@@ -1,6 +1,6 @@
 //! One key a line; each is a read.
 
-use super::{assumed_rate_note, assumed_time};
+use super::{assumed_time, note_assumed_rate};
 use crate::lines::Lines;
 use crate::readers::Reader;
 use crate::{Error, Request, Sink, flag};
@@ -22,7 +22,7 @@ impl<R: Read + Send> Reader for KeyList<R> {
     fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
         while sink.has_room() {
             let Some(line) = self.lines.next_line()? else {
-                sink.summary.notes.push(assumed_rate_note(self.rate));
+                note_assumed_rate(sink, self.rate);
                 return Ok(false);
             };
             let key = line.text.trim_ascii();

@@ -151,7 +151,9 @@ impl<R: Read + Send> Reader for Table<R> {
             if self.repeats == 0 {
                 if !self.next_row()? {
                     sink.summary.notes.append(&mut self.layout.notes);
-                    sink.summary.notes.extend(timeless.then(|| assumed_rate_note(self.rate)));
+                    if timeless {
+                        note_assumed_rate(sink, self.rate);
+                    }
                     return Ok(false);
                 }
                 if self.rows_read > self.layout.rows_before_data {
@@ -177,8 +179,9 @@ fn assumed_time(requests: u64, rate: u64) -> Micros {
     requests * SECOND / rate
 }
 
-fn assumed_rate_note(rate: u64) -> String {
-    format!(
+fn note_assumed_rate(sink: &mut Sink, rate: u64) {
+    sink.summary.assumes_times = true;
+    sink.summary.notes.push(format!(
         "The trace has no times, so {rate} requests a second are assumed (request-rate). Redis's policies depend on it."
-    )
+    ));
 }

@@ -1,0 +1,141 @@
+//! What is under way: steps that are due later, and steps that wait for a lock.
+
+use evictlab_core::Micros;
+use evictlab_workloads::Request;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, VecDeque};
+
+/// Bounds the memory of an overload. Beyond it, requests that would wait are shed.
+const MOST_UNDER_WAY: usize = 1 << 20;
+
+/// A client's request on its way.
+#[derive(Clone, Copy)]
+pub(super) struct Job {
+    /// Its time is when it came.
+    pub request: Request,
+    /// The newest version whose write had completed by then.
+    pub floor: u32,
+    /// The version that it read or writes.
+    pub version: u32,
+    pub pattern: Option<u16>,
+    /// No client waits for it.
+    pub is_background: bool,
+    pub holds_lock: bool,
+    /// Others that miss the key wait for it.
+    pub leads: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    /// These three follow the grant of a lock.
+    LookUp,
+    Refill,
+    BeginWrite,
+    BeginRead,
+    EndRead,
+    EndWrite,
+    Delete {
+        tries_left: u8,
+    },
+    WriteBack,
+}
+
+#[derive(Default)]
+struct Lock {
+    holders: u32,
+    is_exclusive: bool,
+    waiting: VecDeque<(Step, Job)>,
+}
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    /// The time, a number that keeps equal times in order, and a place in `steps`.
+    due: BinaryHeap<Reverse<(Micros, u64, u32)>>,
+    steps: Vec<(Step, Job)>,
+    free: Vec<u32>,
+    scheduled: u64,
+    locks: HashMap<u32, Lock>,
+    /// By key: those that wait for another's refill.
+    followers: HashMap<u32, Vec<Job>>,
+    waiting: usize,
+}
+
+impl Agenda {
+    pub fn is_full(&self) -> bool {
+        self.due.len() + self.waiting >= MOST_UNDER_WAY
+    }
+
+    pub fn schedule(&mut self, time: Micros, step: Step, job: Job) {
+        let place = self.free.pop().unwrap_or(self.steps.len() as u32);
+        match self.steps.get_mut(place as usize) {
+            Some(cell) => *cell = (step, job),
+            None => self.steps.push((step, job)),
+        }
+        self.scheduled += 1;
+        self.due.push(Reverse((time, self.scheduled, place)));
+    }
+
+    pub fn next_due(&self) -> Micros {
+        self.due.peek().map_or(evictlab_core::NEVER, |Reverse((time, ..))| *time)
+    }
+
+    #[inline]
+    pub fn next_by(&mut self, limit: Micros) -> Option<(Micros, Step, Job)> {
+        let Reverse((time, _, place)) = *self.due.peek().filter(|Reverse((time, ..))| *time <= limit)?;
+        self.due.pop();
+        self.free.push(place);
+        let (step, job) = self.steps[place as usize];
+        Some((time, step, job))
+    }
+
+    /// Only a lookup shares a lock. Returns false if the step must wait, in which case it is scheduled in its turn.
+    pub fn acquire(&mut self, lock: u32, step: Step, job: Job) -> bool {
+        let (lock, is_exclusive) = (self.locks.entry(lock).or_default(), !matches!(step, Step::LookUp));
+        let is_free = lock.holders == 0 || (!is_exclusive && !lock.is_exclusive && lock.waiting.is_empty());
+        if is_free {
+            (lock.holders, lock.is_exclusive) = (lock.holders + 1, is_exclusive);
+        } else {
+            lock.waiting.push_back((step, job));
+            self.waiting += 1;
+        }
+        is_free
+    }
+
+    pub fn is_locked(&self, lock: u32) -> bool {
+        self.locks.contains_key(&lock)
+    }
+
+    pub fn release(&mut self, id: u32, now: Micros) {
+        let Some(mut lock) = self.locks.remove(&id) else { return };
+        lock.holders -= 1;
+        let shares = |step: &Step| matches!(step, Step::LookUp);
+        while let Some((step, job)) =
+            lock.waiting.pop_front_if(|(step, _)| lock.holders == 0 || (shares(step) && !lock.is_exclusive))
+        {
+            (lock.holders, lock.is_exclusive) = (lock.holders + 1, !shares(&step));
+            self.waiting -= 1;
+            self.schedule(now, step, job);
+        }
+        if lock.holders > 0 {
+            self.locks.insert(id, lock);
+        }
+    }
+
+    /// Returns true if nobody is refilling the key, and so this job now does.
+    pub fn lead(&mut self, key: u32) -> bool {
+        let is_first = !self.followers.contains_key(&key);
+        self.followers.entry(key).or_default();
+        is_first
+    }
+
+    pub fn follow(&mut self, job: Job) {
+        self.followers.entry(job.request.key).or_default().push(job);
+        self.waiting += 1;
+    }
+
+    pub fn take_followers(&mut self, key: u32) -> Vec<Job> {
+        let followers = self.followers.remove(&key).unwrap_or_default();
+        self.waiting -= followers.len();
+        followers
+    }
+}

@@ -1,0 +1,288 @@
+//! The optional layer around the cache: an application whose requests overlap, its backend, and shards and replicas
+//! that can fail. A run without it pays nothing for it.
+
+mod agenda;
+mod backend;
+mod bloom;
+mod cache;
+mod fault;
+mod hot_keys;
+mod options;
+mod reads;
+mod result;
+mod slots;
+mod survey;
+mod writes;
+
+pub(crate) use options::{check_settings, is_on};
+pub(crate) use survey::{Survey, survey};
+
+use crate::run::{Spec, Tally};
+use agenda::{Agenda, Job, Step};
+use backend::Backend;
+use bloom::Bloom;
+use cache::Cache;
+use evictlab_core::Micros;
+use evictlab_sdk::{Rng, prefetch};
+use evictlab_workloads::{Batch, Op, Request, flag};
+use hot_keys::HotKeys;
+use options::{OnMiss, OnWrite, Options};
+use result::Counts;
+use std::sync::Arc;
+use survey::Clock;
+
+/// A key's row is asked for this many requests ahead, and its place on its server half as many.
+const LOOKAHEAD: usize = 16;
+
+#[derive(PartialEq, Eq)]
+enum Phase {
+    NotStarted,
+    Loading,
+    Serving,
+}
+
+pub(crate) struct Application {
+    options: Options,
+    survey: Arc<Survey>,
+    cache: Cache,
+    backend: Backend,
+    agenda: Agenda,
+    filter: Option<Bloom>,
+    hot_keys: HotKeys,
+    rng: Rng,
+    clock: Clock,
+    phase: Phase,
+    now: Micros,
+    tally: Tally,
+    counts: Counts,
+    warmup_requests: u64,
+}
+
+impl Application {
+    pub fn new(spec: &Spec, survey: Arc<Survey>) -> Result<Self, String> {
+        let (settings, sized) = (&spec.settings, survey.sized.iter().copied().filter(|&fingerprint| fingerprint != 0));
+        let filter = (settings.text("miss-guard") == "bloom")
+            .then(|| Bloom::of(sized, settings.share("bloom-error-rate"), spec.seed));
+        Ok(Self {
+            options: Options::new(settings),
+            cache: Cache::new(spec, filter.as_ref().map_or(0, Bloom::bytes), survey.has_ttls)?,
+            backend: Backend::new(settings),
+            agenda: Agenda::default(),
+            filter,
+            hot_keys: HotKeys::default(),
+            rng: Rng::new(!spec.seed),
+            clock: Clock::default(),
+            phase: Phase::NotStarted,
+            now: 0,
+            tally: Tally::default(),
+            counts: Counts::default(),
+            warmup_requests: 0,
+            survey,
+        })
+    }
+
+    pub fn has_shards(&self) -> bool {
+        self.cache.shards.len() > 1
+    }
+
+    pub fn wants_more(&self) -> bool {
+        self.cache.shards.iter().all(|shard| shard.run.wants_more())
+    }
+
+    pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
+        self.cache.rows.resize(self.survey.sized.len(), Default::default());
+        for (index, request) in batch.requests.iter().enumerate() {
+            self.look_ahead(&batch.requests[index..]);
+            self.cache.place(batch, index);
+            if self.phase != Phase::Serving && self.load(request, batch) {
+                continue;
+            }
+            let time = self.clock.time_of(request, &self.survey);
+            self.settle(time, batch);
+            if warmup_end == Some(index) {
+                self.start_counting(&Request { time, ..*request });
+            }
+            self.arrive(batch, index);
+            self.settle(time, batch);
+            let used_memory = if self.tally.room_in_step() == 1 { self.cache.used_memory() } else { 0 };
+            self.tally.advance_timeline(1, time, used_memory);
+        }
+    }
+
+    #[inline]
+    fn look_ahead(&self, requests: &[Request]) {
+        if let Some([near, .., far]) = requests.get(LOOKAHEAD / 2..=LOOKAHEAD) {
+            prefetch(self.cache.rows.as_ptr().wrapping_add(far.key as usize));
+            let row = &self.cache.rows[near.key as usize];
+            self.cache.shards[usize::from(row.shard)].run.prefetch_place(row.id);
+        }
+    }
+
+    /// Returns whether the request is a starting key.
+    fn load(&mut self, request: &Request, batch: &Batch) -> bool {
+        if std::mem::replace(&mut self.phase, Phase::Loading) == Phase::NotStarted {
+            for shard in &mut self.cache.shards {
+                shard.run.reserve(1);
+                shard.run.begin_loading(request.time);
+            }
+        }
+        self.now = request.time;
+        if request.has(flag::PRELOAD) {
+            let (run, local) = self.cache.route(request, request.time);
+            run.preload(&local, batch);
+            return true;
+        }
+        self.cache.shards.iter_mut().for_each(|shard| shard.run.finish_loading());
+        self.cache.fault.start(request.time);
+        (self.phase, self.tally) = (Phase::Serving, Tally::starting_at(request.time));
+        false
+    }
+
+    fn start_counting(&mut self, request: &Request) {
+        self.warmup_requests = std::mem::replace(&mut self.tally, Tally::starting_at(request.time)).requests;
+        for shard in &mut self.cache.shards {
+            shard.run.start_counting(request);
+            shard.requests = 0;
+        }
+        self.cache.rows.iter_mut().for_each(|row| row.requests = 0);
+        self.cache.fault.reset_counts();
+        (self.counts, self.backend.counts, self.cache.written_bytes) = Default::default();
+    }
+
+    /// Does all that is due by `time`.
+    #[inline]
+    fn settle(&mut self, time: Micros, batch: &Batch) {
+        loop {
+            let turn = self.cache.fault.next_turn();
+            if let Some((due, step, job)) = self.agenda.next_by(time.min(turn)) {
+                (self.now, self.cache.executing) = (due, None);
+                self.cache.follow_snapshots(due);
+                self.take_step(step, job, batch);
+            } else if turn <= time {
+                self.cache.take_turn(turn);
+            } else {
+                self.now = time;
+                return self.cache.follow_snapshots(time);
+            }
+        }
+    }
+
+    fn take_step(&mut self, step: Step, job: Job, batch: &Batch) {
+        match step {
+            Step::LookUp => self.look_up(job, batch),
+            Step::Refill => self.refill_unless_done(job),
+            Step::BeginRead => self.begin_read(job),
+            Step::EndRead => self.end_read(job, batch),
+            Step::BeginWrite => self.begin_write(job, batch),
+            Step::EndWrite => self.end_write(job, batch),
+            Step::Delete { tries_left } => self.delete_late(job, tries_left, batch),
+            Step::WriteBack => self.write_back(job),
+        }
+    }
+
+    #[inline]
+    fn arrive(&mut self, batch: &Batch, index: usize) {
+        let request = Request { time: self.now, ..batch.requests[index] };
+        if !request.has(flag::CONTINUES) {
+            self.cache.executing = None;
+        }
+        let row = &mut self.cache.rows[request.key as usize];
+        if request.is_counted() {
+            self.tally.requests += 1;
+            row.requests = row.requests.saturating_add(1);
+            self.cache.shards[usize::from(row.shard)].requests += 1;
+            self.hot_keys.observe(batch, index, row.requests, self.tally.requests);
+        }
+        let pattern = batch.patterns.get(index).copied();
+        let job = Job {
+            request,
+            floor: row.latest,
+            version: 0,
+            pattern,
+            is_background: false,
+            holds_lock: false,
+            leads: false,
+        };
+        if request.is_read() {
+            self.read(job, batch);
+        } else if survey::writes_row(&request) {
+            self.write(job, batch);
+        } else {
+            let has_ttl = matches!(request.op, Op::Set | Op::Expire);
+            let argument = if has_ttl { self.jittered(request.argument) } else { request.argument };
+            let is_done = self.cache.pass_on(&Request { argument, ..request }, self.now, batch);
+            if request.is_counted() {
+                self.count_cache_write(request.key, is_done);
+                self.answer(job);
+            }
+        }
+    }
+
+    fn jittered(&mut self, ttl_ms: u64) -> u64 {
+        let jitter = self.options.jitter;
+        if jitter == 0.0 { ttl_ms } else { ttl_ms + (ttl_ms as f64 * jitter * self.rng.unit()) as u64 }
+    }
+
+    /// Stores a write's or a fill's value. Returns whether the cache took it.
+    fn store(&mut self, Job { mut request, version, .. }: Job, is_null: bool, batch: &Batch) -> bool {
+        request.argument = self.jittered(request.argument);
+        let is_logical = self.options.on_miss == OnMiss::LogicalExpiry && request.argument > 0 && !is_null;
+        let deadline = if is_logical { self.now + 1000 * std::mem::take(&mut request.argument) } else { 0 };
+        let is_stored = self.cache.store(&request, version, self.now, batch);
+        if is_stored {
+            let row = &mut self.cache.rows[request.key as usize];
+            row.is_null = is_null;
+            row.logical_deadline = if request.has(flag::KEEP_TTL) { row.logical_deadline } else { deadline };
+        }
+        is_stored
+    }
+
+    fn lock_of(&self, request: &Request) -> u32 {
+        match self.options.on_write {
+            OnWrite::Queue => (request.fingerprint % self.options.write_queues) as u32,
+            _ => request.key,
+        }
+    }
+
+    /// The job with its lock, or `None` if it waits for that or was shed.
+    fn lock(&mut self, step: Step, job: Job) -> Option<Job> {
+        if self.agenda.is_full() {
+            self.shed(job);
+            return None;
+        }
+        let job = Job { holds_lock: true, ..job };
+        let is_granted = self.agenda.acquire(self.lock_of(&job.request), step, job);
+        self.counts.waiting_requests += u64::from(!is_granted && !job.is_background);
+        is_granted.then_some(job)
+    }
+
+    /// When the backend will start on the job, or `None` if it was shed.
+    fn submit(&mut self, job: Job) -> Option<Micros> {
+        let start = if self.agenda.is_full() { None } else { self.backend.admit(self.now) };
+        if start.is_none() {
+            self.shed(job);
+        }
+        start
+    }
+
+    /// Those that wait for its refill fail with it.
+    fn shed(&mut self, job: Job) {
+        let followers = if job.leads { self.agenda.take_followers(job.request.key) } else { Vec::new() };
+        for job in followers.into_iter().chain([job]) {
+            self.counts.shed_requests += u64::from(!job.is_background);
+            self.tally.failed_requests += u64::from(!job.is_background);
+            self.answer(job);
+        }
+    }
+
+    /// Ends the job.
+    #[inline]
+    fn answer(&mut self, job: Job) {
+        if job.holds_lock {
+            self.agenda.release(self.lock_of(&job.request), self.now);
+        }
+        if !job.is_background {
+            self.counts.waited(self.now - job.request.time);
+        }
+    }
+}

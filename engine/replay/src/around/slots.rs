@@ -1,0 +1,48 @@
+//! Which of a cluster's shards holds a key, and what being a shard costs a server.
+
+use crate::run::Overhead;
+use crc::{CRC_16_XMODEM, Crc};
+use evictlab_core::Family;
+
+const SLOTS: u16 = 16_384;
+
+/// Only the text between the first `{` and the next `}` is hashed, if there is any.
+pub(super) fn slot_of(name: &[u8]) -> u16 {
+    const CRC: Crc<u16> = Crc::<u16>::new(&CRC_16_XMODEM);
+    let after_brace = name.iter().position(|&byte| byte == b'{').map(|open| &name[open + 1..]);
+    let tag = after_brace.and_then(|rest| Some(&rest[..rest.iter().position(|&byte| byte == b'}')?]));
+    CRC.checksum(tag.filter(|tag| !tag.is_empty()).unwrap_or(name)) % SLOTS
+}
+
+/// Each slot's shard, in equal ranges as `redis-cli --cluster create` deals them.
+pub(super) fn owners(shards: u16) -> Vec<u16> {
+    let end_of = |shard: u16| (f64::from(shard + 1) * f64::from(SLOTS) / f64::from(shards)).round() as usize;
+    let mut owners = Vec::new();
+    (0..shards).for_each(|shard| owners.resize(end_of(shard), shard));
+    owners
+}
+
+/// The `used_memory` of a cluster's node less that of a plain server with the same keys. Redis 7.0 links each key
+/// to others of its slot. Later servers keep a table for each slot, and a second for TTLs.
+pub(super) fn overhead(family: Family, shards: u16, has_ttls: bool) -> Overhead {
+    let (empty, per_table, per_key) = match family {
+        _ if shards == 1 => (0, 0, 0),
+        Family::Redis7 => (723_792, 0, 16),
+        Family::Redis8 => (1_552_240, 90, 0),
+        Family::Valkey => (1_838_000, 100, 0),
+        Family::Ideal => (0, 0, 0),
+    };
+    Overhead { fixed: empty + per_table * u64::from(SLOTS / shards) * (1 + u64::from(has_ttls)), per_key }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_and_ranges_are_a_real_clusters() {
+        assert_eq!([&b"foo"[..], b"a{foo}{b}", b"123456789"].map(slot_of), [12_182, 12_182, 0x31C3]);
+        assert_ne!(slot_of(b"{}{foo}"), slot_of(b"foo"));
+        assert_eq!([5460, 5461, 10_922, 10_923, 16_383].map(|slot| owners(3)[slot]), [0, 1, 1, 2, 2]);
+    }
+}

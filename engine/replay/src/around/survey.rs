@@ -1,0 +1,152 @@
+//! What the layer must know of a trace beforehand, and whether the trace can support its settings.
+
+use super::is_on;
+use crate::Error;
+use crate::feed::Workload;
+use crate::run::{Spec, seconds};
+use evictlab_core::settings::Settings;
+use evictlab_core::{Micros, SECOND};
+use evictlab_reports::{Results, text};
+use evictlab_workloads::{Batch, Op, Request, flag};
+use std::sync::Arc;
+
+/// Finer timestamps than this are taken as they are.
+const COARSE: Micros = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    /// By key id: the fingerprint of a key that has a size anywhere in the trace, or else 0.
+    pub(super) sized: Vec<u64>,
+    pub(super) is_recording: bool,
+    /// The largest power of ten that divides every time.
+    pub(super) resolution: Micros,
+    /// If that is coarse, how many requests each timestamp has.
+    pub(super) crowds: Vec<u32>,
+    span: Option<(Micros, Micros)>,
+    has_writes: bool,
+    pub(super) has_ttls: bool,
+    has_unfilled_reads: bool,
+    assumes_times: bool,
+}
+
+/// Whether the request changes a row, as opposed to taking a lock, counting or refilling.
+pub(super) fn writes_row(request: &Request) -> bool {
+    let is_conditional = request.has(flag::REFILL | flag::IF_ABSENT | flag::IF_PRESENT | flag::STEP | flag::PRELOAD);
+    matches!(request.op, Op::Set | Op::Del) && !is_conditional
+}
+
+impl Survey {
+    fn observe(&mut self, batch: &Batch) {
+        self.sized.resize(self.sized.len().max(batch.key_bound as usize), 0);
+        for request in &batch.requests {
+            let fills = request.has(flag::FILLS | flag::RESTORES);
+            if fills || matches!(request.op, Op::Set | Op::Incr | Op::Append | Op::Extend | Op::Edit | Op::Put) {
+                self.sized[request.key as usize] = request.fingerprint;
+            }
+            if request.has(flag::PRELOAD) {
+                continue;
+            }
+            self.has_writes |= writes_row(request);
+            self.has_ttls |= request.argument > 0 && (fills || matches!(request.op, Op::Set | Op::Expire));
+            self.has_unfilled_reads |= request.op == Op::Get && !fills;
+            let (first, last) = self.span.unwrap_or((request.time, Micros::MAX));
+            self.span = Some((first, request.time));
+            while self.resolution >= COARSE && request.time != last && !request.time.is_multiple_of(self.resolution) {
+                self.resolution /= 10;
+            }
+            match self.crowds.last_mut().filter(|_| request.time == last) {
+                _ if self.resolution < COARSE => {}
+                Some(crowd) => *crowd = crowd.saturating_add(1),
+                None => self.crowds.push(1),
+            }
+        }
+    }
+
+    /// Why the trace cannot show what the settings are about.
+    fn lack(&self, settings: &Settings) -> Option<String> {
+        let length = self.span.map_or(0, |(first, last)| last - first);
+        let (needs_times, fault) = (
+            settings.duration("backend-latency") > 0,
+            settings.duration("fail-at").max(settings.duration("restart-at")),
+        );
+        let problem = match () {
+            () if !self.has_writes && settings.text("on-write") != "set" => {
+                "it has no writes, so on-write has nothing to act on; use a trace with `set` or `del`"
+            }
+            () if !self.has_ttls
+                && (settings.share("ttl-jitter") > 0.0 || settings.text("on-miss") == "logical-expiry") =>
+            {
+                "it has no TTLs, so ttl-jitter and logical-expiry have nothing to act on; use a trace with a `ttl` column"
+            }
+            () if !self.has_unfilled_reads && settings.text("miss-guard") != "none" => {
+                "every row that it reads exists, so miss-guard has nothing to stop; a `get` of size 0 is a row that exists nowhere"
+            }
+            () if (needs_times || fault > 0) && self.assumes_times && !settings.0.contains_key("request-rate") => {
+                "it has no times, and they decide which requests overlap; set request-rate to the real one"
+            }
+            () if needs_times && length == 0 && self.resolution < COARSE => {
+                "all its requests have one time; use a trace with real times"
+            }
+            () if fault > length => {
+                return Some(format!(
+                    "it lasts {}, so it ends before the fault; make fail-at or restart-at earlier",
+                    text::seconds(seconds(length))
+                ));
+            }
+            () => return None,
+        };
+        Some(problem.into())
+    }
+}
+
+/// `None` if no spec has the layer on.
+pub(crate) fn survey(workload: &Workload, specs: &[Spec], results: &mut Results) -> Result<Option<Arc<Survey>>, Error> {
+    let (name, layered) =
+        (&workload.source.name, specs.iter().filter(|spec| is_on(&spec.settings)).collect::<Vec<_>>());
+    if layered.is_empty() {
+        return Ok(None);
+    }
+    if workload.scale.one_in > 1 {
+        return Err(Error(
+            "a sample of the keys does not load a backend or a shard as all of them do; leave out --sample".into(),
+        ));
+    }
+    if let Some(spec) = layered.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
+        let label = &spec.eviction.label;
+        return Err(Error(format!(
+            "{label} reads the future, which the layer around the cache changes; compare it without those settings"
+        )));
+    }
+    let mut survey = Survey { is_recording: workload.source.is_recording(), resolution: SECOND, ..Survey::default() };
+    survey.assumes_times = workload.each_batch("surveying", false, |batch| survey.observe(batch))?.assumes_times;
+    if let Some(problem) = layered.iter().find_map(|spec| survey.lack(&spec.settings)) {
+        return Err(Error(format!("{name}: {problem}")));
+    }
+    if survey.resolution < COARSE || survey.crowds.iter().all(|&crowd| crowd == 1) {
+        survey.crowds = Vec::new();
+    } else {
+        let step = text::seconds(seconds(survey.resolution));
+        results.note(format!("{name}: Its times are in steps of {step}, so requests are spread evenly within a step. Real ones overlap more."));
+    }
+    Ok(Some(Arc::new(survey)))
+}
+
+/// Gives each request its time, spread within a coarse timestamp.
+#[derive(Default)]
+pub(super) struct Clock {
+    stamp: usize,
+    passed: u64,
+}
+
+impl Clock {
+    #[inline]
+    pub fn time_of(&mut self, request: &Request, survey: &Survey) -> Micros {
+        let Some(&crowd) = survey.crowds.get(self.stamp) else { return request.time };
+        let time = request.time + survey.resolution * self.passed / u64::from(crowd);
+        self.passed += 1;
+        if self.passed == u64::from(crowd) {
+            (self.stamp, self.passed) = (self.stamp + 1, 0);
+        }
+        time
+    }
+}

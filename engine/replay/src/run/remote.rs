@@ -1,0 +1,109 @@
+//! A run as one server among others, for the layer around the cache. Requests have this server's own key ids.
+
+use super::collection::Collection;
+use super::{Run, Tally};
+use evictlab_core::memory::Value;
+use evictlab_core::{Micros, Name, Server};
+use evictlab_workloads::{Batch, Request};
+
+pub(crate) enum Found {
+    /// The value's bytes.
+    Hit(u32),
+    /// An index into a tally's `misses`.
+    Miss(usize),
+    /// A full server refused a command that reads and writes.
+    Nothing,
+}
+
+/// A server's keys at one moment.
+#[derive(Default)]
+pub(crate) struct Snapshot(Vec<(Name, Value, Micros, Option<Box<Collection>>)>);
+
+impl Snapshot {
+    pub fn keys(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|(name, ..)| name.owner)
+    }
+}
+
+impl Run {
+    /// The first shard, with the application's `tally` and all that the shards have to add to it.
+    pub fn as_whole(mut shards: impl Iterator<Item = Self>, tally: Tally) -> Self {
+        let mut whole = shards.next().expect("a shard");
+        let first = std::mem::replace(&mut whole.tally, tally);
+        whole.tally.add_refills(&first);
+        for shard in shards {
+            whole.tally.add_refills(&shard.tally);
+            whole.keys_that_did_not_fit += shard.keys_that_did_not_fit;
+            whole.lost_data |= shard.lost_data;
+        }
+        whole
+    }
+
+    pub fn server(&self) -> &Server<impl evictlab_core::Index + use<>> {
+        &self.server
+    }
+
+    pub fn reserve(&mut self, key_bound: u32) {
+        self.server.index.reserve(key_bound);
+    }
+
+    pub fn advance(&mut self, time: Micros) {
+        self.server.advance(time);
+    }
+
+    pub fn prefetch_place(&self, key: u32) {
+        evictlab_sdk::prefetch(self.server.index.places.as_ptr().wrapping_add(key as usize));
+    }
+
+    /// Executes a read, and says what it found.
+    #[inline]
+    pub fn look_up(&mut self, request: &Request, batch: &Batch) -> Found {
+        let (hits, bytes, misses) = (self.tally.hits, self.tally.hit_bytes, self.tally.misses);
+        self.execute(request, batch);
+        if self.tally.hits > hits {
+            return Found::Hit((self.tally.hit_bytes - bytes) as u32);
+        }
+        (0..misses.len()).find(|&cause| self.tally.misses[cause] > misses[cause]).map_or(Found::Nothing, Found::Miss)
+    }
+
+    /// What a read would find, without the server's hearing of it.
+    #[inline]
+    pub fn peek(&mut self, key: u32, time: Micros) -> Found {
+        self.server.advance(time);
+        match self.slot(key) {
+            Some(slot) if time <= self.server.deadline(slot) => Found::Hit(self.server.value_len(slot)),
+            Some(_) => Found::Miss(evictlab_sdk::abi::EXPIRED as usize),
+            None => Found::Miss(self.server.index.cause(key)),
+        }
+    }
+
+    /// Stores the value of a read that missed some time ago.
+    pub fn fill_late(&mut self, request: &Request) {
+        self.server.advance(request.time);
+        let slot = self.find(request.key);
+        self.fill(request, slot);
+    }
+
+    pub fn snapshot(&mut self) -> Snapshot {
+        let names: Vec<_> = self.server.stored().map(|(name, _)| name).collect();
+        let saved = |name: Name| {
+            let slot = self.slot(name.owner)?;
+            let collection = self.server.index.collection(name.owner).cloned().map(Box::new);
+            Some((name, self.server.value(slot), self.server.deadline(slot), collection))
+        };
+        Snapshot(names.into_iter().filter_map(saved).collect())
+    }
+
+    pub fn lose_keys(&mut self) {
+        self.server.flush(None);
+    }
+
+    /// Into an empty server. Dead keys are dropped, and the policy meets the others as new.
+    pub fn restore_snapshot(&mut self, Snapshot(keys): Snapshot) {
+        let now = self.server.now();
+        for (name, value, deadline, collection) in keys.into_iter().filter(|(_, _, deadline, _)| now <= *deadline) {
+            collection.into_iter().for_each(|collection| self.server.index.put_collection(name.owner, collection));
+            self.server.insert(name, value, deadline);
+        }
+    }
+}

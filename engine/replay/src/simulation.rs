@@ -1,0 +1,53 @@
+//! One set-up under replay: a bare server, or servers with the layer around them.
+
+use crate::around::{self, Application, Survey};
+use crate::prefixes::Prefixes;
+use crate::run::{Purpose, Run, Spec};
+use evictlab_reports as reports;
+use evictlab_workloads::Batch;
+use std::sync::Arc;
+
+pub(crate) enum Simulation {
+    Plain(Box<Run>),
+    Layered(Box<Application>),
+}
+
+impl Simulation {
+    /// `survey` is there if any spec has the layer on.
+    pub fn new(spec: &Spec, survey: Option<&Arc<Survey>>) -> Result<Self, String> {
+        Ok(match survey.filter(|_| around::is_on(&spec.settings)) {
+            Some(survey) => Self::Layered(Box::new(Application::new(spec, survey.clone())?)),
+            None => Self::Plain(Box::new(Run::new(spec.clone(), Purpose::Replay)?)),
+        })
+    }
+
+    pub fn needs_names(&self) -> bool {
+        matches!(self, Self::Layered(application) if application.has_shards())
+    }
+
+    pub fn wants_more(&self) -> bool {
+        match self {
+            Self::Plain(run) => run.wants_more(),
+            Self::Layered(application) => application.wants_more(),
+        }
+    }
+
+    pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
+        match self {
+            Self::Plain(run) => run.replay(batch, warmup_end),
+            Self::Layered(application) => application.replay(batch, warmup_end),
+        }
+    }
+
+    /// The result, and a run whose tally and flags are those of the whole.
+    pub fn finish(self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, reports::Run), String> {
+        match self {
+            Self::Plain(mut run) => {
+                let mut result = run.finish(trace)?;
+                result.prefixes = prefixes.map_or(Vec::new(), |it| run.tally.prefix_rows(it, run.stored()));
+                Ok((*run, result))
+            }
+            Self::Layered(application) => application.finish(trace, prefixes),
+        }
+    }
+}
