@@ -7,7 +7,7 @@ mod failure;
 mod output;
 mod provenance;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{compare, convert, demo, generate, inspect, measure, plan, plugin, record, report, settings, study};
 use failure::Failure;
 use std::process::ExitCode;
@@ -60,6 +60,11 @@ enum Command {
     Plugin(plugin::Command),
     /// List what --set can change
     Settings,
+    /// Print the script that completes commands in a shell
+    #[command(
+        after_help = "Example:\n  evictlab completions bash > ~/.local/share/bash-completion/completions/evictlab"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn run(command: Command) -> Result<(), Failure> {
@@ -77,6 +82,11 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Calibrate(arguments) => measure::calibrate(&arguments),
         Command::Plugin(command) => plugin::run(command),
         Command::Settings => settings::run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "evictlab", &mut script);
+            console::print(&String::from_utf8_lossy(&script))
+        }
     }
 }
 

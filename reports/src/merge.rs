@@ -27,7 +27,19 @@ fn hash_of<'a>(provenance: &'a [Provenance], name: &str) -> Option<&'a String> {
 
 /// Everything that was chosen for a run.
 fn identity(run: &Run) -> String {
-    format!("{:?}", (&run.trace, &run.server, &run.policy, &run.expiry, run.limit(), &run.settings, run.seed))
+    format!(
+        "{:?}",
+        (
+            &run.trace,
+            &run.server,
+            &run.policy,
+            &run.expiry,
+            run.limit(),
+            &run.settings,
+            run.seed,
+            run.sample.map(|it| it.one_in)
+        )
+    )
 }
 
 /// Each file's name and results. The parts of a study must all be there, and then give what a single run gives.

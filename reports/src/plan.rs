@@ -22,6 +22,8 @@ pub struct Plan {
     /// Lines for redis.conf.
     pub conf: Vec<String>,
     pub changes: Vec<Change>,
+    pub shards: u64,
+    /// Of each node. The price is that of all.
     pub ram: Vec<RamItem>,
     pub ram_total: u64,
     pub price: Option<f64>,

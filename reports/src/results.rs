@@ -45,6 +45,9 @@ pub struct Run {
     /// Those that were given or derived; the rest have their defaults.
     pub settings: BTreeMap<String, String>,
     pub seed: u64,
+    /// Set if the figures are estimated from a sample of the keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
     /// What the run is to a plan. Its other probes have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
@@ -109,6 +112,13 @@ fn is_zero(number: &f64) -> bool {
 
 fn on_one_line<S: Serializer>(moments: &[Moment], serializer: S) -> Result<S::Ok, S::Error> {
     serde_json::value::to_raw_value(moments).map_err(serde::ser::Error::custom)?.serialize(serializer)
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    pub one_in: u64,
+    /// Twice the standard error.
+    pub hit_ratio_error: f64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

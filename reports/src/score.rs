@@ -17,7 +17,10 @@ impl Run {
 
 /// The lead that one seed can give a run: twice the standard error of its ratio, were its reads independent.
 pub fn chance_margin(run: &Run) -> f64 {
-    let (ratio, reads) = (run.hit_ratio.unwrap_or(0.5), (run.hits + run.misses).max(1) as f64);
+    let (ratio, reads) = (
+        run.hit_ratio.unwrap_or(0.5),
+        ((run.hits + run.misses) / run.sample.map_or(1, |it| it.one_in.max(1))).max(1) as f64,
+    );
     (2.0 * (ratio * (1.0 - ratio) / reads).sqrt()).clamp(LEAST_LEAD, 0.01)
 }
 

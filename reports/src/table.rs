@@ -33,6 +33,9 @@ fn hit_ratios<'a>(comparison: &Comparison) -> Vec<Column<'a>> {
     let settles = recordings().any(|recording| !recording.as_recorded);
     let mut columns =
         vec![column("hit ratio", move |setup, run| ratio(run.hit_ratio, setup.is_best && !settles, "no reads"))];
+    if comparison.runs.iter().any(|run| run.sample.is_some()) {
+        columns.push(column("±", |_, run| ratio(run.sample.map(|sample| sample.hit_ratio_error), false, "")));
+    }
     if settles {
         columns.push(column("settled", |setup, run| {
             ratio(run.recording.as_ref().and_then(|it| it.settled_hit_ratio), setup.is_best, "too short")
@@ -69,6 +72,9 @@ fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
         format!("{} are counted by simulation", if modelled.is_some() { "Other figures" } else { "Figures" });
     if comparison.runs.iter().any(|run| run.around.as_ref().is_some_and(|around| !around.shards.is_empty())) {
         counted += ". The limit is each shard's, memory is that of all, and skew is the largest shard over the mean";
+    }
+    if let Some(sample) = comparison.runs.iter().find_map(|run| run.sample) {
+        counted += &format!(" of one key in {}, and scaled up; ± is twice the standard error", sample.one_in);
     }
     if has(|name| name == "observed") {
         counted += "; the observed one was measured by the server";

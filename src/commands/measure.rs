@@ -66,9 +66,9 @@ pub struct VerifyArguments {
 
 pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) -> Result<(), Failure> {
     let (launcher, Prepared { mut sweep, sources, provenance }) = (server.launcher()?, arguments.prepare()?);
-    if sweep.warmup != Default::default() || !sweep.max_keys.is_empty() {
+    if sweep.warmup != Default::default() || !sweep.max_keys.is_empty() || sweep.scale.one_in > 1 {
         return Err(Failure::input(
-            "verify measures a whole trace on a real server; leave out --warmup and --max-keys",
+            "verify measures a whole trace on a real server; leave out --warmup, --sample and --max-keys",
         ));
     }
     let (release, allocator) = launcher.identify()?;

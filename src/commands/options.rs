@@ -2,8 +2,9 @@
 
 use super::ReadOptions;
 use crate::failure::Failure;
+use evictlab_core::settings::{parse_bytes, parse_percent};
 use evictlab_replay::{Sweep, Warmup, read_calibration, read_conf, read_info};
-use evictlab_workloads::{Facts, Options, Source};
+use evictlab_workloads::{Facts, Options, Scale, Source};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args, Clone, Default)]
@@ -36,6 +37,9 @@ pub struct Choices {
     /// Seeds for sampling and hashing [default: 1]
     #[arg(long, value_delimiter = ',')]
     seed: Vec<u64>,
+    /// Replay this share of the keys, such as 1%, and scale the results up
+    #[arg(long, value_name = "SHARE", value_parser = one_in)]
+    sample: Option<u64>,
     /// Start from this redis.conf; other options override it
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     conf: Option<PathBuf>,
@@ -47,6 +51,14 @@ pub struct Choices {
 fn assignment(text: &str) -> Result<(String, Vec<String>), String> {
     let (name, values) = text.split_once('=').ok_or("write NAME=VALUE, as in hz=10,100")?;
     Ok((name.trim().into(), values.split(',').map(String::from).collect()))
+}
+
+/// The nearest power of two, so that a server's hash tables scale exactly.
+fn one_in(text: &str) -> Result<u64, &'static str> {
+    let share = parse_percent(text).map_or(text.parse().ok().filter(|share| *share < 1.0), Result::ok);
+    let share =
+        share.filter(|share| (1e-6..=1.0).contains(share)).ok_or("write a share from 0.0001% to 100%, as in 1%")?;
+    Ok(1 << (-share.log2()).round() as u32)
 }
 
 /// The file that a policy's name stands for, with or without its scope.
@@ -69,6 +81,7 @@ impl Choices {
             calibration: self.calibration.as_deref().map(read_calibration).transpose()?,
             warmup: self.warmup.unwrap_or_default(),
             seeds: self.seed.clone(),
+            scale: Scale { one_in: self.sample.unwrap_or(1), ..Scale::default() },
             ..Sweep::default()
         })
     }
@@ -128,16 +141,22 @@ pub struct Machine {
     /// Threads; results do not depend on it [default: every core]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
+    /// The memory to use; a sweep that needs more takes several passes [default: 90% of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    max_ram: Option<u64>,
 }
 
 impl Machine {
     /// As they would be typed.
     pub fn words(&self) -> Vec<String> {
-        self.jobs.map(|jobs| format!("--jobs={jobs}")).into_iter().collect()
+        let words =
+            [self.jobs.map(|jobs| format!("--jobs={jobs}")), self.max_ram.map(|bytes| format!("--max-ram={bytes}"))];
+        words.into_iter().flatten().collect()
     }
 
     pub fn apply(&self, sweep: Sweep) -> Sweep {
-        Sweep { jobs: self.jobs.map_or(0, usize::from), ..sweep }
+        let announce: fn(&str) = |message| crate::console::say("note", message);
+        Sweep { jobs: self.jobs.map_or(0, usize::from), max_ram: self.max_ram, announce: Some(announce), ..sweep }
     }
 }
 

@@ -1,7 +1,7 @@
 use super::options::{Limits, Prepared, Replay};
 use crate::console::with_progress;
 use crate::failure::Failure;
-use evictlab_core::settings::{parse_duration, parse_percent};
+use evictlab_core::settings::{parse_bytes, parse_duration, parse_percent};
 use evictlab_replay::{Goal, Warmup, plan};
 use evictlab_reports::Results;
 use std::ops::RangeInclusive;
@@ -37,6 +37,9 @@ pub struct Arguments {
     /// The most answered writes that a crash may lose
     #[arg(long, value_name = "COUNT", help_heading = "Plan")]
     max_lost_writes: Option<u64>,
+    /// The RAM of one node, such as 8gb: the plan then chooses the number of shards
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes, help_heading = "Plan")]
+    node_size: Option<u64>,
     /// Resident memory over used_memory [default: the server's own, or 1.2]
     #[arg(long, value_name = "RATIO", value_parser = fragmentation, help_heading = "Plan")]
     fragmentation: Option<f64>,
@@ -97,6 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         most_lost_writes: arguments.max_lost_writes,
         fragmentation: arguments.fragmentation,
         price_per_gb: arguments.price_per_gb,
+        node_size: arguments.node_size,
     };
     let results = with_progress(|progress| plan(&mut sources[0], &sweep, &goal, progress))?;
     arguments.replay.output.show(&Results { provenance, ..results })

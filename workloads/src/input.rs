@@ -24,6 +24,7 @@ enum Origin {
 
 pub(crate) struct Input {
     origin: Origin,
+    is_archive: bool,
     pub head: Vec<u8>,
     /// Of the file as stored, if known.
     pub length: Option<u64>,
@@ -46,18 +47,18 @@ impl Input {
             let length = Some(file.metadata()?).filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
             (Box::new(file), length)
         };
-        let (mut stream, mut head) = (decompress(raw, &progress)?, Vec::new());
+        let ((mut stream, is_archive), mut head) = (decompress(raw, &progress)?, Vec::new());
         stream.by_ref().take(HEAD).read_to_end(&mut head)?;
         let origin = match length {
             Some(_) => Origin::File(path.into()),
             None => Origin::Pipe(Mutex::new(Some(Box::new(Cursor::new(head.clone()).chain(stream))))),
         };
-        Ok(Self { origin, head, length, progress })
+        Ok(Self { origin, is_archive, head, length, progress })
     }
 
     pub fn in_memory(bytes: &[u8]) -> Self {
         let head = bytes[..bytes.len().min(HEAD as usize)].to_vec();
-        Self { origin: Origin::Memory(bytes.into()), head, length: None, progress: Arc::default() }
+        Self { origin: Origin::Memory(bytes.into()), is_archive: false, head, length: None, progress: Arc::default() }
     }
 
     pub fn text(&self) -> Result<String, Error> {
@@ -73,7 +74,7 @@ impl Input {
     pub fn read(&self) -> Result<Stream, Error> {
         self.progress.store(0, Ordering::Relaxed);
         match &self.origin {
-            Origin::File(path) => decompress(Box::new(File::open(path)?), &self.progress),
+            Origin::File(path) => Ok(decompress(Box::new(File::open(path)?), &self.progress)?.0),
             Origin::Pipe(stream) => stream
                 .lock()
                 .ok()
@@ -82,10 +83,14 @@ impl Input {
             Origin::Spooled(file) => {
                 let mut file = file.try_clone()?;
                 file.rewind()?;
-                decompress(Box::new(file), &self.progress)
+                Ok(decompress(Box::new(file), &self.progress)?.0)
             }
             Origin::Memory(bytes) => Ok(Box::new(Cursor::new(bytes.clone()))),
         }
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        matches!(self.origin, Origin::Spooled(_)) || self.is_archive
     }
 
     pub fn is_pipe(&self) -> bool {
@@ -136,7 +141,8 @@ impl Read for Archive {
     }
 }
 
-fn decompress(raw: Stream, progress: &Arc<AtomicU64>) -> Result<Stream, Error> {
+/// Also returns whether it was compressed.
+fn decompress(raw: Stream, progress: &Arc<AtomicU64>) -> Result<(Stream, bool), Error> {
     let (mut raw, mut magic) = (Counted(raw, progress.clone()), Vec::new());
     raw.by_ref().take(6).read_to_end(&mut magic)?;
     let raw = Cursor::new(magic.clone()).chain(raw);
@@ -152,7 +158,7 @@ fn decompress(raw: Stream, progress: &Arc<AtomicU64>) -> Result<Stream, Error> {
         [0xFD, b'7', b'z', b'X', b'Z', 0] => {
             ("xz", Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(raw))))
         }
-        _ => return Ok(Box::new(raw)),
+        _ => return Ok((Box::new(raw), false)),
     };
-    Ok(Box::new(Archive { decoder, kind, progress: progress.clone() }))
+    Ok((Box::new(Archive { decoder, kind, progress: progress.clone() }), true))
 }

@@ -42,6 +42,11 @@ impl<'a> Workload<'a> {
         Self { source, scale: Scale::default(), refills: None, next_uses: None, fills_every_miss: false, progress }
     }
 
+    /// The same source, without what has been learned of it.
+    pub fn unsurveyed(&self) -> Self {
+        Self::as_stated(self.source, self.progress)
+    }
+
     pub fn scaled(self, scale: Scale) -> Self {
         Self { scale, ..self }
     }
@@ -100,7 +105,7 @@ impl<'a> Workload<'a> {
         runs: &mut [Simulation],
         jobs: usize,
         prefixes: Option<&mut Prefixes>,
-        mut warmup_end: impl FnMut(&Batch) -> Option<usize> + Send,
+        mut warmup_end: impl FnMut(&Batch) -> Result<Option<usize>, Error> + Send,
     ) -> Result<Summary, Error> {
         let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
         feed.prefixes = prefixes;
@@ -109,7 +114,7 @@ impl<'a> Workload<'a> {
         let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
         if jobs == 1 || runs.len() == 1 {
             while wanted(runs) && feed.next(&mut batch, size)? {
-                let split = warmup_end(&batch);
+                let split = warmup_end(&batch)?;
                 runs.iter_mut().for_each(|run| run.replay(&batch, split));
             }
             return Ok(feed.trace.summary());
@@ -118,7 +123,7 @@ impl<'a> Workload<'a> {
         pool.map_err(|error| format!("cannot start {jobs} threads: {error}; lower --jobs"))?.install(|| {
             let mut more = feed.next(&mut batch, size)?;
             while more && wanted(runs) {
-                let split = warmup_end(&batch);
+                let split = warmup_end(&batch)?;
                 let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&batch, split));
                 more = rayon::join(|| feed.next(&mut next, size), replay).0?;
                 std::mem::swap(&mut batch, &mut next);

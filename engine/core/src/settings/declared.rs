@@ -85,7 +85,7 @@ pub const SPECS: &[Spec] = &[
     own("sentinels", int(1, 100), "3", "How many watch the primary"),
     own("sentinels-lost", int(0, 100), "0", "How many fail with it"),
     own("quorum", int(1, 100), "2", "How many must agree that it is down"),
-    own("promotion-time", Kind::Duration, "1s", "From their agreement until clients write to the new primary"),
+    own("promotion-time", Kind::Duration, "1250ms", "From their agreement until clients write to the new primary"),
 ];
 
 /// The settings of the layer around the cache.

@@ -6,7 +6,7 @@ use super::finalists::{Finalists, is_same_but_for_limit};
 use super::search::{Search, ratio};
 use crate::sweep::Outcome;
 use evictlab_core::settings::format_bytes;
-use evictlab_reports::text::{bytes, count, names, percent, seconds};
+use evictlab_reports::text::{bytes, count, names, percent, points, seconds};
 use evictlab_reports::{Plan, Role, Run, Score};
 
 /// Each of the goal's limits that the run is over, in words.
@@ -132,7 +132,9 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
     let run = &chosen.result;
     let grown =
         if plan.growth > 1.0 { format!(" at {} times the keys and requests", plan.growth) } else { String::new() };
-    let set_up = format!("a maxmemory of {}, with {} on {}", bytes(run.maxmemory), name(chosen, searches), run.server);
+    let shards = if plan.shards > 1 { format!("{} shards, each with ", plan.shards) } else { String::new() };
+    let set_up =
+        format!("{shards}a maxmemory of {}, with {} on {}", bytes(run.maxmemory), name(chosen, searches), run.server);
     let mut sentences = vec![match is_reached {
         true => format!("A hit ratio of {}{grown} takes {set_up}.", percent(goal.hit_ratio)),
         false => format!("The best there is{grown}, to a tenth of a point, takes {set_up}."),
@@ -149,8 +151,15 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
     sentences.push(format!("This gives {}{range} over {}, {warmup}.", percent(ratio(chosen)), seconds(run.seconds)));
     if plan.ram_total > 0 {
         let price = plan.price.map_or(String::new(), |price| format!(", which costs {price:.2} at the given price"));
-        sentences.push(format!("Provision {} of RAM{price}.", bytes(plan.ram_total)));
+        let each =
+            if chosen.spec.nodes() > 1 { format!(" on each of {} nodes", chosen.spec.nodes()) } else { String::new() };
+        sentences.push(format!("Provision {} of RAM{each}{price}.", bytes(plan.ram_total)));
     }
+    sentences.extend(
+        run.sample.map(|it| {
+            format!("This is from one key in {}, and may be off by {}.", it.one_in, points(it.hit_ratio_error))
+        }),
+    );
     let without_ttl = run.keys - run.keys_with_ttl;
     if protects(&run.policy) && without_ttl > 0 {
         sentences.push(format!(
@@ -193,7 +202,7 @@ fn comparisons(chosen: &Outcome, finalists: &Finalists, searches: &[Search]) -> 
             let (run, refusals) = (&present.result, if present.lost_data { ", and refuses writes" } else { "" });
             let room = match run.maxmemory {
                 0 => "no limit".into(),
-                now => format!("{}; the plan's limit is {}", bytes(now), against(limit, now)),
+                now => format!("{}; the plan's limit is {}", bytes(now), against(limit * chosen.spec.shards(), now)),
             };
             format!("The present {} gives {}{refusals}, with {room}.", run.policy, percent(ratio(present)))
         }),

@@ -4,6 +4,8 @@ mod conf;
 mod contenders;
 mod finalists;
 mod finding;
+mod narrowing;
+mod nodes;
 mod ram;
 mod search;
 
@@ -16,7 +18,7 @@ use evictlab_core::settings::{current_name, parse_bytes};
 use evictlab_reports::{Plan, Planned, Results, Role};
 use evictlab_workloads::Source;
 use finalists::Finalists;
-use search::{Search, ratio};
+use search::ratio;
 
 /// When the target is out of reach, the plan aims this far below the best there is.
 const NEAR_THE_BEST: f64 = 0.001;
@@ -31,6 +33,8 @@ pub struct Goal {
     pub most_lost_writes: Option<u64>,
     pub fragmentation: Option<f64>,
     pub price_per_gb: Option<f64>,
+    /// The RAM of one node, if the plan is to choose the number of shards.
+    pub node_size: Option<u64>,
 }
 
 impl Goal {
@@ -53,8 +57,16 @@ fn check(sweep: &Sweep, goal: &Goal, preparation: &Preparation) -> Result<(), Er
         () if preparation.groups.len() > 1 => {
             "a plan cannot choose how the trace is read; give on-miss=recorded, refill, starting-keys and request-rate one value"
         }
-        () if limits_costs && sweep.servers.iter().any(|name| name.eq_ignore_ascii_case("ideal")) => {
-            "the ideal cache has no CPU, latency or disk; leave out those limits, or name a real --server"
+        () if preparation.groups[0].iter().any(|it| it.int("shards") != preparation.groups[0][0].int("shards")) => {
+            "limits for different numbers of shards cannot be compared; give shards one value, or use --node-size"
+        }
+        () if limits_costs && sweep.scale.one_in > 1 => {
+            "a sample has no CPU, latency or disk; leave out those limits, or --sample"
+        }
+        () if (limits_costs || goal.node_size.is_some())
+            && sweep.servers.iter().any(|name| name.eq_ignore_ascii_case("ideal")) =>
+        {
+            "the ideal cache has no CPU, latency, disk or RAM; leave out those limits, or name a real --server"
         }
         () => return Ok(()),
     };
@@ -62,6 +74,14 @@ fn check(sweep: &Sweep, goal: &Goal, preparation: &Preparation) -> Result<(), Er
 }
 
 pub fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
+    match goal.node_size {
+        Some(node) => nodes::plan(source, given, goal, node, progress),
+        None => for_shards(source, given, goal, progress),
+    }
+}
+
+/// For the number of shards that the settings give.
+fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
     if !given.maxmemory.is_empty() || !given.max_keys.is_empty() || gives(given, "maxmemory") {
         return Err(Error("plan finds the limit; leave it out, or give the present one in --conf or --info".into()));
     }
@@ -102,19 +122,23 @@ pub fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress)
         ..goal.clone()
     };
     let is_protective = present_policy.is_some_and(protects);
-    let mut searches: Vec<_> = bases.into_iter().map(|spec| Search::new(spec, &unlimited, None)).collect();
-    search::run(&mut bench, &mut searches, &aim, |spec| role(spec, is_protective), &mut results)?;
+    let role = |spec: &Spec| role(spec, is_protective);
+    let (mut searches, sampled) =
+        narrowing::searches((&preparation, source, sweep.scale), bases, &unlimited, &aim, role, &mut results)?;
+    search::run(&mut bench, &mut searches, &aim, role, &mut results)?;
 
     let mut finalists = Finalists::choose(&mut bench, &searches, &aim, is_protective, sweep.detailed, &mut results)?;
     if let Some(spec) = present_spec {
         finalists.add(bench.one(&spec, sweep.detailed, &mut results)?, Role::Present);
     }
-    let mut plan = Plan { target_hit_ratio: goal.hit_ratio, growth: sweep.scale.growth, ..Plan::default() };
+    let mut plan = Plan { target_hit_ratio: goal.hit_ratio, growth: sweep.scale.growth, shards: 1, ..Plan::default() };
     if let Some(chosen) = finalists.with_role(Role::Chosen).filter(|chosen| !chosen.spec.profile.is_ideal()) {
         (plan.conf, plan.changes) = conf::lines(&chosen.spec, &chosen.result, &present);
         plan.ram = ram::items(chosen, copied_by_a_fork(&mut bench, chosen, &mut results)?, goal, &preparation.facts);
         plan.ram_total = plan.ram.iter().map(|item| item.bytes).sum();
-        plan.price = goal.price_per_gb.map(|price| price * plan.ram_total as f64 / f64::from(1 << 30));
+        plan.shards = chosen.spec.shards();
+        plan.price =
+            goal.price_per_gb.map(|price| price * (plan.ram_total * chosen.spec.nodes()) as f64 / f64::from(1 << 30));
     }
     plan.finding = finding::sentences(goal, &plan, &finalists, &unlimited.result, &searches, present_policy);
     let best = finalists.with_role(Role::Chosen).filter(|_| goal.hit_ratio <= ceiling).map(|it| it.result.clone());
@@ -127,6 +151,7 @@ pub fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress)
     }
     finalists.add(unlimited, Role::Unlimited);
     finalists.add_to(searches, &mut results);
+    results.runs.extend(sampled.into_iter().map(|probe| probe.result));
     Ok(results)
 }
 
@@ -139,6 +164,7 @@ fn present_spec(
 ) -> Result<Spec, Error> {
     let limit = present.get("maxmemory").map_or(Ok(0), |text| parse_bytes(text))?;
     let mut spec = contenders::with_policy(base, policy)?;
+    spec.settings.0.remove("shards");
     spec.limit = if limit == 0 { Limit::None } else { Limit::Bytes(limit) };
     for declared in evictlab_core::settings::SPECS.iter().filter(|it| it.in_redis && gives(sweep, it.name)) {
         let value = present.get(declared.name).map_or(declared.default, String::as_str);
@@ -152,7 +178,8 @@ fn safe_enough(bench: &mut Bench, base: &Spec, goal: &Goal, results: &mut Result
     // Misses are filled, so a server under a limit writes more than one without.
     let tight = |spec: &Spec, all: &Outcome| {
         let floor = all.result.memory.server;
-        let limit = Limit::Bytes(floor + all.result.used_memory_peak.saturating_sub(floor) / 25 + 4096);
+        let limit =
+            Limit::Bytes((floor + all.result.used_memory_peak.saturating_sub(floor) / 25) / spec.shards() + 4096);
         contenders::with_policy(&Spec { limit, ..spec.clone() }, "allkeys-lru")
     };
     let (all, mut options) = (bench.one(base, false, results)?, contenders::safer_persistence(base));
@@ -165,7 +192,8 @@ fn safe_enough(bench: &mut Bench, base: &Spec, goal: &Goal, results: &mut Result
 /// A trace may end before its first save point, so then a snapshot is forced every few seconds.
 fn copied_by_a_fork(bench: &mut Bench, chosen: &Outcome, results: &mut Results) -> Result<Option<u64>, Error> {
     let copied = |outcome: &Outcome| outcome.result.costs.as_ref().map(|costs| costs.cow_bytes_peak);
-    if !chosen.spec.config()?.persistence.is_on() || copied(chosen) > Some(0) {
+    let forks = chosen.spec.config()?.persistence.is_on() || chosen.spec.settings.int("replicas") > 0;
+    if !forks || copied(chosen) > Some(0) {
         return Ok(copied(chosen).filter(|&bytes| bytes > 0));
     }
     let mut forced = chosen.spec.clone();

@@ -33,19 +33,16 @@ fn fragmentation(goal: &Goal, facts: &Facts) -> (f64, String, bool) {
 /// `copied` is the most that a fork copies, or `None` if the server never forks.
 pub(super) fn items(outcome: &Outcome, copied: Option<u64>, goal: &Goal, facts: &Facts) -> Vec<RamItem> {
     let (run, clients) = (&outcome.result, outcome.spec.settings.int("clients") as u64);
-    let (limit, overhead) = (run.maxmemory, run.memory.server + run.memory.policies);
+    let (limit, shards) = (run.maxmemory, outcome.spec.shards());
+    let (overhead, tables) = ((run.memory.server + run.memory.policies) / shards, run.memory.tables / shards);
     let logged = run.costs.as_ref().map_or(0.0, |costs| costs.aof_bytes_written as f64 / run.seconds.max(1.0));
-    let log_buffer = (AOF_BUFFER_SECONDS * logged) as u64;
+    let log_buffer = (AOF_BUFFER_SECONDS * logged) as u64 / shards;
     let buffers = clients * CLIENT_BYTES + log_buffer;
     let and_log = if log_buffer > 0 { ", and 2 s of the AOF" } else { "" };
     let (ratio, ratio_basis, covers_program) = fragmentation(goal, facts);
     let items = [
-        (
-            "data",
-            limit.saturating_sub(overhead + run.memory.tables),
-            "counted: what maxmemory leaves for keys and values".into(),
-        ),
-        ("tables", run.memory.tables, "counted".into()),
+        ("data", limit.saturating_sub(overhead + tables), "counted: what maxmemory leaves for keys and values".into()),
+        ("tables", tables, "counted".into()),
         ("server", overhead, "counted: the empty server and its statistics".into()),
         ("buffers", buffers, format!("assumed: {} clients at {}{and_log}", count(clients), bytes(CLIENT_BYTES))),
         ("fragmentation", ((limit + buffers) as f64 * (ratio - 1.0)) as u64, ratio_basis),
@@ -58,6 +55,7 @@ pub(super) fn items(outcome: &Outcome, copied: Option<u64>, goal: &Goal, facts: 
             "copy-on-write",
             copied.unwrap_or(0),
             match copied {
+                Some(copied) if copied == limit => "assumed: every page, since no fork could be modelled".into(),
                 Some(_) => "modelled: the most that one fork copies".into(),
                 None => "assumed: persistence is off, and no replica asks for a full sync".into(),
             },

@@ -40,9 +40,9 @@ impl Search {
     /// `unlimited` shows how much there is to hold. `hint` is a limit that is thought to be close.
     pub fn new(spec: Spec, unlimited: &Outcome, hint: Option<u64>) -> Self {
         let metadata = if spec.profile.is_ideal() { 0 } else { spec.eviction.policy.manifest.fixed_bytes.into() };
-        let floor = unlimited.result.memory.server + metadata;
-        let all =
-            unlimited.result.used_memory_peak.saturating_sub(unlimited.result.memory.server).max(LEAST_ROOM) as f64;
+        let floor = unlimited.result.memory.server / spec.shards() + metadata;
+        let all = (unlimited.result.used_memory_peak.saturating_sub(unlimited.result.memory.server) / spec.shards())
+            .max(LEAST_ROOM) as f64;
         let next = match hint {
             Some(hint) => [0.98, 1.02].map(|share| tidy((hint as f64 * share).max((floor + 1) as f64))).into(),
             None => [0.04, 0.09, 0.2, 0.45, 1.02].map(|share| tidy(floor as f64 + all * share)).into(),
@@ -127,7 +127,7 @@ impl Search {
         let result = &self.probes[&limit].result;
         let with_ttl = result.keys_with_ttl as f64 / (result.keys + result.keys_with_ttl).max(1) as f64;
         let shares = if (0.1..0.49).contains(&with_ttl) { vec![1.0, 1.0 - with_ttl] } else { vec![1.0] };
-        let saved = shares.into_iter().map(|share| share * result.memory.tables as f64 / 2.0);
+        let saved = shares.into_iter().map(|share| share * (result.memory.tables / self.spec.shards()) as f64 / 2.0);
         saved.filter(|&bytes| bytes > RESOLUTION * limit as f64).map(|bytes| tidy(limit as f64 - bytes)).collect()
     }
 }

@@ -8,6 +8,7 @@ mod logging;
 mod remote;
 mod requests;
 mod result;
+mod sampling;
 mod tally;
 mod textbook;
 
@@ -25,6 +26,7 @@ use evictlab_host::{Sandbox, Selection};
 use evictlab_sdk::prefetch;
 use evictlab_workloads::{Action, Batch, Op, Request, flag};
 use keys::Keys;
+use sampling::Thinned;
 use std::collections::HashMap;
 
 /// A key's place is asked for this many requests ahead, and its entry half as many.
@@ -42,6 +44,8 @@ pub(crate) struct Spec {
     pub settings: Settings,
     pub seed: u64,
     pub calibration: Calibration,
+    /// The workload is a sample of one key in this many.
+    pub one_in: u64,
 }
 
 /// Runs that answer a question about the trace, and not about a policy, stop the clock.
@@ -63,7 +67,16 @@ impl Spec {
             |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
         let eviction = select("noeviction", evictlab_core::policy::Kind::Eviction);
         let expiry = select("redis", evictlab_core::policy::Kind::Expiry);
-        Self { profile, eviction, expiry, limit: Limit::None, settings, seed: 0, calibration: Calibration::default() }
+        Self {
+            profile,
+            eviction,
+            expiry,
+            limit: Limit::None,
+            settings,
+            seed: 0,
+            calibration: Calibration::default(),
+            one_in: 1,
+        }
     }
 
     pub fn config(&self) -> Result<Config, String> {
@@ -71,6 +84,15 @@ impl Spec {
         config.calibration = self.calibration.clone();
 
         Ok(config)
+    }
+
+    pub fn shards(&self) -> u64 {
+        self.settings.int("shards") as u64
+    }
+
+    /// Primaries and replicas.
+    pub fn nodes(&self) -> u64 {
+        self.shards() * (1 + self.settings.int("replicas") as u64)
     }
 
     fn policy_settings(&self, selection: &Selection) -> Vec<f64> {
@@ -145,18 +167,30 @@ impl Run {
 
     pub fn with_overhead(spec: Spec, purpose: Purpose, overhead: Overhead) -> Result<Self, String> {
         let sandbox = Sandbox::new(&spec.settings);
-        let [start_eviction, start_expiry] =
-            [&spec.eviction, &spec.expiry].map(|it| move |setup: &_| it.policy.start(setup, sandbox));
-        let [mut eviction, expiry] =
-            [(&spec.eviction, &start_eviction), (&spec.expiry, &start_expiry)].map(|(selection, start)| Choice {
-                manifest: &selection.policy.manifest,
-                settings: spec.policy_settings(selection),
-                volatile: selection.volatile,
-                start,
-            });
-        let (mut config, own) = (spec.config()?, eviction.manifest);
-        let charged = Manifest { key_bytes: own.key_bytes.saturating_add(overhead.per_key), ..own.clone() };
-        (eviction.manifest, config.fixed_bytes) = (&charged, config.fixed_bytes + overhead.fixed);
+        let charged = |selection: &Selection, per_key| {
+            let own = &selection.policy.manifest;
+            let fixed_bytes = (u64::from(own.fixed_bytes) / spec.one_in) as u32;
+            Manifest { key_bytes: own.key_bytes.saturating_add(per_key), fixed_bytes, ..own.clone() }
+        };
+        let manifests = [charged(&spec.eviction, overhead.per_key), charged(&spec.expiry, 0)];
+        let start_eviction = |setup: &_| spec.eviction.policy.start(setup, sandbox);
+        let start_expiry =
+            |setup: &_| Ok(Thinned::wrap(spec.expiry.policy.start(setup, sandbox)?, &manifests[1].name, spec.one_in));
+        let choice = |selection: &Selection, manifest, start| Choice {
+            manifest,
+            settings: spec.policy_settings(selection),
+            volatile: selection.volatile,
+            start,
+        };
+        let (eviction, expiry) = (
+            choice(&spec.eviction, &manifests[0], &start_eviction),
+            choice(&spec.expiry, &manifests[1], &start_expiry),
+        );
+        let mut config = spec.config()?;
+        config.fixed_bytes += overhead.fixed;
+        if spec.one_in > 1 {
+            sampling::shrink(&mut config, spec.one_in);
+        }
         let server =
             Server::new(config, &eviction, &expiry, Keys::default()).map_err(|failure| spec.describe(&failure))?;
         Ok(Self {

@@ -115,6 +115,7 @@ impl Run {
     #[inline]
     fn miss(&mut self, request: &Request) {
         self.tally.misses[self.server.index.cause(request.key)] += 1;
+        self.tally.misses_by_group[request.fingerprint as usize % 32] += 1;
         self.tally.unrefilled_misses += u64::from(request.has(flag::UNREFILLED));
         self.server.miss(request.fingerprint, request.db);
         let size = self.size_of(request);

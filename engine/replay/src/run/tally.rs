@@ -27,6 +27,8 @@ pub(crate) struct Tally {
     pub misses: [u64; 5],
     /// Hits and misses by the number of the key's pattern.
     pub by_pattern: Vec<[u64; 2]>,
+    /// By a few bits of the key's fingerprint, which show how far a sample can be trusted.
+    pub misses_by_group: [u64; 32],
     pub hit_bytes: u64,
     pub miss_bytes: u64,
     pub backend_reads: u64,

@@ -9,7 +9,11 @@ use std::ops::Range;
 impl Run {
     /// Replays as much of `range` as the short path can, and returns where it got to.
     pub(super) fn serve_textbook(&mut self, batch: &Batch, Range { start, end }: Range<usize>) -> usize {
-        let applies = batch.only_plain_reads && self.fills && self.purpose == Purpose::Replay && !self.has_field_ttls;
+        let applies = batch.only_plain_reads
+            && self.spec.one_in == 1
+            && self.fills
+            && self.purpose == Purpose::Replay
+            && !self.has_field_ttls;
         let requests = &batch.requests[start..batch.requests.len().min(end + LOOKAHEAD)];
         start
             + match self.spec.limit {

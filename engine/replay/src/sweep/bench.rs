@@ -1,6 +1,7 @@
 //! A workload that is ready to be replayed with any set-ups, any number of times.
 
 use super::journal::Entry;
+use super::passes::{self, Census};
 use super::warmup::Cutter;
 use super::{Sweep, notes, scaling, settling};
 use crate::Error;
@@ -9,6 +10,7 @@ use crate::feed::Workload;
 use crate::prefixes::Prefixes;
 use crate::run::Spec;
 use crate::simulation::Simulation;
+use evictlab_reports::text::bytes;
 use evictlab_reports::{self as reports, Results};
 use evictlab_workloads::{Facts, Format, Unscaled};
 use std::sync::Arc;
@@ -37,6 +39,9 @@ pub(crate) struct Bench<'a> {
     facts: &'a Facts,
     cutter: Cutter,
     jobs: usize,
+    /// Bytes of memory.
+    budget: u64,
+    census: Option<Census>,
 }
 
 impl<'a> Bench<'a> {
@@ -48,7 +53,8 @@ impl<'a> Bench<'a> {
     ) -> Result<Self, Error> {
         let jobs =
             if sweep.jobs > 0 { sweep.jobs } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        Ok(Self { cutter: sweep.warmup.cutter(&workload)?, workload, survey, sweep, facts, jobs })
+        let budget = sweep.max_ram.unwrap_or_else(passes::available);
+        Ok(Self { budget, census: None, cutter: sweep.warmup.cutter(&workload)?, workload, survey, sweep, facts, jobs })
     }
 
     /// An outcome for each spec, or `None` and a failure in `results`.
@@ -62,12 +68,27 @@ impl<'a> Bench<'a> {
         let entries: Vec<_> = specs.iter().map(entry).collect();
         let mut outcomes: Vec<_> = entries.iter().map(Entry::recall).collect();
         let pending: Vec<_> = (0..specs.len()).filter(|&index| outcomes[index].is_none()).collect();
+        let waiting: Vec<_> = pending.iter().map(|&index| &specs[index]).collect();
+        let sizes = if waiting.is_empty() {
+            Vec::new()
+        } else {
+            passes::plan(&self.workload, &waiting, self.budget, &mut self.census)?
+        };
+        if let Some(announce) = self.sweep.announce.filter(|_| sizes.len() > 1) {
+            announce(&format!(
+                "{} runs take {} passes over the trace, to fit in {}",
+                waiting.len(),
+                sizes.len(),
+                bytes(self.budget)
+            ));
+        }
         if self.workload.next_uses.is_none()
             && pending.iter().any(|&it| specs[it].eviction.policy.manifest.reads_future)
         {
             self.workload.learn_next_uses()?;
         }
-        for together in pending.chunks(usize::MAX) {
+        let mut rest = &pending[..];
+        for together in sizes.into_iter().filter_map(|size| rest.split_off(..size)) {
             let passed = self.pass(&together.iter().map(|&index| &specs[index]).collect::<Vec<_>>(), detailed)?;
             for (&index, outcome) in together.iter().zip(passed) {
                 outcomes[index] = outcome.map_err(|failure| results.fail(failure)).ok();
@@ -85,7 +106,10 @@ impl<'a> Bench<'a> {
         let mut prefixes = (detailed && workload.source.format != Format::OracleGeneral).then(Prefixes::default);
         let (mut cutter, mut before) = (self.cutter.clone(), Unscaled::default());
         let summary = workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), |batch| {
-            cutter.find(batch).inspect(|&index| before = batch.unscaled.get(index).copied().unwrap_or_default())
+            if !workload.source.allows_many_passes() {
+                passes::check_resident(self.budget)?;
+            }
+            Ok(cutter.find(batch).inspect(|&index| before = batch.unscaled.get(index).copied().unwrap_or_default()))
         })?;
         let mut about_reading = Results::default();
         notes::about_reading(&summary, workload, &mut about_reading);
@@ -100,9 +124,10 @@ impl<'a> Bench<'a> {
                 result.byte_hit_ratio = result.byte_hit_ratio.filter(|_| workload.refills.is_some());
                 result.recording = Some(settling::judge(&run, &result, workload, self.facts, summary.observed));
             }
-            scaling::correct(&mut result, workload.scale, [before, summary.unscaled]);
+            scaling::correct(&mut result, workload.scale, [before, summary.unscaled], &run.tally.misses_by_group);
             let mut said = about_reading.clone();
             notes::about_run(&run, &result, self.facts, &mut said);
+            said.notes.extend(scaling::notes(&result));
             let lost_data = (run.lost_data || result.rejected_writes > 0) && !run.spec.profile.is_ideal();
             Ok(Outcome { spec: run.spec, result, notes: said.notes, lost_data })
         };
@@ -112,6 +137,9 @@ impl<'a> Bench<'a> {
             .map(|start| start.and_then(|()| conclude(runs.next().expect("a started run"))))
             .collect();
         if let Some(Outcome { result, .. }) = outcomes.iter().flatten().next() {
+            if result.sample.is_some() && result.keys + result.misses == 0 && result.requests > 0 {
+                return Err(Error(format!("{name}: the sample has none of its keys; raise --sample, or leave it out")));
+            }
             if result.requests + result.warmup_requests + result.keys == 0 && summary.stated_keys.is_none() {
                 return Err(Error(format!("{name}: the trace is empty; give one that reads or writes keys")));
             }

@@ -61,7 +61,7 @@ impl Bench<'_> {
 pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut Results) -> Result<(), Error> {
     let mut specs: Vec<Spec> = Vec::new();
     for Outcome { spec, result, .. } in outcomes {
-        if result.requests + result.warmup_requests > MOST_REQUESTS_FOR_REFERENCE {
+        if (result.requests + result.warmup_requests) / spec.one_in > MOST_REQUESTS_FOR_REFERENCE {
             results.note(
                 "The clairvoyant reference is left out of so long a trace; add the policy belady-size to have it.",
             );

@@ -19,7 +19,7 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub fn new(sweep: &'a Sweep, scale: Scale, spec: &'a Spec, detailed: bool) -> Self {
-        let Spec { profile, eviction, expiry, limit, settings, seed, calibration } = spec;
+        let Spec { profile, eviction, expiry, limit, settings, seed, calibration, one_in: _ } = spec;
         let chosen = (profile.name, &eviction.label, &expiry.label, limit, settings, seed, calibration);
         let describe = || format!("{chosen:?} {:?}", (sweep.warmup, scale, detailed, &sweep.conf));
         Self { place: sweep.journal.as_deref().map(|journal| (journal, describe())), spec }

@@ -37,9 +37,11 @@ impl Size {
 
 fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<reports::Run, Error> {
     let mut runs = [Simulation::Plain(Box::new(Run::new(spec, purpose)?))];
-    workload.replay("sizing the keys", &mut runs, 1, None, |_| None)?;
+    workload.replay("sizing the keys", &mut runs, 1, None, |_| Ok(None))?;
     let [run] = runs;
-    Ok(run.finish("", None)?.1)
+    let (_, mut result) = run.finish("", None)?;
+    super::scaling::enlarge(&mut result, workload.scale.one_in);
+    Ok(result)
 }
 
 /// What the real server used beyond its modelled keys and the empty server.
@@ -90,7 +92,7 @@ pub(super) fn specs(
     overhead: Option<u64>,
 ) -> Result<Vec<Spec>, Error> {
     let server_with = |profile: &'static Profile, settings: &Settings| {
-        let mut spec = Spec::unlimited(profile, settings.clone());
+        let mut spec = Spec { one_in: workload.scale.one_in, ..Spec::unlimited(profile, settings.clone()) };
         if let Some(overhead) = overhead.filter(|_| !settings.0.contains_key("extra-memory") && !profile.is_ideal()) {
             spec.settings.0.insert("extra-memory".into(), overhead.to_string());
         }

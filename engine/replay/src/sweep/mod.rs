@@ -7,6 +7,7 @@ mod journal;
 mod limits;
 mod machine;
 pub(crate) mod notes;
+mod passes;
 mod scaling;
 mod settling;
 mod warmup;
@@ -63,6 +64,10 @@ pub struct Sweep {
     pub with_references: bool,
     pub scale: Scale,
     pub journal: Option<Arc<dyn Journal>>,
+    /// The memory that the work may take, if not most of what is free.
+    pub max_ram: Option<u64>,
+    /// Is told of what concerns this machine, and not the results.
+    pub announce: Option<fn(&str)>,
     /// 0 for every core.
     pub jobs: usize,
 }

@@ -1,0 +1,130 @@
+//! How many runs fit in memory at once.
+
+use crate::feed::Workload;
+use crate::run::Spec;
+use crate::{Error, around};
+use evictlab_core::Limit;
+use evictlab_reports::text::{bytes, count};
+use evictlab_workloads::{Op, Scale, flag};
+
+/// The program, and the two batches in hand.
+const BASE_BYTES: u64 = 128 << 20;
+/// A run without keys, a wasm instance included.
+const RUN_BYTES: u64 = 1 << 20;
+/// A held key's entry, and its place in the two policies and their ghosts.
+const HELD_KEY_BYTES: u64 = 120;
+const LAYER_KEY_BYTES: u64 = 80;
+/// The least that a key takes of `maxmemory`, besides its name and value.
+const LEAST_OVERHEAD: u64 = 24;
+const WAY_ROUND: &str = "use --sample, a smaller limit, or a larger machine (--max-ram sets what may be used)";
+
+#[derive(Clone, Copy)]
+pub(super) struct Census {
+    keys: u64,
+    requests: u64,
+    /// The mean of a key's name and value.
+    key_bytes: u64,
+}
+
+impl Census {
+    fn shared_bytes(self, specs: &[&Spec]) -> u64 {
+        // While the interner doubles, it has both of its tables.
+        let interner = (self.keys / 3 * 4).next_power_of_two() * 18;
+        let reads_future = specs.iter().any(|spec| spec.eviction.policy.manifest.reads_future);
+        BASE_BYTES + interner + if reads_future { 4 * self.requests + 8 * self.keys } else { 0 }
+    }
+
+    fn bytes_of(self, spec: &Spec) -> u64 {
+        let overhead = if spec.profile.is_ideal() { 0 } else { LEAST_OVERHEAD };
+        let room = match spec.limit {
+            Limit::None => u64::MAX,
+            Limit::Bytes(limit) => limit / (self.key_bytes + overhead).max(1),
+            Limit::Keys(keys) => keys,
+        };
+        let (shards, layer) = (spec.shards(), if around::is_on(&spec.settings) { LAYER_KEY_BYTES } else { 0 });
+        let held = (room / spec.one_in).saturating_mul(shards).min(self.keys);
+        shards * RUN_BYTES + self.keys * (4 + layer) + held * HELD_KEY_BYTES
+    }
+
+    /// Reads the trace once, and counts a sample of its keys.
+    fn take(workload: &Workload, most_requests: u64) -> Result<Self, Error> {
+        let step = (most_requests >> 20).clamp(1, 256).next_power_of_two();
+        let sample = workload.unsurveyed().scaled(Scale { one_in: workload.scale.one_in * step, ..workload.scale });
+        let (mut sizes, mut requests) = (Vec::new(), 0);
+        let summary = sample.each_batch("counting keys", false, |batch| {
+            sizes.resize(sizes.len().max(batch.key_bound as usize), 0);
+            requests += batch.requests.len() as u64;
+            for request in batch.requests.iter().filter(|it| it.op == Op::Set || it.has(flag::FILLS)) {
+                sizes[request.key as usize] = u64::from(request.size) + u64::from(request.key_len);
+            }
+        })?;
+        let in_all = summary.unscaled.requests as f64 * workload.scale.growth / workload.scale.one_in as f64;
+        let key_bytes = sizes.iter().sum::<u64>() / sizes.len().max(1) as u64;
+        Ok(Self { keys: sizes.len() as u64 * step, requests: requests.max(in_all as u64), key_bytes })
+    }
+}
+
+/// The sizes of the passes in which `specs` fit in `budget` bytes, in order. `census` is taken once, and only if
+/// the size of the file leaves a doubt. Nothing is known of a pipe, so its runs go together.
+pub(super) fn plan(
+    workload: &Workload,
+    specs: &[&Spec],
+    budget: u64,
+    census: &mut Option<Census>,
+) -> Result<Vec<usize>, Error> {
+    let Some(most) = workload.source.most_requests() else { return Ok(vec![specs.len()]) };
+    let scaled = ((most as f64 * workload.scale.growth) as u64 / workload.scale.one_in).min(1 << 40);
+    let at_worst = Census { keys: scaled, requests: scaled, key_bytes: 0 };
+    if at_worst.shared_bytes(specs) + specs.iter().map(|spec| at_worst.bytes_of(spec)).sum::<u64>() <= budget {
+        return Ok(vec![specs.len()]);
+    }
+    let counted = *census.insert(census.map_or_else(|| Census::take(workload, scaled), Ok)?);
+    let (shared, mut passes, mut left) = (counted.shared_bytes(specs), Vec::new(), 0);
+    for needed in specs.iter().map(|spec| counted.bytes_of(spec)) {
+        if shared + needed > budget {
+            let (name, keys, needed, budget) =
+                (&workload.source.name, count(counted.keys), bytes(shared + needed), bytes(budget));
+            return Err(Error(format!(
+                "{name}: with about {keys} keys, one run needs about {needed}, and there is {budget}; {WAY_ROUND}"
+            )));
+        }
+        match passes.last_mut().filter(|_| needed <= left) {
+            Some(runs) => *runs += 1,
+            None => {
+                passes.push(1);
+                left = budget - shared;
+            }
+        }
+        left -= needed;
+    }
+    Ok(passes)
+}
+
+/// For a pipe, which cannot be counted beforehand: better to say so than to be killed by the kernel.
+pub(crate) fn check_resident(budget: u64) -> Result<(), Error> {
+    match figure_in("/proc/self/status", "VmRSS:").is_some_and(|kib| kib << 10 > budget) {
+        true => Err(Error(format!(
+            "the runs have outgrown the {} that there is; save the trace to a file, which can be read in several passes, or {WAY_ROUND}",
+            bytes(budget)
+        ))),
+        false => Ok(()),
+    }
+}
+
+fn figure_in(path: &str, label: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+}
+
+/// Most of what the machine has free, or of what a container or a Slurm job is allowed.
+pub(super) fn available() -> u64 {
+    let own_group = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own_group = std::path::Path::new(own_group.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/"));
+    let limits = own_group
+        .ancestors()
+        .filter_map(|group| figure_in(&format!("/sys/fs/cgroup{}/memory.max", group.display()), ""));
+    limits
+        .chain(figure_in("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10))
+        .min()
+        .map_or(1 << 62, |bytes| bytes / 10 * 9)
+}
