@@ -1,14 +1,19 @@
 //! The binary, run as a user runs it. `scripts/test` installs the servers and toolchains that these tests start.
 
+mod around;
 mod bad_input;
 mod bad_plugins;
 mod costs;
 mod docs;
 mod formats;
+mod plans;
 mod plugins;
 mod real_server;
 mod recording;
 mod refills;
+mod reports;
+mod scale;
+mod studies;
 mod support;
 mod sweeps;
 mod user_cases;
