@@ -47,7 +47,9 @@ def cluster(binary: str, folder: Path) -> bool:
         conf = "save ''\nlatency-tracking no\ncluster-enabled yes\ncluster-port "
         ports = [stack.enter_context(node(binary, f"{conf}{free_port()}"))[0] for _ in range(3)]
         addresses = [f"127.0.0.1:{port}" for port in ports]
-        subprocess.run(["redis-cli", "--cluster", "create", *addresses, "--cluster-yes"], check=True, capture_output=True)
+        subprocess.run(
+            ["redis-cli", "--cluster", "create", *addresses, "--cluster-yes"], check=True, capture_output=True
+        )
         clients = [Client(port) for port in ports]
         wait_until(lambda: all("cluster_state:ok" in client.text("CLUSTER", "INFO") for client in clients))
         # Every node is offered every key, and takes only its own.

@@ -7,6 +7,7 @@ Times are CPU seconds, the best of several runs: the whole process for evictlab,
 
 import argparse
 import importlib
+import json
 import os
 import shutil
 import statistics
@@ -16,7 +17,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from lab import BINARY, ROOT, Client, compare, evictlab, server
+from lab import BINARY, ROOT, Client, Run, compare, evictlab, process, server
 
 REQUESTS, KEYS, SIZES, REPEATS = 10_000_000, 2_000_000, (20_000, 200_000), 3
 PEER_NAMES = {"lru": "LRU", "fifo": "FIFO", "sieve": "Sieve", "s3-fifo": "S3FIFO", "arc": "ARC"}
@@ -26,8 +27,8 @@ LIMITS = ("11mb", "100mb")
 
 def usage(*arguments: object) -> tuple[float, float]:
     """CPU seconds and peak MiB of one run of the binary."""
-    process = subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
+    child = subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, used = os.wait4(child.pid, 0)
     if status != 0:
         raise SystemExit(f"evictlab {' '.join(map(str, arguments))} failed")
     return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
@@ -155,12 +156,93 @@ def recording(folder: Path) -> None:
         print(f"RDB of {(folder / 'dump.rdb').stat().st_size >> 20} MiB with 2,000 keys: {peak:.1f} MiB at the peak")
 
 
+def planning(folder: Path) -> None:
+    path = trace(folder, "plan.evl", 3_000_000, 500_000)
+    for policy in ("allkeys-lru", "allkeys-lfu"):
+        plan = ["plan", path, "--policy", policy, "--target-hit-ratio", "80%"]
+        limit = json.loads(evictlab(*plan, "--json"))["best"]["maxmemory"]
+        replays = usage(*plan)[0] / ours(path, "--policy", policy, "--maxmemory", limit)
+        print(f"A plan for {policy} takes the CPU of {replays:.1f} replays")
+
+
+def layer(folder: Path) -> None:
+    path = folder / "layer.evl"
+    evictlab("generate", "ycsb-b", path, "--requests", 4_000_000, "--keys", 500_000, "--rate", 20_000, "--ttl", "60s")
+    bare = [path, "--policy", "allkeys-lru", "--maxmemory", "30mb"]
+    cases = [
+        "on-miss=fill",
+        "on-miss=mutex on-write=rw-lock ttl-jitter=10%",
+        "on-miss=logical-expiry on-write=double-delete backend-concurrency=100 shards=6",
+        "on-write=write-back shards=3 replicas=1 read-from=replicas fail-at=60s",
+    ]
+    plain = ours(*bare)
+    for case in cases:
+        settings = [f"--set={setting}" for setting in ["backend-latency=5ms", *case.split()]]
+        print(f"{case}: {ours(*bare, *settings) / plain:.2f} times a bare replay", flush=True)
+
+
+def two_cores(folder: Path) -> None:
+    sweep = [trace(folder, "zipf.oracleGeneral"), "--policy", "allkeys-lru,allkeys-lfu,sieve,s3-fifo"]
+
+    def wall(jobs: int) -> float:
+        started = time.monotonic()
+        usage("compare", *sweep, "--maxmemory", ",".join(LIMITS), "--jobs", jobs)
+        return time.monotonic() - started
+
+    one, two = map(min, zip(*((wall(1), wall(2)) for _ in range(REPEATS))))
+    print(f"Eight runs take {one:.1f} s on one core and {two:.1f} s on two: {one / two:.2f} times as fast")
+
+
+def sampling(folder: Path) -> None:
+    """Simulation time is that of the sweep less that of reading the file, which a sample of almost nothing shows."""
+    errors, path = [], folder / "large.oracleGeneral"
+    sweep = [path, "--policy", "allkeys-lru,allkeys-lfu", "--maxmemory", "5%,25%", "--warmup", "20%"]
+
+    def timed(*options: object) -> tuple[float, list[Run]]:
+        before = os.times()
+        runs = compare(*options)
+        return sum(os.times()[2:4]) - sum(before[2:4]), runs
+
+    for workload in ("zipf --skew 1", "scan --skew 0.8", "shift --skew 0.9"):
+        name, *options = workload.split()
+        evictlab("generate", name, path, *options, "--requests", 100_000_000, "--keys", 10_000_000, "--rate", 20_000)
+        limits = ",".join(sorted({str(run["maxmemory"]) for run in compare(*sweep, "--sample", "1%")}, key=int))
+        sized = [*sweep[:3], "--maxmemory", limits]
+        (whole_time, whole), (sample_time, sampled) = timed(*sized), timed(*sized, "--sample", "1%")
+        reading = ours(*sized, "--sample", "0.002%")
+        for exact, run in zip(whole, sampled):
+            errors.append(100 * abs(run["hit_ratio"] - exact["hit_ratio"]))
+            stated = 100 * run["sample"]["hit_ratio_error"]
+            print(f"{workload}, {run['policy']}: {exact['hit_ratio']:.2%}, off by {errors[-1]:.2f} (± {stated:.2f})")
+        share = (whole_time - reading) / max(sample_time - reading, 0.01)
+        print(
+            f"{whole_time:.1f} s against {sample_time:.2f} s, {reading:.2f} s of it reading: 1/{share:.0f}", flush=True
+        )
+    print(f"Mean error {statistics.fmean(errors):.2f} points, worst {max(errors):.2f}")
+
+
+def billion(folder: Path) -> None:
+    """The trace comes through a pipe, from a generator on the other core."""
+    for tenths in (1, 10):
+        pipe, requests = folder / f"{tenths}.csv", tenths * 100_000_000
+        os.mkfifo(pipe)
+        shape = ["--requests", requests, "--keys", requests // 10, "--skew", 0.6, "--rate", 100_000]
+        with process("sh", "-c", f'exec "$@" > {pipe}', "sh", BINARY, "generate", "zipf", "-", *shape):
+            seconds, peak = usage("compare", pipe, "--policy", "allkeys-lru", "--maxmemory", f"{tenths * 1000}mb")
+        print(f"{requests:,} requests: {seconds / requests * 1e9:.0f} ns each, {peak:,.0f} MiB at the peak", flush=True)
+
+
 PARTS: dict[str, Callable[[Path], None]] = {
     "peer": against_peer,
     "forms": forms,
     "other-forms": other_forms,
     "memory": memory,
     "recording": recording,
+    "planning": planning,
+    "layer": layer,
+    "two-cores": two_cores,
+    "sampling": sampling,
+    "billion": billion,
 }
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = Path(os.environ.get("EVICTLAB", ROOT / "target/release/evictlab"))
+BINARY = Path(os.environ.get("EVICTLAB", ROOT / "target/release/evictlab")).resolve()
 Run = dict[str, Any]
 
 
@@ -71,11 +72,13 @@ def wait_until(is_done: Callable[[], object], seconds: float = 30) -> None:
 
 @contextmanager
 def process(*command: object) -> Iterator["subprocess.Popen[bytes]"]:
-    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
         yield child
     finally:
-        child.kill()
+        # A stopped process must go on before it can end.
+        child.send_signal(signal.SIGCONT)
+        child.terminate()
         child.wait()
 
 
