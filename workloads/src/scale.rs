@@ -56,8 +56,7 @@ impl Scaler {
     /// Adds the scaled requests of `input` to `output`.
     pub fn scale_into(&mut self, output: &mut Batch) {
         let Self { thresholds, totals, input } = self;
-        let (mut start, edits_before) = (0, output.edits.len() as u64);
-        output.edits.extend_from_slice(&input.edits);
+        let mut start = 0;
         for command in input.requests.chunk_by(|_, next| next.has(flag::CONTINUES)) {
             for (copy, &threshold) in (0..).zip(&*thresholds) {
                 let mut continues = 0;
@@ -69,7 +68,10 @@ impl Scaler {
                     if is_kept {
                         let flags =
                             request.flags & !flag::CONTINUES | std::mem::replace(&mut continues, flag::CONTINUES);
-                        let argument = request.argument + if input.edit(request).is_some() { edits_before } else { 0 };
+                        let argument = input.edit(request).map_or(request.argument, |&edit| {
+                            output.edits.push(edit);
+                            output.edits.len() as u64 - 1
+                        });
                         let name = input.has_names().then(|| input.name(index));
                         output.push(name, Request { fingerprint, flags, argument, ..*request });
                         output.unscaled.push(*totals);

@@ -100,8 +100,9 @@ impl Columns {
     }
 
     /// Whether a row that is too long has only trailing separators.
-    pub fn fits(&self, row: &ByteRecord) -> bool {
-        row.len() >= self.width && row.iter().skip(self.width).all(|field| fields::trim(field).is_empty())
+    pub fn fits<'a>(&self, row: impl IntoIterator<Item = &'a [u8]>) -> bool {
+        let mut fields = row.into_iter();
+        fields.by_ref().take(self.width).count() == self.width && fields.all(|field| fields::trim(field).is_empty())
     }
 }
 

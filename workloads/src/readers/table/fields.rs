@@ -7,8 +7,17 @@ use crate::{Micros, Op, Request, flag};
 const FIRST_OTHER_COMMAND: u8 = 3;
 
 /// The csv crate unquotes only a field that begins with its quote, not one after a space.
-#[inline]
+#[inline(always)]
 pub(super) fn trim(field: &[u8]) -> &[u8] {
+    match field {
+        [first, .., last] if *first > b' ' && *last > b' ' => field,
+        [] => field,
+        _ => trim_spaces(field),
+    }
+}
+
+#[inline(never)]
+fn trim_spaces(field: &[u8]) -> &[u8] {
     match field.trim_ascii() {
         [b'"', inside @ .., b'"'] if field[0] == b' ' => inside,
         trimmed => trimmed,
@@ -32,7 +41,7 @@ fn float(field: &[u8]) -> Option<f64> {
     str::from_utf8(field).ok()?.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn whole_number(field: &[u8]) -> Option<u64> {
     digits(field).or_else(|| {
         float(field).filter(|number| number.fract() == 0.0 && !may_be_thousands(field)).map(|number| number as u64)
@@ -40,15 +49,32 @@ pub(super) fn whole_number(field: &[u8]) -> Option<u64> {
 }
 
 /// A count of units of `unit_ns` nanoseconds, in microseconds.
-#[inline]
+#[inline(always)]
 fn micros(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Option<Micros> {
+    plain_seconds(field).filter(|_| unit_ns == 1_000_000_000).or_else(|| any_micros(field, unit_ns, decimal_comma))
+}
+
+/// Microseconds, from up to twelve digits and perhaps a point with up to six more.
+#[inline(always)]
+fn plain_seconds(field: &[u8]) -> Option<Micros> {
     const SCALES: [u64; 7] = [1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    let (mut number, mut point) = (0u64, None);
+    for (index, &byte) in field.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => number = number.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
+            b'.' if point.is_none() => point = Some(index),
+            _ => return None,
+        }
+    }
+    let scale = SCALES.get(point.map_or(0, |point| field.len() - point - 1))?;
+    (1..=12).contains(&point.unwrap_or(field.len())).then(|| number * scale)
+}
+
+#[inline(never)]
+fn any_micros(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Option<Micros> {
     let point = field.iter().position(|&byte| byte == b'.' || (byte == b',' && decimal_comma));
     let (whole, fraction) = point.map_or((field, &b"0"[..]), |point| (&field[..point], &field[point + 1..]));
     match (digits(whole), digits(fraction)) {
-        (Some(whole), Some(part)) if unit_ns == 1_000_000_000 && fraction.len() <= 6 => {
-            Some(whole.saturating_mul(1_000_000).saturating_add(part * SCALES[fraction.len()]))
-        }
         (Some(whole), Some(0)) => Some((u128::from(whole) * u128::from(unit_ns) / 1000).min(u64::MAX.into()) as u64),
         _ => {
             let pointed: Vec<_> =
@@ -91,8 +117,17 @@ pub(super) fn ttl(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Result<u64
     })
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn operation(word: &[u8], size: u32, ttl: u64) -> Result<Request, String> {
+    match word {
+        b"get" => Ok(Request::get(size, ttl)),
+        b"set" => Ok(Request::set(size, ttl)),
+        _ => any_operation(word, size, ttl),
+    }
+}
+
+#[inline(never)]
+fn any_operation(word: &[u8], size: u32, ttl: u64) -> Result<Request, String> {
     let other = |op, number, flags| Request {
         op,
         size,

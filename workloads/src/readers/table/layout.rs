@@ -12,12 +12,7 @@ const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 const ROWS_SEARCHED: usize = 50;
 
 pub(super) fn rows<R: Read>(separator: u8, text: R) -> csv::Reader<R> {
-    csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .buffer_capacity(1 << 16)
-        .from_reader(text)
+    csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
 }
 
 pub(super) struct Layout {
@@ -27,7 +22,7 @@ pub(super) struct Layout {
     /// The key column's header, by which a repeated header is known.
     pub header_key: Option<Vec<u8>>,
     pub numbered_keys: bool,
-    pub has_returns: bool,
+
     /// In another program's CSV, a size of -1 means that it is not known.
     pub is_foreign: bool,
     pub notes: Vec<String>,
@@ -75,7 +70,7 @@ impl Candidate {
         b" \t".contains(&self.separator) && self.width() >= 3 && (0..self.width()).all(|place| self.is_number(place))
     }
 
-    fn layout(&self, columns: Columns, is_header: bool, head: &[u8]) -> Layout {
+    fn layout(&self, columns: Columns, is_header: bool) -> Layout {
         Layout {
             separator: self.separator,
             rows_before_data: self.index + u64::from(is_header),
@@ -83,7 +78,7 @@ impl Candidate {
             columns,
             numbered_keys: false,
             is_foreign: false,
-            has_returns: head.contains(&b'\r'),
+
             notes: Vec::new(),
         }
     }
@@ -159,14 +154,13 @@ impl Layout {
                 Ok(first.layout(
                     Columns::fixed(7, &[(Time, 0), (Key, 1), (KeySize, 2), (Size, 3), (Op, 5), (Ttl, 6)]),
                     false,
-                    head,
                 ))
             }
             Format::Webcachesim => {
                 let first = first_data(&candidates, Candidate::is_webcachesim)
                     .ok_or_else(|| missing("no row is a time, an id and a size"))?;
                 let columns = Columns::fixed(first.width().max(3), &[(Time, 0), (Key, 1), (Size, 2)]);
-                Ok(Self { numbered_keys: true, ..first.layout(columns, false, head) })
+                Ok(Self { numbered_keys: true, ..first.layout(columns, false) })
             }
             _ if choices.iter().any(|choice| choice.role == Key) && choices.iter().all(Choice::is_by_number) => {
                 let columns = |candidate: &Candidate| {
@@ -183,7 +177,7 @@ impl Layout {
                     columns(candidate).is_some_and(numeric)
                 };
                 let found =
-                    first_data(&candidates, is_data).and_then(|first| Some(first.layout(columns(first)?, false, head)));
+                    first_data(&candidates, is_data).and_then(|first| Some(first.layout(columns(first)?, false)));
                 found.ok_or_else(|| {
                     missing("no row has as many columns as --columns needs, with numbers for time and size")
                 })
@@ -195,23 +189,17 @@ impl Layout {
                     "no row has a key column and every header that --columns names"
                 };
                 let (row, columns) = header(&candidates, &choices).ok_or_else(|| missing(cause))?;
-                Self::below_header(row, columns, &choices, format, head)
+                Self::below_header(row, columns, &choices, format)
             }
         }
     }
 
-    fn below_header(
-        header: &Candidate,
-        columns: Columns,
-        choices: &[Choice],
-        format: Format,
-        head: &[u8],
-    ) -> Result<Self, Error> {
+    fn below_header(header: &Candidate, columns: Columns, choices: &[Choice], format: Format) -> Result<Self, Error> {
         let (unused, line) = (columns.unused(&header.row), header.index + 1);
         if let Some(name) = columns.doubled(&header.row) {
             return Err(Error::at_line(line, format!("two columns are called {name:?}; rename or remove one")));
         }
-        let mut layout = Self { is_foreign: !choices.is_empty(), ..header.layout(columns, true, head) };
+        let mut layout = Self { is_foreign: !choices.is_empty(), ..header.layout(columns, true) };
         if unused.is_empty() || format == Format::Meta {
             return Ok(layout);
         }

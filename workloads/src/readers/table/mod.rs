@@ -4,6 +4,7 @@ mod columns;
 mod fields;
 mod key_list;
 mod layout;
+mod rows;
 
 pub(crate) use layout::recognise;
 
@@ -12,12 +13,10 @@ use crate::error::quoted;
 use crate::input::{Stream, as_text};
 use crate::{Error, Format, Micros, Options, Request, SECOND, Sink, flag};
 use columns::Role;
-use csv::ByteRecord;
 use layout::Layout;
-use std::io::{self, Read};
+use rows::Rows;
+use std::io::Read;
 
-/// A quote that is never closed would otherwise take in the rest of the file.
-const MAX_ROW: usize = 4 << 20;
 /// Meta's largest are in the thousands.
 const MAX_REPEATS: u64 = 10_000_000;
 
@@ -26,31 +25,13 @@ pub(crate) fn open(format: Format, head: &[u8], stream: Stream, options: &Option
         return Ok(Box::new(key_list::KeyList::new(as_text(stream), options.request_rate)));
     }
     let layout = Layout::find(format, head, options.columns.as_deref())?;
-    let rows = layout::rows(layout.separator, Guarded { text: as_text(stream), allowance: MAX_ROW, last_byte: b'\n' });
-    let (rate, row) = (options.request_rate, ByteRecord::new());
-    Ok(Box::new(Table { layout, rows, row, rows_read: 0, rate, requests: 0, repeats: 0, request: Request::default() }))
-}
-
-struct Guarded<R> {
-    text: R,
-    allowance: usize,
-    last_byte: u8,
-}
-
-impl<R: Read> Read for Guarded<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.text.read(buffer)?;
-        let too_long = || io::Error::other("the row is over the limit of 4 MiB; look for a quote that is not closed");
-        self.allowance = self.allowance.checked_sub(count).ok_or_else(too_long)?;
-        self.last_byte = *buffer[..count].last().unwrap_or(&self.last_byte);
-        Ok(count)
-    }
+    let (rows, rate) = (Rows::new(as_text(stream), layout.separator), options.request_rate);
+    Ok(Box::new(Table { layout, rows, rows_read: 0, rate, requests: 0, repeats: 0, request: Request::default() }))
 }
 
 struct Table<R> {
     layout: Layout,
-    rows: csv::Reader<Guarded<R>>,
-    row: ByteRecord,
+    rows: Rows<R>,
     rows_read: u64,
     rate: u64,
     requests: u64,
@@ -60,40 +41,29 @@ struct Table<R> {
 }
 
 impl<R: Read> Table<R> {
+    #[inline]
     fn next_row(&mut self) -> Result<bool, Error> {
-        self.rows.get_mut().allowance = MAX_ROW;
         self.rows_read += 1;
-        self.rows.read_byte_record(&mut self.row).map_err(|error| Error::at_line(self.line(), error.to_string()))
+        self.rows.advance().map_err(|error| Error::at_line(self.rows.line, error.to_string()))
     }
 
-    /// The csv crate counts only line feeds, and counts one after a carriage return with the next row.
-    fn line(&self) -> u64 {
-        let (start, end) = (self.row.position().map_or(0, csv::Position::line), self.rows.position().line());
-        let inside: u64 = self.row.as_slice().iter().map(|&byte| u64::from(byte == b'\n')).sum();
-        let own_line_feed = u64::from(!self.layout.has_returns);
-        end.saturating_sub(inside + own_line_feed).max(start).max(self.rows_read)
-    }
-
-    #[inline]
+    #[inline(always)]
     fn field(&self, role: Role) -> Option<&[u8]> {
-        self.row.get(self.layout.columns.place(role)?).map(fields::trim)
+        self.rows.get(self.layout.columns.place(role)?).map(fields::trim)
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&self, role: Role, max: u64) -> Result<Option<u64>, String> {
         let Some(field) = self.field(role).filter(|field| !field.is_empty()) else { return Ok(None) };
         let number = fields::whole_number(field).filter(|&number| number <= max);
-        let wrong = || {
-            format!("{} is {}; write a whole number from 0 to {max}, without separators", role.name(), quoted(field))
-        };
-        number.map(Some).ok_or_else(wrong)
+        number.map(Some).ok_or_else(|| not_a_number(role, field, max))
     }
 
     #[inline]
     fn parse_row(&mut self, sink: &mut Sink) -> Result<(), String> {
         let columns = &self.layout.columns;
-        if self.row.len() != columns.width && !columns.fits(&self.row) {
-            let (found, wanted) = (self.row.len(), columns.width);
+        if self.rows.len() != columns.width && !columns.fits(self.rows.iter()) {
+            let (found, wanted) = (self.rows.len(), columns.width);
             return Err(format!(
                 "the row has {found} fields and should have {wanted}; fill it in, quote a key that holds the separator, or remove the row"
             ));
@@ -130,13 +100,14 @@ impl<R: Read> Table<R> {
     /// Empty rows and repeated headers are passed over, and so is a last row that was cut.
     #[cold]
     fn forgive(&mut self, problem: String, sink: &mut Sink) -> Result<(), Error> {
-        let (line, key) = (self.line(), self.field(Role::Key));
+        let (line, key) = (self.rows.line, self.field(Role::Key));
         let is_header = self.layout.header_key.is_some() && key == self.layout.header_key.as_deref();
-        if is_header || self.row.iter().all(|field| fields::trim(field).is_empty()) {
+        if is_header || self.rows.iter().all(|field| fields::trim(field).is_empty()) {
             return Ok(());
         }
-        let is_short = self.row.len() < self.layout.columns.width && !self.row.as_slice().contains(&b'\n');
-        if is_short && self.requests > 0 && !self.next_row()? && !b"\r\n".contains(&self.rows.get_ref().last_byte) {
+        let is_short =
+            self.rows.len() < self.layout.columns.width && !self.rows.iter().any(|field| field.contains(&b'\n'));
+        if is_short && self.requests > 0 && self.rows.is_unfinished {
             sink.summary.notes.push(format!("The last row, line {line}, is cut short and was left out."));
             return Ok(());
         }
@@ -173,6 +144,11 @@ impl<R: Read + Send> Reader for Table<R> {
         }
         Ok(true)
     }
+}
+
+#[cold]
+fn not_a_number(role: Role, field: &[u8], max: u64) -> String {
+    format!("{} is {}; write a whole number from 0 to {max}, without separators", role.name(), quoted(field))
 }
 
 fn assumed_time(requests: u64, rate: u64) -> Micros {

@@ -1,0 +1,194 @@
+//! Splits text into rows and fields. Splitting was a quarter of a replay, so rows without quotes, which nearly all
+//! are, are cut eight bytes at a time. The others go through `csv_core`.
+
+use csv_core::ReadRecordResult;
+use std::io::{self, Read};
+use std::ops::Range;
+
+const CHUNK: usize = 1 << 16;
+/// A quote that is never closed would otherwise take in the rest of the file.
+const MAX_ROW: usize = 4 << 20;
+const ONES: u64 = u64::MAX / 255;
+
+/// The high bit of each byte of `word` that equals `byte`.
+#[inline(always)]
+fn matches(word: u64, byte: u8) -> u64 {
+    let (differences, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7F);
+    !(((differences & low_bits) + low_bits) | differences | low_bits)
+}
+
+pub(super) struct Rows<R> {
+    text: R,
+    separator: u8,
+    buffer: Vec<u8>,
+    /// The part of the buffer that has not been split.
+    unread: Range<usize>,
+    has_ended: bool,
+    /// In the buffer, where quoted fields have been replaced by their text.
+    fields: Vec<Range<usize>>,
+    parser: csv_core::Reader,
+    unquoted: (Vec<u8>, Vec<usize>),
+    /// Where the current row starts, from 1, and the line ends passed so far.
+    pub line: u64,
+    lines_passed: u64,
+    after_return: bool,
+    /// The current row is the last, and has no line end.
+    pub is_unfinished: bool,
+}
+
+impl<R: Read> Rows<R> {
+    pub fn new(text: R, separator: u8) -> Self {
+        Self {
+            text,
+            separator,
+            buffer: Vec::new(),
+            unread: 0..0,
+            has_ended: false,
+            fields: Vec::new(),
+            parser: csv_core::ReaderBuilder::new().delimiter(separator).build(),
+            unquoted: Default::default(),
+            line: 0,
+            lines_passed: 0,
+            after_return: false,
+            is_unfinished: false,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.fields.len()
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<&[u8]> {
+        self.buffer.get(self.fields.get(index)?.clone())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.len()).filter_map(|index| self.get(index))
+    }
+
+    /// Moves to the next row that is not an empty line. Returns false at the end.
+    #[inline]
+    pub fn advance(&mut self) -> io::Result<bool> {
+        loop {
+            while let Some(&byte @ (b'\r' | b'\n')) = self.buffer[self.unread.clone()].first() {
+                self.pass(byte);
+                self.unread.start += 1;
+            }
+            self.line = self.lines_passed + 1;
+            if self.split_plain() || self.split_any() {
+                self.after_return = false;
+                return Ok(true);
+            }
+            if self.has_ended {
+                return Ok(false);
+            }
+            self.read_more()?;
+        }
+    }
+
+    #[inline]
+    fn pass(&mut self, byte: u8) {
+        self.lines_passed += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
+        self.after_return = byte == b'\r';
+    }
+
+    /// Returns false if it meets a quote, or the end of the buffer.
+    #[inline]
+    fn split_plain(&mut self) -> bool {
+        self.fields.clear();
+        let (mut start, first) = (self.unread.start, self.unread.start);
+        for (index, word) in self.buffer[self.unread.clone()].as_chunks::<8>().0.iter().enumerate() {
+            let (word, offset) = (u64::from_le_bytes(*word), first + 8 * index);
+            let stops = matches(word, b'\n') | matches(word, b'\r') | matches(word, b'"');
+            let mut separators = matches(word, self.separator) & (stops.wrapping_sub(1) & !stops);
+            while separators != 0 {
+                let end = offset + separators.trailing_zeros() as usize / 8;
+                self.fields.push(start..end);
+                (start, separators) = (end + 1, separators & (separators - 1));
+            }
+            if stops != 0 {
+                let end = offset + stops.trailing_zeros() as usize / 8;
+                if self.buffer[end] == b'"' {
+                    return false;
+                }
+                self.fields.push(start..end);
+                self.unread.start = end;
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Returns false if the buffer does not hold a whole row.
+    #[inline(never)]
+    fn split_any(&mut self) -> bool {
+        let (input, (text, ends)) = (&self.buffer[self.unread.clone()], &mut self.unquoted);
+        text.resize(text.len().max(input.len() + 1), 0);
+        ends.resize(ends.len().max(input.len() + 2), 0);
+        self.parser.reset();
+        let (mut result, read, written, mut count) = self.parser.read_record(input, text, ends);
+        self.is_unfinished = result == ReadRecordResult::InputEmpty && self.has_ended;
+        if self.is_unfinished {
+            let (last, _, _, more) = self.parser.read_record(&[], &mut text[written..], &mut ends[count..]);
+            (result, count) = (last, count + more);
+        }
+        if result != ReadRecordResult::Record {
+            return false;
+        }
+        // The row's own line end is left, to be passed like any other.
+        let (start, end) = (self.unread.start, self.unread.start + read - usize::from(!self.is_unfinished));
+        self.after_return = false;
+        (start..end).for_each(|index| self.pass(self.buffer[index]));
+        let (text, ends) = (&self.unquoted.0[..written], &self.unquoted.1[..count]);
+        self.buffer[start..][..written].copy_from_slice(text);
+        self.fields.clear();
+        self.fields.extend([&0].into_iter().chain(ends).zip(ends).map(|(from, to)| start + from..start + to));
+        self.unread.start = end;
+        true
+    }
+
+    #[inline(never)]
+    fn read_more(&mut self) -> io::Result<()> {
+        let kept = self.unread.len();
+        if kept > MAX_ROW {
+            return Err(io::Error::other("the row is over the limit of 4 MiB; look for a quote that is not closed"));
+        }
+        self.buffer.drain(..self.unread.start);
+        // A long row doubles the buffer, so that it is split only a few times over.
+        let wanted = CHUNK.max(kept).min(MAX_ROW + 1 - kept);
+        self.has_ended = self.text.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+        self.unread = 0..self.buffer.len();
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use evictlab_sdk::Rng;
+
+    #[test]
+    fn rows_are_the_csv_crates_on_any_text() {
+        let mut rng = Rng::new(1);
+        for round in 0..300 {
+            let (letters, length) =
+                (&b"abcdefgh\xac,,,\n\r \""[..14 + round % 3], if round < 6 { 3 * CHUNK } else { round });
+            let text: Vec<_> = (0..length).map(|_| letters[rng.below(letters.len() as u32) as usize]).collect();
+            let mut rows = Rows::new(&text[..], b',');
+            for record in super::super::layout::rows(b',', &text[..]).byte_records() {
+                assert!(rows.advance().unwrap() && rows.iter().eq(&record.unwrap()), "round {round}");
+            }
+            assert!(!rows.advance().unwrap(), "round {round}");
+        }
+    }
+
+    #[test]
+    fn lines_are_counted_whatever_ends_them() {
+        let mut rows = Rows::new(&b"a,1\r\n\r\nb,\"2\n2\"\rc,3\n\nlonger than a word,4"[..], b',');
+        let lines: Vec<_> =
+            std::iter::from_fn(|| rows.advance().unwrap().then_some((rows.line, rows.is_unfinished))).collect();
+        assert_eq!(lines, [(1, false), (3, false), (5, false), (7, true)]);
+    }
+}
