@@ -72,7 +72,9 @@ pub(crate) const LOST_WRITES: Figure =
     figure("lost writes", Unit::Count, |run| Some(run.around.as_ref()?.lost_writes as f64));
 pub(crate) const CLIENT_P99: Figure =
     figure("p99 wait", Unit::Seconds, |run| Some(run.around.as_ref()?.client_wait_us.p99 / 1e6));
-pub(crate) const OUTAGE: Figure = figure("~outage", Unit::Seconds, |run| Some(run.around.as_ref()?.outage_seconds));
+pub(crate) const OUTAGE: Figure = figure("~outage", Unit::Seconds, |run| {
+    run.around.as_ref().map(|it| if it.outage_is_lasting { f64::INFINITY } else { it.outage_seconds })
+});
 pub(crate) const MEMORY_SKEW: Figure = figure("memory skew", Unit::Factor, |run| run.around.as_ref()?.memory_skew);
 pub(crate) const LOAD_SKEW: Figure = figure("load skew", Unit::Factor, |run| run.around.as_ref()?.load_skew);
 const AROUND: [Figure; 16] = [

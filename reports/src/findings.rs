@@ -108,10 +108,24 @@ fn of_layer(comparison: &Comparison) -> Vec<String> {
     let has =
         |names: &[&str]| comparison.runs.iter().any(|run| names.iter().any(|name| run.settings.contains_key(*name)));
     let is_any = |figure: Figure| comparison.runs.iter().any(|run| (figure.of)(run) > Some(0.0));
-    let mut sentences = Vec::new();
+    let shed = |setup: &Setup| {
+        let share = setup
+            .mean(|run| Some(run.around.as_ref()?.shed_requests as f64 / run.requests as f64))
+            .filter(|&it| it > 0.0)?;
+        Some(format!("{} with {}", percent(share), setup.label))
+    };
+    let shed: Vec<_> = comparison.setups.iter().filter_map(shed).collect();
+    let mut sentences = Vec::from_iter(
+        (!shed.is_empty()).then(|| format!("The backend is overloaded, and requests are shed: {}.", names(&shed))),
+    );
     if has(&["fail-at"]) {
         sentences.extend(trade(comparison, [OUTAGE, BACKEND_PEAK], "The shortest outage is with", |outage, peak| {
-            format!("the primary is down for a modelled {outage}, and the backend gets up to {peak} reads a second")
+            let outage = if outage.starts_with(char::is_numeric) {
+                format!("for a modelled {outage}")
+            } else {
+                format!("{outage} of the trace")
+            };
+            format!("the primary is down {outage}, and the backend gets up to {peak} reads a second")
         }));
     } else if has(&["on-write", "read-from"]) {
         sentences.extend(trade(
@@ -195,7 +209,7 @@ pub(crate) fn of_comparison(comparison: &Comparison, named: Option<&str>) -> Vec
     }
     .concat();
     if sentences.is_empty() {
-        vec![format!("{} has no reads, so there is no hit ratio to compare.", comparison.trace)]
+        vec![format!("{} has no reads, so there is no hit ratio to compare.", comparison.title)]
     } else {
         sentences
     }

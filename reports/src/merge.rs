@@ -27,19 +27,7 @@ fn hash_of<'a>(provenance: &'a [Provenance], name: &str) -> Option<&'a String> {
 
 /// Everything that was chosen for a run.
 fn identity(run: &Run) -> String {
-    format!(
-        "{:?}",
-        (
-            &run.trace,
-            &run.server,
-            &run.policy,
-            &run.expiry,
-            run.limit(),
-            &run.settings,
-            run.seed,
-            run.sample.map(|it| it.one_in)
-        )
-    )
+    format!("{:?}", (run.ground(), &run.server, &run.policy, &run.expiry, run.limit(), &run.settings, run.seed))
 }
 
 /// Each file's name and results. The parts of a study must all be there, and then give what a single run gives.
@@ -63,12 +51,12 @@ pub fn merge(mut files: Vec<(String, Results)>) -> Result<Results, String> {
 /// Runs are compared only if they replayed the same requests, so another trace of the same name gets a longer one.
 fn keep_traces_apart(merged: &Results, new: &mut Results, file: &str) {
     let counts = |run: &Run| (run.requests, run.warmup_requests, run.seconds);
-    let traces: HashMap<_, _> = merged.runs.iter().map(|run| (&run.trace, counts(run))).collect();
+    let traces: HashMap<_, _> = merged.runs.iter().map(|run| (run.ground(), counts(run))).collect();
     let hits: HashMap<_, _> = merged.runs.iter().map(|run| (identity(run), run.hits)).collect();
     let is_other = |run: &&Run| {
         let hashes = hash_of(&merged.provenance, &run.trace).zip(hash_of(&new.provenance, &run.trace));
         hashes.is_some_and(|(old, new)| old != new)
-            || traces.get(&run.trace).is_some_and(|old| *old != counts(run))
+            || traces.get(&run.ground()).is_some_and(|old| *old != counts(run))
             || hits.get(&identity(run)).is_some_and(|&old| old != run.hits)
     };
     let others: std::collections::HashSet<_> = new.runs.iter().filter(is_other).map(|run| run.trace.clone()).collect();

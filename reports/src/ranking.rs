@@ -75,6 +75,9 @@ impl<'a> Ranking<'a> {
     pub fn of(comparisons: &'a [Comparison], named: Option<&str>) -> Option<Self> {
         let by_trace: Vec<_> =
             comparisons.iter().map(|it| Standing::all(it, named)).filter(|it| !it.is_empty()).collect();
+        // A trace that was replayed in several ways counts once, in the first.
+        let by_trace: Vec<_> =
+            grouped(by_trace, |it| &it[0].setup.run().trace).into_iter().map(|mut it| it.remove(0)).collect();
         let (traces, standings) = (by_trace.len(), by_trace.concat());
         let baselines = grouped(standings.iter().filter_map(|it| it.baseline), |label| *label);
         // Reductions against different baselines cannot be averaged.

@@ -35,7 +35,8 @@ pub(crate) struct Report {
 
 fn trace_blocks(results: &Results, comparison: &Comparison, has_charts: bool) -> Vec<Block> {
     let target = results.planned.as_ref().map(|planned| planned.plan.target_hit_ratio);
-    let references: Vec<_> = results.references.iter().filter(|run| run.trace == comparison.trace).collect();
+    let references: Vec<_> =
+        results.references.iter().filter(|run| run.ground() == comparison.runs[0].ground()).collect();
     let focus = Focus::of(comparison, target.is_some());
     let charts = if has_charts { figures::charts(comparison, &focus, &references, target) } else { Vec::new() };
     let prefixes =
@@ -83,7 +84,7 @@ fn reproduction(results: &Results) -> Vec<Block> {
 impl Report {
     pub fn of(results: &Results) -> Self {
         let (comparisons, named) = (Comparison::all(results), results.baseline.as_deref());
-        let traces: Vec<_> = comparisons.iter().map(|it| it.trace.to_owned()).collect();
+        let traces: Vec<_> = comparisons.iter().map(|it| it.title.clone()).collect();
         let (mut title, mut finding, mut sections) = (format!("Replay of {}", list(&traces)), Vec::new(), Vec::new());
         if let Some(plan) = results.planned.as_ref().map(|planned| &planned.plan) {
             (title, finding) = (format!("Capacity plan for {}", list(&traces)), plan.finding.clone());
@@ -109,13 +110,13 @@ impl Report {
                 blocks.insert(0, Block::Sentences(own()));
                 finding.extend(
                     (!has_finding && index < MOST_CHARTED_TRACES)
-                        .then(|| format!("{}: {}", comparison.trace, own()[0])),
+                        .then(|| format!("{}: {}", comparison.title, own()[0])),
                 );
             } else if !has_finding {
                 finding = own();
             }
             sections.push(Section {
-                title: if traces.len() > 1 { comparison.trace.into() } else { String::new() },
+                title: if traces.len() > 1 { comparison.title.clone() } else { String::new() },
                 blocks,
             });
         }

@@ -56,6 +56,9 @@ pub struct Run {
     pub sweep: Option<u32>,
 
     pub requests: u64,
+    /// As it was asked for, if there was one.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub warmup: String,
     pub warmup_requests: u64,
     pub seconds: f64,
     pub hits: u64,

@@ -68,6 +68,11 @@ impl Run {
         (self.maxmemory, self.max_keys)
     }
 
+    /// Runs can be compared only if they counted the same requests.
+    pub(crate) fn ground(&self) -> (&str, &str, Option<u64>) {
+        (&self.trace, &self.warmup, self.sample.map(|sample| sample.one_in))
+    }
+
     /// Its values of `choices`, as a chart's legend gives them.
     pub(crate) fn label<'a>(&self, choices: impl IntoIterator<Item = &'a Choice>) -> String {
         let (mut names, mut settings) = (Vec::new(), Vec::new());
@@ -117,9 +122,10 @@ impl<'a> Setup<'a> {
     }
 }
 
-/// The runs of one trace.
+/// The runs of one trace, with one warm-up and sample.
 pub(crate) struct Comparison<'a> {
-    pub trace: &'a str,
+    /// The trace, and what tells this from its other comparisons.
+    pub title: String,
     pub runs: Vec<&'a Run>,
     pub swept: Vec<Choice>,
     pub setups: Vec<Setup<'a>>,
@@ -141,7 +147,20 @@ pub(crate) fn grouped<T, K: std::hash::Hash + Eq>(
 
 impl<'a> Comparison<'a> {
     pub fn all(results: &'a Results) -> Vec<Self> {
-        grouped(&results.runs, |run| run.trace.clone()).into_iter().map(Self::of).collect()
+        let mut comparisons = Vec::new();
+        for of_trace in grouped(&results.runs, |run| &run.trace) {
+            let groups = grouped(of_trace, |run| results.planned.is_none().then(|| run.ground()));
+            let has_others = groups.len() > 1;
+            comparisons.extend(groups.into_iter().map(Self::of).map(|mut comparison| {
+                let (_, warmup, one_in) = comparison.runs[0].ground();
+                if has_others {
+                    let sample = one_in.map_or(String::new(), |one_in| format!(", one key in {one_in}"));
+                    comparison.title += &format!(" (warm-up {}{sample})", if warmup.is_empty() { "0" } else { warmup });
+                }
+                comparison
+            }));
+        }
+        comparisons
     }
 
     pub fn of(runs: Vec<&'a Run>) -> Self {
@@ -169,7 +188,7 @@ impl<'a> Comparison<'a> {
                     setup.rank == Some(1) && scores.iter().any(|other| other.is_none_or(|it| own.beats(it)));
             }
         }
-        Self { trace: &runs[0].trace, runs, swept, setups }
+        Self { title: runs[0].trace.clone(), runs, swept, setups }
     }
 
     /// Whether any swept choice's name has one of `parts` in it.

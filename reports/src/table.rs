@@ -95,7 +95,7 @@ pub(crate) fn runs_sheet(comparison: &Comparison) -> Sheet {
         String::new()
     };
     let above = vec![
-        format!("{}: {} requests over {}{warmup}", first.trace, count(first.requests), seconds(first.seconds)),
+        format!("{}: {} requests over {}{warmup}", comparison.title, count(first.requests), seconds(first.seconds)),
         shared.iter().map(|choice| choice.named_value(first)).collect::<Vec<_>>().join(", "),
     ];
     let is_plan = first.role.is_some();

@@ -210,6 +210,7 @@ fn settings_that_cannot_show_anything_are_refused() {
         ("fail-at=100ms", "replicas=1"),
         ("fail-at=100ms --set replicas=1 --set quorum=4", "quorum"),
         ("restart-at=1h", "ends before"),
+        ("restart-at=100ms --warmup 300ms", "within the warm-up"),
         ("delete-delay=1s", "double-delete"),
     ];
     cases
@@ -217,4 +218,16 @@ fn settings_that_cannot_show_anything_are_refused() {
         .for_each(|(settings, phrase)| _ = lab.refuses(&format!("compare t.csv --set {settings}"), &[phrase]));
     lab.write("keys.txt", "a\nb\na\n")
         .refuses("compare keys.txt --set backend-latency=1ms", &["no times", "request-rate"]);
+}
+
+#[test]
+fn a_recordings_few_late_refills_are_no_writes_of_rows() {
+    let read = |index: usize| {
+        let (time, key) = (index as f64 / 10.0, index % 150);
+        let wait = if index % 97 == 96 { 0.08 } else { 0.001 };
+        [format!("{time} GET p:{key}"), format!("{} SET p:{key} <100>", time + wait)]
+    };
+    let lab = Lab::new();
+    lab.write("m.log", monitor_log((0..600).flat_map(read)));
+    assert_eq!(counts(&lab.run("m.log --set backend-latency=5ms"), ["backend_writes", "stale_reads"]), [0, 0]);
 }

@@ -44,3 +44,11 @@ fn sieve_fits_on_a_screen() {
     let source = std::fs::read_to_string(root().join("policies/research/src/eviction/sieve.rs")).unwrap();
     assert!(source.lines().count() < 40 && !source.contains("unsafe"));
 }
+
+#[test]
+fn the_study_in_the_manual_runs() {
+    let (lab, page) = (Lab::new(), page("studies.md"));
+    lab.write("s.toml", page.split("```toml").nth(1).unwrap().split("```").next().unwrap());
+    lab.ok("generate zipf trace.csv --requests 50000");
+    assert_eq!(lab.json("run s.toml")["runs"].as_array().unwrap().len(), 16);
+}

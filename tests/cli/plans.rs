@@ -131,3 +131,26 @@ fn a_node_size_decides_the_number_of_shards() {
     assert!(number(&lab.json(&format!("{options} --set shards={}", shards - 1.0)), "plan.ram_total") > node);
     assert!(headline(&lab.json(&format!("{options} --node-size 10mb"))).starts_with("No number of shards"));
 }
+
+#[test]
+fn growth_does_not_arrive_in_bursts() {
+    let p99 = |growth| {
+        number(
+            &lab().json(&format!("plan t.evl --target-hit-ratio 50 --policy allkeys-lru --growth {growth}")),
+            "best.latency_us.p99",
+        )
+    };
+    assert!(p99("6x") < 1.5 * p99("1x"));
+}
+
+#[test]
+fn what_is_within_reach_does_not_depend_on_the_order_of_settings() {
+    let lab = Lab::new();
+    lab.ok("generate zipf t.evl --requests 30000 --keys 2000 --rate 100 --ttl 10s");
+    let ceiling = number(&lab.run("t.evl --warmup 20% --set ttl-jitter=0% --policy noeviction"), "hit_ratio");
+    let plan = lab.json(&format!(
+        "plan t.evl --target-hit-ratio {} --policy allkeys-lru --set ttl-jitter=0%,100%",
+        ceiling + 0.01
+    ));
+    assert_eq!(plan["best"]["settings"]["ttl-jitter"], "100%");
+}

@@ -126,3 +126,22 @@ fn every_ready_study_runs_and_has_its_charts() {
         assert!(text(&lab.read(&format!("{name}.html"))).contains("<figure"), "{name}");
     }
 }
+
+#[test]
+fn runs_with_other_warm_ups_are_kept_and_not_ranked_together() {
+    let lab = lab();
+    let sweep = |policy, warmup| {
+        format!("[[sweep]]\npolicy = \"{policy}\"\nmaxmemory = [\"2mb\", \"1%\"]\nwarmup = \"{warmup}\"\n")
+    };
+    let sweeps = [("allkeys-lfu", "0"), ("allkeys-random", "50%"), ("allkeys-lfu", "50%")]
+        .map(|(policy, warmup)| sweep(policy, warmup));
+    lab.write("in/s.toml", "[[workload]]\ntrace = \"t.evl\"\n".to_owned() + &sweeps.concat());
+    let output = lab.ok("run in/s.toml");
+    let table = text(&output.stdout);
+    let (cold, warm) = table.split_once("t.evl (warm-up 50%)").unwrap();
+    assert!(
+        !cold.contains("random") && warm.contains("random") && warm.contains("lfu") && !table.contains("traces"),
+        "{table}"
+    );
+    assert!(text(&output.stderr).contains("maxmemory 1%"));
+}

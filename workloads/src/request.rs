@@ -83,6 +83,10 @@ pub mod flag {
     /// A pop that is made only if the command's earlier ones found nothing.
     pub const UNLESS_POPPED: u32 = 1 << 21;
 
+    /// A write of a refilled key that was not taken for a refill: soon enough after a read to be a late one, or not.
+    pub const MAYBE_REFILL: u32 = 1 << 22;
+    pub const UPDATES: u32 = 1 << 23;
+
     pub const VALUE_FORM: u32 = INTEGER | SMALL_INTEGER;
 }
 

@@ -1,6 +1,6 @@
 //! A workload with more keys or fewer. Each key is copied or dropped with all its requests, so it keeps its rhythm.
 
-use crate::{Batch, Request, flag};
+use crate::{Batch, Micros, Request, SECOND, flag};
 use evictlab_sdk::mix;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,18 +35,29 @@ impl Scale {
     }
 }
 
+/// Copies that all came at once would queue as a burst, so they share the gap before the next request. Their times
+/// stay as coarse as the trace's, since requests within one coarse time are spread later.
+fn delay(time: Micros, next: Micros, resolution: &mut Micros, (copy, copies): (u64, u64)) -> Micros {
+    while !time.is_multiple_of(*resolution) || !next.is_multiple_of(*resolution) {
+        *resolution /= 10;
+    }
+    (next - time).min(SECOND / 10) * copy / copies / *resolution * *resolution
+}
+
 pub(crate) struct Scaler {
     /// For each copy, the highest hash of a key that gets it.
     thresholds: Vec<u64>,
     pub totals: Unscaled,
     pub input: Batch,
+    /// The largest power of ten that has divided every time.
+    resolution: Micros,
 }
 
 impl Scaler {
     pub fn new(Scale { growth, one_in }: Scale) -> Self {
         let threshold = |copy| ((growth - f64::from(copy)).min(1.0) * u64::MAX as f64) as u64 / one_in;
         let thresholds = (0..growth.ceil() as u32).map(threshold).collect();
-        Self { thresholds, totals: Unscaled::default(), input: Batch::default() }
+        Self { thresholds, totals: Unscaled::default(), input: Batch::default(), resolution: SECOND }
     }
 
     pub fn copies(&self) -> usize {
@@ -55,11 +66,16 @@ impl Scaler {
 
     /// Adds the scaled requests of `input` to `output`.
     pub fn scale_into(&mut self, output: &mut Batch) {
-        let Self { thresholds, totals, input } = self;
+        let Self { thresholds, totals, input, resolution } = self;
         let mut start = 0;
         for command in input.requests.chunk_by(|_, next| next.has(flag::CONTINUES)) {
             for (copy, &threshold) in (0..).zip(&*thresholds) {
-                let mut continues = 0;
+                let (mut continues, mut time) = (0, command[0].time);
+                if copy > 0 {
+                    let next = input.requests.get(start + command.len()).filter(|_| !command[0].has(flag::PRELOAD));
+                    time +=
+                        delay(time, next.map_or(time, |next| next.time), resolution, (copy, thresholds.len() as u64));
+                }
                 for (index, request) in (start..).zip(command) {
                     let fingerprint =
                         if copy == 0 { request.fingerprint } else { mix(request.fingerprint ^ mix(copy)) };
@@ -73,7 +89,7 @@ impl Scaler {
                             output.edits.len() as u64 - 1
                         });
                         let name = input.has_names().then(|| input.name(index));
-                        output.push(name, Request { fingerprint, flags, argument, ..*request });
+                        output.push(name, Request { time, fingerprint, flags, argument, ..*request });
                         output.unscaled.push(*totals);
                     }
                 }

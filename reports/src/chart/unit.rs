@@ -16,6 +16,7 @@ impl Unit {
             Self::Ratio => percent(value),
             Self::Bytes => bytes(value as u64),
             Self::BytesPerSecond => bytes(value as u64) + "/s",
+            Self::Seconds if value == f64::INFINITY => "past the end".into(),
             Self::Seconds => seconds(value),
             Self::Factor => format!("{value:.2}×"),
             Self::Count => count(value.round() as u64),

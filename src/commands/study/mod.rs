@@ -147,6 +147,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let journal =
         work_folder.join(part.map_or("finished".into(), |(part, parts)| format!("finished-{part}-of-{parts}")));
     let (mut results, inputs) = replay(&study, part.unwrap_or((1, 1)), &machine, &journal)?;
+    if results.runs.is_empty() && results.failures.is_empty() && part.is_none() {
+        console::notes(&results.notes);
+        return Err(Failure::input(format!(
+            "{name}: every limit is too small for its workloads; use a larger one, or change the limits (--print gives the file)"
+        )));
+    }
     let command = words(Path::new(path.file_name().unwrap_or_default()));
     results.provenance = vec![provenance::of(command.iter().map(String::as_str), inputs)];
     results.study = Some(Study { title: study.title, about: study.about, text, part });
@@ -192,6 +198,7 @@ fn replay(
             let sweep = machine.apply(Sweep {
                 server_facts: workload.inputs.server_facts()?,
                 detailed: true,
+                skips_small_limits: true,
                 with_references: fields.limits.maxmemory.len() + fields.limits.max_keys.len() > 1,
                 journal: Some(folder.clone()),
                 ..fields.choices.sweep(&job.limits)?

@@ -97,6 +97,9 @@ impl Marker<'_> {
             }
             if starts_fill || continues_fill {
                 marked.flags |= flag::REFILL;
+            } else if supply.refilled && request.op == Op::Set && !request.has(flag::PRELOAD) {
+                let may_answer = held.read.is_some_and(|read| !read.saw_hit && request.time - read.time <= MAX_WAIT);
+                marked.flags |= if may_answer { flag::MAYBE_REFILL } else { flag::UPDATES };
             }
             let shape = match (held.presence, supply.shape) {
                 _ if !request.is_read() => continue,

@@ -77,7 +77,8 @@ impl Cache {
         let empty = spec.config()?.fixed_bytes + overhead.fixed;
         if matches!(spec.limit, Limit::Bytes(limit) if limit <= empty) {
             return Err(format!(
-                "with its slots or its filter, an empty server uses {}, which is over maxmemory; raise that",
+                "with shards={count} and miss-guard={}, an empty server uses {}, which is over maxmemory; raise that",
+                settings.text("miss-guard"),
                 bytes(empty)
             ));
         }

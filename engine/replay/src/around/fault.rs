@@ -107,7 +107,7 @@ impl Fault {
 
     /// The server's count of snapshots starts again too.
     pub fn reset_counts(&mut self) {
-        (self.saves, self.lost_writes) = (0, 0);
+        self.saves = 0;
     }
 
     #[inline]

@@ -205,14 +205,16 @@ impl Application {
         };
         if request.is_read() {
             self.read(job, batch);
-        } else if survey::writes_row(&request) {
+        } else if self.survey.writes_row(&request) {
             self.write(job, batch);
         } else {
             let has_ttl = matches!(request.op, Op::Set | Op::Expire);
             let argument = if has_ttl { self.jittered(request.argument) } else { request.argument };
             let is_done = self.cache.pass_on(&Request { argument, ..request }, self.now, batch);
             if request.is_counted() {
-                self.count_cache_write(request.key, is_done);
+                if !request.has(flag::MAYBE_REFILL) {
+                    self.count_cache_write(request.key, is_done);
+                }
                 self.answer(job);
             }
         }

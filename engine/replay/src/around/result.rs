@@ -83,6 +83,11 @@ impl Application {
 
     /// The servers' figures are those at the last request. The application's include what was then under way.
     pub fn finish(mut self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, reports::Run), String> {
+        if self.cache.fault.began_at.is_some_and(|began| began < self.tally.start) {
+            return Err(format!(
+                "{trace}: the fault comes within the warm-up, where nothing is counted; make it later, or shorten --warmup"
+            ));
+        }
         let (end, mut results) = (self.now, Vec::new());
         for shard in &mut self.cache.shards {
             shard.run.advance(end);
@@ -109,9 +114,7 @@ impl Application {
         let (fault, start) = (&self.cache.fault, self.tally.start);
         let mut around = Around {
             guard_bytes: self.guard_bytes(),
-            outage_seconds: fault
-                .began_at
-                .map_or(0.0, |began| seconds(fault.ends_at.min(end).saturating_sub(began.max(start)))),
+            outage_seconds: fault.began_at.map_or(0.0, |began| seconds(fault.ends_at.min(end).saturating_sub(began))),
             outage_is_lasting: fault.is_down,
             full_sync: self.full_sync(seconds(end - start)),
             memory_skew: skew(&shards, |shard| shard.used_memory),

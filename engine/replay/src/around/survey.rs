@@ -23,19 +23,31 @@ pub(crate) struct Survey {
     /// If that is coarse, how many requests each timestamp has.
     pub(super) crowds: Vec<u32>,
     span: Option<(Micros, Micros)>,
-    has_writes: bool,
+    /// Counts of a recording's writes, by their flags.
+    refills: u64,
+    maybe_refills: u64,
+    updates: u64,
+    has_sure_writes: bool,
     pub(super) has_ttls: bool,
     has_unfilled_reads: bool,
     assumes_times: bool,
 }
 
-/// Whether the request changes a row, as opposed to taking a lock, counting or refilling.
-pub(super) fn writes_row(request: &Request) -> bool {
-    let is_conditional = request.has(flag::REFILL | flag::IF_ABSENT | flag::IF_PRESENT | flag::STEP | flag::PRELOAD);
-    matches!(request.op, Op::Set | Op::Del) && !is_conditional
-}
-
 impl Survey {
+    /// Whether the request changes a row, as opposed to taking a lock, counting or refilling.
+    #[inline]
+    pub(super) fn writes_row(&self, request: &Request) -> bool {
+        let is_conditional =
+            request.has(flag::REFILL | flag::IF_ABSENT | flag::IF_PRESENT | flag::STEP | flag::PRELOAD);
+        let is_late_refill = request.has(flag::MAYBE_REFILL) && self.has_late_refills();
+        matches!(request.op, Op::Set | Op::Del) && !is_conditional && !is_late_refill
+    }
+
+    /// A few writes that all follow reads are refills by a client that was held up. Real updates also come unasked.
+    fn has_late_refills(&self) -> bool {
+        self.updates == 0 && self.maybe_refills <= self.refills / 20
+    }
+
     fn observe(&mut self, batch: &Batch) {
         self.sized.resize(self.sized.len().max(batch.key_bound as usize), 0);
         for request in &batch.requests {
@@ -46,7 +58,10 @@ impl Survey {
             if request.has(flag::PRELOAD) {
                 continue;
             }
-            self.has_writes |= writes_row(request);
+            self.refills += u64::from(request.has(flag::REFILL));
+            self.maybe_refills += u64::from(request.has(flag::MAYBE_REFILL));
+            self.updates += u64::from(request.has(flag::UPDATES));
+            self.has_sure_writes |= !request.has(flag::MAYBE_REFILL) && self.writes_row(request);
             self.has_ttls |= request.argument > 0 && (fills || matches!(request.op, Op::Set | Op::Expire));
             self.has_unfilled_reads |= request.op == Op::Get && !fills;
             let (first, last) = self.span.unwrap_or((request.time, Micros::MAX));
@@ -70,7 +85,7 @@ impl Survey {
             settings.duration("fail-at").max(settings.duration("restart-at")),
         );
         let problem = match () {
-            () if !self.has_writes && settings.text("on-write") != "set" => {
+            () if !self.has_sure_writes && self.has_late_refills() && settings.text("on-write") != "set" => {
                 "it has no writes, so on-write has nothing to act on; use a trace with `set` or `del`"
             }
             () if !self.has_ttls
@@ -121,6 +136,10 @@ pub(crate) fn survey(workload: &Workload, specs: &[Spec], results: &mut Results)
     survey.assumes_times = workload.each_batch("surveying", false, |batch| survey.observe(batch))?.assumes_times;
     if let Some(problem) = layered.iter().find_map(|spec| survey.lack(&spec.settings)) {
         return Err(Error(format!("{name}: {problem}")));
+    }
+    if survey.maybe_refills > 0 && !survey.has_late_refills() {
+        let count = text::count(survey.maybe_refills);
+        results.note(format!("{name}: {count} SETs that come soon after a read are taken as writes of rows, though a late refill looks the same."));
     }
     if survey.resolution < COARSE || survey.crowds.iter().all(|&crowd| crowd == 1) {
         survey.crowds = Vec::new();

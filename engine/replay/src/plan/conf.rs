@@ -12,6 +12,7 @@ pub(super) fn lines(spec: &Spec, run: &Run, present: &BTreeMap<String, String>) 
         ("maxmemory", format_bytes(run.maxmemory), limit_now),
         ("maxmemory-policy", policy_name(spec), present.get("maxmemory-policy").cloned()),
     ];
+    settings.extend((spec.shards() > 1).then(|| ("cluster-enabled", "yes".into(), None)));
     for declared in SPECS.iter().filter(|declared| declared.in_redis) {
         let now = present.get(declared.name).and_then(|text| declared.check(text).ok()).map(|checked| checked.text);
         let (now, planned) = (now.unwrap_or(declared.default.into()), spec.settings.text(declared.name));

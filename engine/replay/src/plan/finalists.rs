@@ -36,7 +36,7 @@ impl Finalists {
         else {
             return Ok(finalists);
         };
-        let chosen = confirm(bench, winner, limit, goal, detailed, results)?;
+        let mut chosen = confirm(bench, winner, limit, goal, detailed, results)?;
 
         let is_close = |spec: &Spec, other: u64| {
             role(spec, is_protective) == role(&winner.spec, is_protective)
@@ -47,12 +47,19 @@ impl Finalists {
         let specs: Vec<_> = close.iter().map(|(it, _)| Spec { limit: chosen.spec.limit, ..it.spec.clone() }).collect();
         let mut challengers: Vec<_> = bench.replay(&specs, detailed, results)?.into_iter().flatten().collect();
         bench.repeat(challengers.iter_mut().collect(), results)?;
-        let score = Score::of(&[&chosen.result]);
-        challengers.retain(|it| !it.lost_data && !score.zip(Score::of(&[&it.result])).is_some_and(|(a, b)| a.beats(b)));
+        let beats = |a: &Outcome, b: &Outcome| {
+            Score::of(&[&a.result]).zip(Score::of(&[&b.result])).is_some_and(|(a, b)| a.beats(b))
+        };
+        challengers.retain(|it| !it.lost_data && super::finding::broken_limits(goal, &it.result).is_empty());
+        while let Some(better) = challengers.iter().position(|it| beats(it, &chosen)) {
+            chosen = challengers.remove(better);
+        }
+        challengers.retain(|it| !beats(&chosen, it));
 
-        let is_tied = |spec: &Spec| challengers.iter().any(|tied| is_same_but_for_limit(&tied.spec, spec));
+        let is_shown =
+            |spec: &Spec| challengers.iter().chain([&chosen]).any(|it| is_same_but_for_limit(&it.spec, spec));
         let mut rest: Vec<_> =
-            others.iter().filter(|(it, _)| !is_tied(&it.spec)).map(|(_, (_, it))| (*it).clone()).collect();
+            answers.iter().filter(|(it, _)| !is_shown(&it.spec)).map(|(_, (_, it))| (*it).clone()).collect();
         rest.sort_by_key(|outcome| outcome.result.maxmemory);
         if detailed {
             let specs: Vec<_> = rest.iter().map(|outcome| outcome.spec.clone()).collect();
@@ -115,22 +122,25 @@ fn confirm(
 ) -> Result<Outcome, Error> {
     let mut found = search.probes[&limit].clone();
     bench.repeat(vec![&mut found], results)?;
-    let mut is_detailed = false;
+    let worst = |outcome: &Outcome| Score::of(&[&outcome.result]).map_or(0.0, |score| score.low);
+    let (mut latest, mut is_detailed) = (found.clone(), false);
     for _ in 0..search.raises_left() {
         let Some(Score { low, high, .. }) =
-            Score::of(&[&found.result]).filter(|it| it.low < goal.hit_ratio || found.lost_data)
+            Score::of(&[&latest.result]).filter(|it| it.low < goal.hit_ratio || latest.lost_data)
         else {
             break;
         };
         // Another limit draws the chances afresh, so it needs some of their spread to spare.
         let gain = (goal.hit_ratio - low).max(0.0) + (high - low) / 2.0;
-        let spec = Spec { limit: Limit::Bytes(search.raised(&found, gain)), ..found.spec.clone() };
-        let mut raised = bench.one(&spec, detailed, results)?;
-        bench.repeat(vec![&mut raised], results)?;
-        if !goal.is_met(&raised) {
-            break;
+        latest = bench.one(
+            &Spec { limit: Limit::Bytes(search.raised(&latest, gain)), ..latest.spec.clone() },
+            detailed,
+            results,
+        )?;
+        bench.repeat(vec![&mut latest], results)?;
+        if goal.is_met(&latest) && (worst(&latest) > worst(&found) || found.lost_data) {
+            (found, is_detailed) = (latest.clone(), true);
         }
-        (found, is_detailed) = (raised, true);
     }
     if detailed && !is_detailed {
         let repeats = std::mem::take(&mut found.result.repeats);

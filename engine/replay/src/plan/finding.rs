@@ -9,10 +9,15 @@ use evictlab_core::settings::format_bytes;
 use evictlab_reports::text::{bytes, count, names, percent, points, seconds};
 use evictlab_reports::{Plan, Role, Run, Score};
 
+/// The busiest shard's share of the requests.
+fn busiest_share(run: &Run) -> f64 {
+    run.around.as_ref().and_then(|around| Some(around.load_skew? / around.shards.len() as f64)).unwrap_or(1.0)
+}
+
 /// Each of the goal's limits that the run is over, in words.
 pub(super) fn broken_limits(goal: &Goal, run: &Run) -> Vec<String> {
     let Some(costs) = &run.costs else { return Vec::new() };
-    let (p99, cpu) = (costs.latency_us.p99, costs.cpu_seconds_total / run.seconds.max(1e-6));
+    let (p99, cpu) = (costs.latency_us.p99, costs.cpu_seconds_total / run.seconds.max(1e-6) * busiest_share(run));
     let broken = [
         goal.most_p99_us.filter(|&most| p99 > most).map(|most| {
             format!("a modelled p99 of {} against the limit of {}", seconds(p99 / 1e6), seconds(most / 1e6))
@@ -46,7 +51,7 @@ fn name(outcome: &Outcome, searches: &[Search]) -> String {
 
 fn against(own: u64, other: u64) -> String {
     let change = 100.0 * (own as f64 / other as f64 - 1.0);
-    format!("{:.0}% {}", change.abs(), if change < 0.0 { "less" } else { "more" })
+    format!("{:.*}% {}", if change < -99.0 { 2 } else { 0 }, change.abs(), if change < 0.0 { "less" } else { "more" })
 }
 
 fn out_of_reach(goal: &Goal, unlimited: &Run) -> [String; 2] {
@@ -111,7 +116,7 @@ fn nothing_fits(goal: &Goal, searches: &[Search]) -> String {
 
 fn dangers(chosen: &Outcome, unlimited: &Run, present_policy: Option<&str>) -> Vec<String> {
     let (label, without_ttl) = (&chosen.spec.eviction.label, unlimited.keys - unlimited.keys_with_ttl);
-    let present = present_policy.filter(|present| protects(present) && !protects(label));
+    let present = present_policy.filter(|present| protects(present) && !protects(label) && without_ttl > 0);
     let dangers = [
         chosen
             .lost_data
@@ -149,6 +154,12 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
         ),
     };
     sentences.push(format!("This gives {}{range} over {}, {warmup}.", percent(ratio(chosen)), seconds(run.seconds)));
+    if is_reached && Score::of(&[run]).is_some_and(|score| score.low < goal.hit_ratio) {
+        sentences.push("With some seeds it falls just short of the target, so leave a margin.".into());
+    }
+    if run.recording.as_ref().is_some_and(|recording| recording.settled_hit_ratio.is_none()) {
+        sentences.push("The recording is too short to know the lasting hit ratio at this size. Record for longer before you rely on it.".into());
+    }
     if plan.ram_total > 0 {
         let price = plan.price.map_or(String::new(), |price| format!(", which costs {price:.2} at the given price"));
         let each =
@@ -204,7 +215,11 @@ fn comparisons(chosen: &Outcome, finalists: &Finalists, searches: &[Search]) -> 
                 0 => "no limit".into(),
                 now => format!("{}; the plan's limit is {}", bytes(now), against(limit * chosen.spec.shards(), now)),
             };
-            format!("The present {} gives {}{refusals}, with {room}.", run.policy, percent(ratio(present)))
+            format!(
+                "On the same server and load, the present {} gives {}{refusals}, with {room}.",
+                run.policy,
+                percent(ratio(present))
+            )
         }),
         saving(Role::Unprotected).map(|it| format!("If keys without a TTL may be evicted, {}.", needs(it))),
         match saving(Role::Plugin) {

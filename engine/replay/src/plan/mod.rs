@@ -108,7 +108,7 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     {
         bases = bases.iter().map(|base| safe_enough(&mut bench, base, goal, &mut results)).collect::<Result<_, _>>()?;
     }
-    let unlimited = bench.one(&contenders::with_policy(&bases[0], "noeviction")?, true, &mut results)?;
+    let unlimited = best_without_limit(&mut bench, &bases, &mut results)?;
     let ceiling = unlimited.result.hit_ratio.ok_or_else(|| {
         format!("{}: there are no reads after the warm-up, so there is no hit ratio to plan for", source.name)
     })?;
@@ -155,7 +155,19 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     Ok(results)
 }
 
-/// The server as it is now, whatever `--set` changes.
+/// Settings such as `ttl-jitter` move the hit ratio that any amount of memory can give.
+fn best_without_limit(bench: &mut Bench, bases: &[Spec], results: &mut Results) -> Result<Outcome, Error> {
+    let mut specs: Vec<Spec> = Vec::new();
+    for base in bases {
+        let mut spec = contenders::with_policy(base, "noeviction")?;
+        spec.settings.0.retain(|name, _| !name.starts_with(&format!("{}.", base.eviction.policy.manifest.name)));
+        specs.extend((!specs.iter().any(|known| finalists::is_same_but_for_limit(known, &spec))).then_some(spec));
+    }
+    let outcomes = bench.replay(&specs, true, results)?.into_iter().flatten().rev();
+    outcomes.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).ok_or_else(|| Error(results.failures.join("; ")))
+}
+
+/// The present limit, policy and redis.conf, on the server and under the load that the plan is for.
 fn present_spec(
     base: &Spec,
     policy: &str,

@@ -7,6 +7,7 @@ use evictlab_reports::{Plan, Results};
 use evictlab_workloads::Source;
 
 const MOST_SHARDS: u64 = 1000;
+const MOST_SHARDS_FOR_LOAD: u64 = 32;
 
 /// What a node needs however few keys it has.
 fn fixed_bytes(plan: &Plan) -> u64 {
@@ -28,6 +29,13 @@ pub(super) fn plan(
         let mut sweep = given.clone();
         sweep.settings.extend((shards > 1).then(|| ("shards".into(), vec![shards.to_string()])));
         let mut results = for_shards(source, &sweep, goal, progress)?;
+        // Shards share the CPU and the queue too, so a plan that fails those limits may fit with more.
+        let is_overloaded = results.planned.as_ref().is_some_and(|it| it.plan.ram_total == 0)
+            && goal.most_cpu.or(goal.most_p99_us).is_some();
+        if is_overloaded && shards < MOST_SHARDS_FOR_LOAD {
+            shards = (shards + shards / 3).max(shards + 1).max(3);
+            continue;
+        }
         let Some(planned) = results.planned.as_mut().filter(|it| it.plan.ram_total > node) else { return Ok(results) };
         let (needed, fixed) = (planned.plan.ram_total, fixed_bytes(&planned.plan));
         // Keys never split more evenly than this, so no smaller number is passed over. A cluster has at least three.

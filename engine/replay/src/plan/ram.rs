@@ -57,7 +57,7 @@ pub(super) fn items(outcome: &Outcome, copied: Option<u64>, goal: &Goal, facts: 
             match copied {
                 Some(copied) if copied == limit => "assumed: every page, since no fork could be modelled".into(),
                 Some(_) => "modelled: the most that one fork copies".into(),
-                None => "assumed: persistence is off, and no replica asks for a full sync".into(),
+                None => "assumed: no AOF, no replica, and no snapshots, which takes save \"\"".into(),
             },
         ),
     ];

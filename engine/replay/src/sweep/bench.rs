@@ -116,6 +116,7 @@ impl<'a> Bench<'a> {
 
         let conclude = |simulation: Simulation| {
             let (run, mut result) = simulation.finish(name, prefixes.as_ref())?;
+            result.warmup = self.sweep.warmup.to_string();
             if detailed {
                 result.timeline = run.tally.timeline();
             }

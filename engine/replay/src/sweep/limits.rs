@@ -90,6 +90,7 @@ pub(super) fn specs(
     choices: &Choices,
     group: &[Settings],
     overhead: Option<u64>,
+    mut too_small: impl FnMut(String) -> Result<(), Error>,
 ) -> Result<Vec<Spec>, Error> {
     let server_with = |profile: &'static Profile, settings: &Settings| {
         let mut spec = Spec { one_in: workload.scale.one_in, ..Spec::unlimited(profile, settings.clone()) };
@@ -143,8 +144,10 @@ pub(super) fn specs(
                             seed,
                             ..server.clone()
                         };
-                        check_room(&spec, size)?;
-                        specs.push(spec);
+                        match check_room(&spec, size) {
+                            Ok(()) => specs.push(spec),
+                            Err(problem) => too_small(problem)?,
+                        }
                     }
                 }
             }

@@ -62,6 +62,8 @@ pub struct Sweep {
     pub detailed: bool,
     /// Add a clairvoyant run at each limit, unless the sweep has one.
     pub with_references: bool,
+    /// A share of a small trace may be less than an empty server. Leave it out, instead of failing.
+    pub skips_small_limits: bool,
     pub scale: Scale,
     pub journal: Option<Arc<dyn Journal>>,
     /// The memory that the work may take, if not most of what is free.
@@ -142,7 +144,18 @@ impl<'a> Preparation<'a> {
         let has_shards = group.iter().any(|settings| settings.int("shards") > 1);
         let workload =
             Workload::as_stated(source, self.progress).scaled(scale).surveyed(&group[0], had_keys, has_shards)?;
-        let mut specs = limits::specs(&workload, &self.choices, group, self.overhead)?;
+        let too_small = |problem: String| match self.sweep.skips_small_limits {
+            true => {
+                results.note(format!(
+                    "{}: {}, so it is left out.",
+                    source.name,
+                    problem.split(';').next().unwrap_or_default()
+                ));
+                Ok(())
+            }
+            false => Err(Error(problem)),
+        };
+        let mut specs = limits::specs(&workload, &self.choices, group, self.overhead, too_small)?;
         machine::equip(&mut specs, &workload, self.sweep.calibration.as_ref(), &self.facts, results)?;
         let survey = around::survey(&workload, &specs, results)?;
         Ok((Bench::new(workload, survey, self.sweep, &self.facts)?, specs))

@@ -31,6 +31,17 @@ impl std::str::FromStr for Warmup {
     }
 }
 
+/// Nothing, if there is none.
+impl std::fmt::Display for Warmup {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match *self {
+            Self::Time(0) | Self::Share(0.0) => Ok(()),
+            Self::Time(time) => write!(f, "{}s", time as f64 / 1e6),
+            Self::Share(share) => write!(f, "{}%", (share * 1e10).round() / 1e8),
+        }
+    }
+}
+
 impl Warmup {
     pub(super) fn cutter(self, workload: &Workload) -> Result<Cutter, Error> {
         let (time, mut requests) = (if let Self::Time(time) = self { time } else { 0 }, 0);

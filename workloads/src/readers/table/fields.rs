@@ -24,8 +24,15 @@ fn trim_spaces(field: &[u8]) -> &[u8] {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn digits(field: &[u8]) -> Option<u64> {
+    // Sizes vary in length from row to row, so a loop over their digits would mispredict its end.
+    if let len @ 1..=4 = field.len() {
+        let digits =
+            [0, 1, 2, 3].map(|back| field[(len - 1).saturating_sub(back)].wrapping_sub(b'0') * u8::from(back < len));
+        let number = digits.iter().zip([1, 10, 100, 1000]).map(|(&digit, place)| u64::from(digit) * place).sum();
+        return (digits.into_iter().fold(0, u8::max) <= 9).then_some(number);
+    }
     if field.is_empty() || field.len() > 19 {
         return str::from_utf8(field).ok()?.parse().ok();
     }
