@@ -44,7 +44,7 @@ fn at_one_limit(rivals: &[&Setup], named: Option<&str>) -> Option<String> {
     };
     let gain = baseline(rivals, named).filter(|base| base.rank != Some(1)).map(|base| {
         let gain = mean(first) - mean(base);
-        format!(": {} above {}, or {:.0}% fewer misses", points(gain), base.label, 100.0 * gain / (1.0 - mean(base)))
+        format!(": {} above {}, or {:.1}% fewer misses", points(gain), base.label, 100.0 * gain / (1.0 - mean(base)))
     });
     Some(format!("{lead}{}.", gain.unwrap_or_default()))
 }
@@ -63,7 +63,16 @@ fn of_hit_ratios(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
             Some(it) => {
                 format!("{} has the best hit ratio, or ties for it, at every limit where the set-ups differ.", it.label)
             }
-            None => "No set-up is the best at every limit.".into(),
+            None => {
+                let wins = grouped(contests.iter().flat_map(|rivals| leaders(rivals)), |leader| &leader.label);
+                let most = wins.iter().rev().max_by_key(|wins| wins.len()).expect("a contest has a leader");
+                format!(
+                    "The best set-up depends on the limit: {} is first at {} of {}.",
+                    most[0].label,
+                    most.len(),
+                    contests.len()
+                )
+            }
         });
     let is_told =
         |index: usize| limits.len() <= MOST_LIMITS || [0, limits.len() / 2, limits.len() - 1].contains(&index);
@@ -94,7 +103,7 @@ fn trade(
             let equals: Vec<_> = known[1..].iter().filter(|it| it.0 == least.0).map(name).collect();
             let sentences = [
                 Some(format!("{best} {}: {}.", name(least), told(least))),
-                (!equals.is_empty()).then(|| format!("That is matched by {}.", names(&equals))),
+                (!equals.is_empty()).then(|| format!("In the first of those figures it ties with {}.", names(&equals))),
                 Some(format!("At the other end is {}: {}.", name(most), told(most))),
             ];
             sentences.into_iter().flatten().collect()

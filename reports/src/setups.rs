@@ -81,7 +81,7 @@ impl Run {
                 Choice::Server | Choice::Policy => names.insert(0, choice.value(self)),
                 Choice::Setting(name) if !self.settings.contains_key(name) => {}
                 Choice::Limit | Choice::Seed => {}
-                _ => settings.push(choice.named_value(self)),
+                _ => settings.push(format!("{}={}", choice.name(), choice.value(self))),
             }
         }
         match (names.join(" on "), settings.join(", ")) {

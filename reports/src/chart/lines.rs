@@ -14,7 +14,7 @@ pub(super) fn draw(canvas: &mut Canvas, series: &[Series], [x, y]: [&Axis; 2], t
     let ys: Vec<_> = points().map(|point| point.y).chain(ranges).chain(target).collect();
     let (across, up) = (x.ruler(&xs, (canvas.width / 110.0).round().max(3.0)), y.ruler(&ys, 6.0));
     let widest = up.ticks.iter().map(|(_, text)| text.chars().count()).max().unwrap_or(0);
-    let (left, right) = (14.0 + LETTER_WIDTH * widest as f64, canvas.width - 26.0);
+    let (left, right) = (18.0 + LETTER_WIDTH * widest as f64, canvas.width - 26.0);
     let (top, bottom) = (34.0, (canvas.width * 0.46).clamp(230.0, 330.0).round());
     let (to_x, to_y) =
         (|value| left + (right - left) * across.place(value), |value| bottom - (bottom - top) * up.place(value));

@@ -118,14 +118,14 @@ impl Application {
     pub(super) fn end_read(&mut self, job: Job, batch: &Batch) {
         let (request, survey) = (job.request, &self.survey);
         // A recording has no fill where its own server missed, though the row exists.
-        let is_absent = !request.has(flag::FILLS | flag::RESTORES)
-            && !(survey.is_recording && survey.sized[request.key as usize] != 0);
+        let exists = request.has(flag::FILLS | flag::RESTORES)
+            || (survey.is_recording && survey.sized[request.key as usize] != 0);
         // A cache that writes to the backend itself knows better than to overwrite a newer value.
         let defers = matches!(self.options.on_write, OnWrite::WriteThrough | OnWrite::WriteBack);
         match self.options.null_ttl {
             _ if defers && self.cache.held_version(request.key, self.now) > Some(job.version) => {}
             _ if self.would_fill(&request) => _ = self.store(job, false, batch),
-            Some(ttl) if is_absent => {
+            Some(ttl) if !exists => {
                 let null = Request {
                     size: 0,
                     argument: ttl,

@@ -38,9 +38,9 @@ fn name(outcome: &Outcome, searches: &[Search]) -> String {
     let differs =
         |(name, value): &(&String, &String)| searches.iter().any(|it| it.spec.settings.0.get(*name) != Some(value));
     let mut settings: Vec<_> =
-        spec.settings.0.iter().filter(differs).map(|(name, value)| format!("{name} {value}")).collect();
+        spec.settings.0.iter().filter(differs).map(|(name, value)| format!("{name}={value}")).collect();
     if searches.iter().any(|it| it.spec.expiry.label != spec.expiry.label) {
-        settings.push(format!("expiry {}", spec.expiry.label));
+        settings.push(format!("expiry={}", spec.expiry.label));
     }
     if settings.is_empty() {
         spec.eviction.label.clone()
