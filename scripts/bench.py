@@ -6,6 +6,7 @@ Times are CPU seconds, the best of several runs: the whole process for evictlab,
 """
 
 import argparse
+import csv
 import importlib
 import json
 import os
@@ -226,10 +227,13 @@ def billion(folder: Path) -> None:
     for tenths in (1, 10):
         pipe, requests = folder / f"{tenths}.csv", tenths * 100_000_000
         os.mkfifo(pipe)
-        shape = ["--requests", requests, "--keys", requests // 10, "--skew", 0.6, "--rate", 100_000]
+        shape = ["--requests", requests, "--keys", requests * 14 // 100, "--skew", 0.9, "--rate", 100_000]
         with process("sh", "-c", f'exec "$@" > {pipe}', "sh", BINARY, "generate", "zipf", "-", *shape):
-            seconds, peak = usage("compare", pipe, "--policy", "allkeys-lru", "--maxmemory", f"{tenths * 1000}mb")
-        print(f"{requests:,} requests: {seconds / requests * 1e9:.0f} ns each, {peak:,.0f} MiB at the peak", flush=True)
+            sweep = ["--policy", "allkeys-lru", "--maxmemory", f"{tenths * 1000}mb", "--out", folder / "result.csv"]
+            seconds, peak = usage("compare", pipe, *sweep)
+        (run,) = csv.DictReader((folder / "result.csv").read_text().splitlines())
+        keys = f"{int(run['misses_by_cause.never_stored']):,} keys, {int(run['keys']):,} of them held"
+        print(f"{requests:,} requests over {keys}: {seconds / requests * 1e9:.0f} ns each, {peak:,.0f} MiB", flush=True)
 
 
 PARTS: dict[str, Callable[[Path], None]] = {

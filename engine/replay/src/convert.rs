@@ -6,7 +6,7 @@ use crate::{Error, Progress};
 use evictlab_core::settings::Settings;
 use evictlab_reports::text::count;
 use evictlab_workloads::writers::{CsvWriter, NativeWriter, OracleWriter, keep_sized_reads, needs_key_size};
-use evictlab_workloads::{Batch, Facts, NextUses, Source, Summary, flag};
+use evictlab_workloads::{Batch, Facts, Format, NextUses, Source, Summary, flag};
 use std::io::{self, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,13 +71,17 @@ fn to_native(workload: &Workload, output: impl Write, anonymize: bool) -> Result
 
 fn to_csv(workload: &Workload, output: impl Write) -> Result<io::Result<Vec<String>>, Error> {
     let (mut with_db, mut with_key_size, mut preloads) = (false, false, false);
-    workload.each_batch("reading", true, |batch| {
+    let mut survey = |batch: &mut Batch| {
         for (index, request) in batch.requests.iter().enumerate().filter(|(_, request)| request.key != 0) {
             with_db |= request.db != 0;
             with_key_size |= needs_key_size(batch.name(index), request);
             preloads |= request.has(flag::PRELOAD);
         }
-    })?;
+    };
+    // Generators have none of these, so their rows can flow at once.
+    if workload.source.format != Format::Generated {
+        workload.each_batch("reading", true, &mut survey)?;
+    }
     let mut writer = CsvWriter::new(output, with_db, with_key_size);
     let summary = pour(workload, |batch| writer.write(batch))?;
     Ok(summary.map(|summary| {

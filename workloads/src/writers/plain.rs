@@ -1,12 +1,22 @@
 //! The plain CSV and oracleGeneral. Both hold less than a recording does, and count what they leave out.
 
 use crate::{Batch, Micros, Op, Request, SECOND, flag};
+use std::borrow::Cow;
 use std::io::{self, Write};
 
-/// `count` thousandths or millionths, without trailing zeros.
-fn decimal(count: u64, scale: u64) -> String {
-    let text = format!("{}.{:0width$}", count / scale, count % scale, width = scale.ilog10() as usize);
-    text.trim_end_matches('0').trim_end_matches('.').into()
+/// Writes `count` units of 10 to the minus `places` into `text`, without trailing zeros after the point.
+fn decimal(mut count: u64, mut places: usize, text: &mut [u8; 24]) -> &[u8] {
+    while places > 0 && count.is_multiple_of(10) {
+        (count, places) = (count / 10, places - 1);
+    }
+    let (mut start, point) = (text.len(), text.len() - places - 1);
+    // There is always a digit before the point.
+    while count > 0 || start + usize::from(places > 0) > point {
+        start -= 1;
+        (text[start], count) =
+            if start == point && places > 0 { (b'.', count) } else { (b'0' + (count % 10) as u8, count / 10) };
+    }
+    &text[start..]
 }
 
 pub struct CsvWriter<W: Write> {
@@ -51,17 +61,15 @@ impl<W: Write> CsvWriter<W> {
                     "the trace has no sizes, which the plain CSV needs; convert to the native format",
                 ));
             }
-            let ttl = if request.argument == 0 { String::new() } else { decimal(request.argument, 1000) };
-            let (time, key) = (decimal(request.time, SECOND), inert(batch.name(index)));
-            let [size, db, key_size] = [size, request.db.into(), request.key_len].map(|number| number.to_string());
+            let [time, ttl, bytes, db, key_size] = &mut [[0; 24]; 5];
             self.row([
-                time.as_bytes(),
+                decimal(request.time, 6, time),
                 op.as_bytes(),
-                &key,
-                size.as_bytes(),
-                ttl.as_bytes(),
-                db.as_bytes(),
-                key_size.as_bytes(),
+                &inert(batch.name(index)),
+                decimal(size.into(), 0, bytes),
+                if request.argument == 0 { b"" } else { decimal(request.argument, 3, ttl) },
+                decimal(request.db.into(), 0, db),
+                decimal(request.key_len.into(), 0, key_size),
             ])?;
         }
         self.rows.flush()
@@ -77,15 +85,15 @@ impl<W: Write> CsvWriter<W> {
 }
 
 /// A key that no spreadsheet runs, no terminal obeys and no reader trims. Distinct keys stay distinct.
-fn inert(name: &[u8]) -> Vec<u8> {
+fn inert(name: &[u8]) -> Cow<'_, [u8]> {
     let escaped = |(place, &byte): (usize, &u8)| {
         let at_edge = place == 0 || place + 1 == name.len();
         let active = byte.is_ascii_control() || (at_edge && byte == b' ') || (place == 0 && b"=+-@".contains(&byte));
         if active || byte == b'%' { format!("%{byte:02X}").into_bytes() } else { vec![byte] }
     };
     match name {
-        [] => b"%".to_vec(),
-        _ if name.iter().all(|byte| byte.is_ascii_alphanumeric() || b":_./".contains(byte)) => name.to_vec(),
+        [] => b"%".into(),
+        _ if name.iter().all(|byte| byte.is_ascii_alphanumeric() || b":_./".contains(byte)) => name.into(),
         _ => name.iter().enumerate().flat_map(escaped).collect(),
     }
 }
@@ -130,4 +138,16 @@ impl<W: Write> OracleWriter<W> {
 
 fn seconds(time: Micros) -> u32 {
     (time / SECOND).min(u32::MAX.into()) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn decimals_have_no_more_digits_than_they_need() {
+        for (count, places, text) in
+            [(0, 0, "0"), (0, 6, "0"), (120, 0, "120"), (100, 6, "0.0001"), (20_500, 3, "20.5"), (7000, 3, "7")]
+        {
+            assert_eq!(super::decimal(count, places, &mut [0; 24]), text.as_bytes());
+        }
+    }
 }
