@@ -13,6 +13,12 @@ const UNLINKED: Link = Link(u32::MAX - 1);
 /// Valkey's random key is one of at least this many, from buckets that are each drawn afresh.
 const GROUPED_RANDOM_SAMPLE: u32 = 7;
 const WINDOW: u32 = 16;
+/// Old buckets moved with each new key while a table grows, which ends the move well before the next growth.
+const MOVES_PER_KEY: usize = 4;
+/// Wasm never gives memory back, so each copy that a growing array leaves behind stays resident, while room that is
+/// not touched costs nothing. Past the first of these, room is taken at once for a cache full of small keys.
+const RESERVED_SLOTS: [u32; 2] = [1 << 16, 1 << 21];
+const SMALL_KEY_BYTES: u64 = 128;
 
 #[derive(Clone)]
 struct Node<T> {
@@ -36,6 +42,10 @@ struct Table {
     buckets: Buckets,
     mask: u32,
     count: u32,
+    /// The chains from before the table grew. Moving them all at once would stall a live server, so each moves
+    /// when it is first needed, which gives the same order.
+    unmoved: Vec<Link>,
+    next_to_move: usize,
 }
 
 impl Table {
@@ -43,11 +53,49 @@ impl Table {
         let size = 1usize << bits;
         let buckets =
             if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(vec![Link::NONE; size]) };
-        Self { buckets, mask: size as u32 - 1, count: 0 }
+        Self { buckets, mask: size as u32 - 1, count: 0, unmoved: Vec::new(), next_to_move: 0 }
+    }
+
+    /// Moves the old chains that belong in `count` buckets from `index` on.
+    #[inline]
+    fn settle<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, index: usize, count: usize) {
+        if !self.unmoved.is_empty() {
+            self.move_chains(nodes, index, count);
+            self.move_chains(nodes, self.next_to_move, MOVES_PER_KEY);
+            self.next_to_move += MOVES_PER_KEY;
+            if self.next_to_move >= self.unmoved.len() {
+                self.unmoved = Vec::new();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn move_chains<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, first: usize, count: usize) {
+        let Buckets::Chained(heads) = &mut self.buckets else { return };
+        for offset in 0..count {
+            let old_index = first.wrapping_add(offset) & (self.unmoved.len() - 1);
+            let mut link = std::mem::take(&mut self.unmoved[old_index]);
+            while let Some(slot) = link.get() {
+                let node = &mut nodes[slot];
+                let head = std::mem::replace(&mut heads[(node.hash as u32 & self.mask) as usize], link);
+                link = std::mem::replace(&mut node.next, head);
+            }
+        }
+    }
+
+    /// The keys that a bucket will get from a chain that has not moved yet.
+    #[inline(never)]
+    fn awaited<T>(&self, nodes: &SlotMap<Node<T>>, index: usize) -> Vec<Slot> {
+        let first = self.unmoved[index & (self.unmoved.len() - 1)].get();
+        let chain = std::iter::successors(first, |&slot| nodes[slot].next.get());
+        let mut slots: Vec<_> = chain.filter(|&slot| (nodes[slot].hash as u32 & self.mask) as usize == index).collect();
+        slots.reverse();
+        slots
     }
 
     #[inline]
     fn link<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, slot: Slot) {
+        self.settle(nodes, nodes[slot].hash as usize, 1);
         let node = &mut nodes[slot];
         let index = (node.hash as u32 & self.mask) as usize;
         self.count += 1;
@@ -62,6 +110,7 @@ impl Table {
 
     #[inline]
     fn unlink<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, slot: Slot) {
+        self.settle(nodes, nodes[slot].hash as usize, 1);
         let next = std::mem::replace(&mut nodes[slot].next, UNLINKED);
         let index = (nodes[slot].hash as u32 & self.mask) as usize;
         self.count -= 1;
@@ -84,6 +133,9 @@ impl Table {
         match &self.buckets {
             Buckets::Grouped(groups) => groups.each(index, visit),
             Buckets::Chained(heads) => {
+                if !self.unmoved.is_empty() {
+                    self.awaited(nodes, index).into_iter().for_each(&mut visit);
+                }
                 let mut link = heads[index];
                 while let Some(slot) = link.get() {
                     visit(slot);
@@ -142,6 +194,7 @@ pub struct Sampler<T> {
     rng: Rng,
     /// Where the next two samples begin.
     starts: [u32; 2],
+    expected_slots: usize,
 }
 
 impl<T: Clone + Default> Sampler<T> {
@@ -154,11 +207,19 @@ impl<T: Clone + Default> Sampler<T> {
             salt: rng.bits(),
             starts: [0; 2].map(|_| rng.bits() as u32),
             rng,
+            expected_slots: match setup.capacity {
+                abi::NEVER => 0,
+                _ if setup.counts_keys != 0 => 0,
+                bytes => (bytes / SMALL_KEY_BYTES).min(RESERVED_SLOTS[1].into()) as usize,
+            },
         }
     }
 
     #[inline]
     pub fn insert(&mut self, key: &Key, data: T) {
+        if cfg!(target_family = "wasm") && key.slot.0 >= RESERVED_SLOTS[0] && self.expected_slots > 0 {
+            self.nodes.reserve(std::mem::take(&mut self.expected_slots));
+        }
         self.nodes[key.slot] = Node { hash: mix(key.fingerprint ^ self.salt), next: UNLINKED, data };
         self.update(key);
     }
@@ -185,7 +246,14 @@ impl<T: Clone + Default> Sampler<T> {
     pub fn resize(&mut self, db: u16, bits: u32) {
         self.reach(db);
         let table = &mut self.tables[usize::from(db)];
-        let old = std::mem::replace(table, Table::new(self.style == abi::TABLE_GROUPED, bits));
+        let mut old = std::mem::replace(table, Table::new(self.style == abi::TABLE_GROUPED, bits));
+        let unmoved = old.unmoved.len();
+        old.move_chains(&mut self.nodes, 0, unmoved);
+        if let (Buckets::Chained(heads), true) = (&mut old.buckets, table.mask > old.mask) {
+            (table.unmoved, table.count) = (std::mem::take(heads), old.count);
+            return;
+        }
+        old.unmoved = Vec::new();
         let mut slots = Vec::new();
         for index in 0..=old.mask {
             old.each(&self.nodes, index, |slot| slots.push(slot));
@@ -214,21 +282,23 @@ impl<T: Clone + Default> Sampler<T> {
     pub fn sample(&mut self, db: usize, count: u32, found: &mut Vec<Slot>) {
         let mut index = self.next_start(db);
         let Self { nodes, tables, rng, .. } = self;
-        let table = &tables[db];
+        let table = &mut tables[db];
         let mut sample = Reservoir { found, wanted: count.min(table.count), seen: 0 };
         sample.found.clear();
-        let Buckets::Chained(heads) = &table.buckets else {
+        if let Buckets::Grouped(_) = table.buckets {
             while sample.seen < sample.wanted {
                 table.each(nodes, index, |slot| sample.offer(slot, rng));
                 index = table.scan_next(index);
             }
             return;
-        };
+        }
         // Redis walks upwards for at most ten buckets a key, and starts elsewhere after too many empty ones.
         // Here a bit mask of the next buckets replaces a branch on each.
         let (mut steps_left, too_many) = (10 * sample.wanted, (sample.wanted + 1).max(5));
         let mut empty_run = 0;
         while steps_left > 0 {
+            table.settle(nodes, index as usize, WINDOW as usize);
+            let Buckets::Chained(heads) = &table.buckets else { return };
             let (mut occupied, window, mut passed) = (occupied_from(heads, index), WINDOW.min(steps_left), 0);
             loop {
                 let next = occupied.trailing_zeros().min(window);

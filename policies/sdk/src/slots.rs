@@ -3,6 +3,10 @@
 use crate::Slot;
 use std::ops::{Index, IndexMut};
 
+/// Wasm copies an array to grow it, while a live server waits. So one that enters this range gets room for all of it,
+/// which costs nothing until it is touched.
+const LEAP: std::ops::Range<usize> = 1 << 18..1 << 22;
+
 /// A value for every slot, starting as the default. A slot's next owner finds what the last one left.
 #[derive(Clone, Default)]
 pub struct SlotMap<T> {
@@ -17,9 +21,16 @@ impl<T: Clone> SlotMap<T> {
         crate::prefetch(self.values.as_ptr().wrapping_add(self.values.len().min(slot.0 as usize)));
     }
 
+    pub(crate) fn reserve(&mut self, slots: usize) {
+        self.values.reserve_exact(slots.saturating_sub(self.values.len()));
+    }
+
     #[cold]
     #[inline(never)]
     fn grow_to(&mut self, index: usize) -> &mut T {
+        if cfg!(target_family = "wasm") && LEAP.contains(&index) && index >= self.values.capacity() {
+            self.reserve(LEAP.end);
+        }
         self.values.resize((index | 255) + 1, self.blank.clone());
         &mut self.values[index]
     }
