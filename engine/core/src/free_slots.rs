@@ -9,9 +9,12 @@ use crate::Slot;
 const WORD: usize = u64::BITS as usize;
 /// A lap starts again only if one slot in this many is free.
 const SLACK: usize = 4;
+const TIGHT_SLACK: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct FreeSlots {
+    /// Trades some of that order for memory, as a live server must.
+    pub tight: bool,
     /// A bit for each free slot, but for those in `claimed`.
     words: Vec<u64>,
     /// The slots being handed out, which came from the word before `next_word`.
@@ -45,10 +48,11 @@ impl FreeSlots {
         while self.claimed == 0 {
             if self.next_word == self.words.len() {
                 let free: usize = self.words.iter().map(|word| word.count_ones() as usize).sum();
-                if free * SLACK > self.bound() {
+                let slack = if self.tight { TIGHT_SLACK } else { SLACK };
+                if free * slack > self.bound() {
                     self.next_word = 0;
                 } else {
-                    self.words.resize(self.words.len() + self.words.len() / 16 + 1, u64::MAX);
+                    self.words.resize(self.words.len() + self.words.len() / (4 * slack) + 1, u64::MAX);
                 }
             }
             self.claimed = std::mem::take(&mut self.words[self.next_word]);

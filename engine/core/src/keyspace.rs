@@ -33,6 +33,11 @@ enum Form {
     Collection,
 }
 
+const FORMS: [Form; 5] = [Form::Text, Form::Integer, Form::SmallInteger, Form::Buffer, Form::Collection];
+const FORM_BITS: u8 = 3;
+/// Stands for this length and any above it.
+const LONG_NAME: u32 = (u8::MAX >> FORM_BITS) as u32;
+
 /// What a hit needs, in half a cache line.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
@@ -44,7 +49,8 @@ pub(crate) struct Entry {
     pub len: u32,
     pub db: u16,
     pub state: State,
-    form: Form,
+    /// The name's length, and below it the form.
+    shape: u8,
 }
 
 impl Entry {
@@ -57,13 +63,22 @@ impl Entry {
             Value::Collection { len, .. } => (len, Form::Collection),
         };
         let bytes = layout.key_bytes(name.len, value, deadline != NEVER);
-        Self { fingerprint: name.fingerprint, deadline, bytes, len, db: name.db, state: State::Ordered, form }
+        let shape = (name.len.min(LONG_NAME) as u8) << FORM_BITS | form as u8;
+        Self { fingerprint: name.fingerprint, deadline, bytes, len, db: name.db, state: State::Ordered, shape }
     }
 
     /// A string in the ideal cache, without a name or a TTL.
     #[inline]
     pub fn bare(fingerprint: u64, len: u32) -> Self {
-        Self { fingerprint, deadline: NEVER, bytes: len.into(), len, db: 0, state: State::Free, form: Form::Text }
+        Self {
+            fingerprint,
+            deadline: NEVER,
+            bytes: len.into(),
+            len,
+            db: 0,
+            state: State::Free,
+            shape: Form::Text as u8,
+        }
     }
 
     #[inline]
@@ -79,7 +94,8 @@ pub(crate) struct Keyspace {
     entries: Vec<Entry>,
     /// Apart from the entries, because every lookup reads them and a short array stays in the cache.
     owners: Vec<u32>,
-    name_lens: Vec<u32>,
+    /// By slot, as far as the last name that is too long for its entry.
+    long_name_lens: Vec<u32>,
     free: FreeSlots,
 }
 
@@ -90,7 +106,10 @@ impl Keyspace {
         let slot = self.free.take().unwrap_or_else(|| self.find_slot());
         self.entries[slot.0 as usize] = Entry { state: State::Free, ..entry };
         self.owners[slot.0 as usize] = name.owner;
-        self.name_lens[slot.0 as usize] = name.len;
+        if name.len >= LONG_NAME {
+            self.long_name_lens.resize(self.entries.len(), 0);
+            self.long_name_lens[slot.0 as usize] = name.len;
+        }
         slot
     }
 
@@ -102,13 +121,33 @@ impl Keyspace {
         }
         self.entries.resize(self.free.bound(), Entry::bare(0, 0));
         self.owners.resize(self.free.bound(), NO_OWNER);
-        self.name_lens.resize(self.free.bound(), 0);
+
         self.free.take().expect("the free slots were just refilled")
     }
 
     #[inline]
     pub fn owner(&self, slot: Slot) -> u32 {
         self.owners[slot.0 as usize]
+    }
+
+    #[inline]
+    pub fn set_owner(&mut self, slot: Slot, owner: u32) {
+        self.owners[slot.0 as usize] = owner;
+    }
+
+    /// One more than the highest slot so far.
+    pub fn bound(&self) -> u32 {
+        self.entries.len() as u32
+    }
+
+    pub fn keep_tight(&mut self) {
+        self.free.tight = true;
+    }
+
+    pub fn clear(&mut self) {
+        let tight = self.free.tight;
+        *self = Self::default();
+        self.free.tight = tight;
     }
 
     #[inline]
@@ -121,6 +160,14 @@ impl Keyspace {
     pub fn addresses(&self, slot: Slot) -> [*const u8; 2] {
         let index = (slot.0 as usize).min(self.owners.len());
         [self.owners.as_ptr().wrapping_add(index).cast(), self.entries.as_ptr().wrapping_add(index).cast()]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        self.addresses(slot).into_iter().for_each(prefetch);
+        if let Some(len) = self.long_name_lens.get(slot.0 as usize) {
+            prefetch(std::ptr::from_ref(len));
+        }
     }
 
     #[inline]
@@ -139,15 +186,19 @@ impl Keyspace {
 
     #[inline]
     pub fn name(&self, slot: Slot) -> Name {
-        let Entry { fingerprint, db, .. } = self[slot];
-        Name { owner: self.owner(slot), fingerprint, len: self.name_lens[slot.0 as usize], db }
+        let Entry { fingerprint, db, shape, .. } = self[slot];
+        let len = match u32::from(shape >> FORM_BITS) {
+            LONG_NAME => self.long_name_lens[slot.0 as usize],
+            short => short,
+        };
+        Name { owner: self.owner(slot), fingerprint, len, db }
     }
 
     #[inline]
     pub fn value(&self, slot: Slot, layout: &Layout) -> Value {
         let entry @ &Entry { len, .. } = &self[slot];
         let body = || entry.bytes - layout.key_part(self.name(slot).len, entry.has_ttl());
-        match entry.form {
+        match FORMS[usize::from(entry.shape % (1 << FORM_BITS))] {
             Form::Text => Value::Text { len },
             Form::Integer => Value::Integer { len, small: false },
             Form::SmallInteger => Value::Integer { len, small: true },

@@ -170,23 +170,40 @@ impl Body {
         }
     }
 
+    /// As `OBJECT ENCODING` names it.
+    pub fn encoding_name(&self, layout: &Layout) -> &'static str {
+        match (self.kind, self.encoding) {
+            (CollectionKind::List, _) if self.count > self.list_node_entries(layout) => "quicklist",
+            (_, Encoding::Integers) => "intset",
+            (_, Encoding::Listpack) => "listpack",
+            (CollectionKind::SortedSet, Encoding::Table) => "skiplist",
+            (_, Encoding::Table) => "hashtable",
+        }
+    }
+
     /// Takes every element to be of the mean size.
     fn list_bytes(&self, layout: &Layout) -> u64 {
         let count = self.count.max(1);
         let entry = self.listpack_bytes as f64 / count as f64;
         let listpack = |entries: u64| layout.round(LISTPACK_FRAME + (entry * entries as f64).round() as u64);
+        let per_node = self.list_node_entries(layout);
+        if count <= per_node && layout.family != Family::Redis7 {
+            return listpack(count);
+        }
+        let node = |entries| if entries == 0 { 0 } else { layout.round(LIST_NODE) + listpack(entries) };
+        layout.round(LIST_NODE) + count / per_node * node(per_node) + node(count % per_node)
+    }
+
+    fn list_node_entries(&self, layout: &Layout) -> u64 {
+        let count = self.count.max(1);
+        let entry = self.listpack_bytes as f64 / count as f64;
         let (node_bytes, node_entries) = match layout.encodings.list_node {
             size @ ..0 => (2048 << size.unsigned_abs().min(5), u64::MAX),
             entries => (8192, entries.max(1) as u64),
         };
         // A node takes an element while its bytes, the element's and 8 more are within the limit.
         let room = (node_bytes - LISTPACK_FRAME - 8) as f64 - (self.plain_bytes / count) as f64;
-        let per_node = ((room / entry).floor() + 1.0).clamp(1.0, node_entries as f64) as u64;
-        if count <= per_node && layout.family != Family::Redis7 {
-            return listpack(count);
-        }
-        let node = |entries| if entries == 0 { 0 } else { layout.round(LIST_NODE) + listpack(entries) };
-        layout.round(LIST_NODE) + count / per_node * node(per_node) + node(count % per_node)
+        ((room / entry).floor() + 1.0).clamp(1.0, node_entries as f64) as u64
     }
 
     /// An element's own bytes, its bytes in a listpack, and its allocations in a table.

@@ -35,10 +35,10 @@ pub struct Rules {
     pub fsync: Option<Fsync>,
     /// Set if values are compressed: the share of their bytes that is left.
     pub compression: Option<f64>,
-    checksum: bool,
-    stops_writes: bool,
-    syncs_under_child: bool,
-    preamble: bool,
+    pub checksum: bool,
+    pub stops_writes: bool,
+    pub syncs_under_child: bool,
+    pub preamble: bool,
     rewrite_growth: u64,
     rewrite_min_size: u64,
     disk_fails_after: Micros,
@@ -69,6 +69,21 @@ impl Rules {
 
     pub fn is_on(&self) -> bool {
         self.fsync.is_some() || !self.save_points.is_empty()
+    }
+
+    /// When a save point is met, given the changes since the last save. Its time, and that at which a failed one
+    /// began, are in whole seconds.
+    pub fn next_save(&self, dirty: u64, last_save: u64, failed_save_began: Option<u64>) -> Micros {
+        let met = self.save_points.iter().filter(|&&(_, changes)| dirty >= changes);
+        let due = met.map(|(seconds, _)| last_save + seconds + 1).min();
+        let retry = failed_save_began.map_or(0, |began| began + RETRY_SECONDS + 1);
+        due.map_or(NEVER, |second| second.max(retry).saturating_mul(SECOND))
+    }
+
+    /// Whether an AOF of `size` bytes, which had `base` after its last rewrite, is due for another.
+    pub fn needs_rewrite(&self, size: u64, base: u64) -> bool {
+        let grown = self.rewrite_growth > 0 && size * 100 / base.max(1) >= 100 + self.rewrite_growth;
+        self.fsync.is_some() && size > self.rewrite_min_size && grown
     }
 }
 
@@ -265,16 +280,11 @@ impl Persistence {
     }
 
     fn next_save(&self) -> Micros {
-        let met = self.rules.save_points.iter().filter(|&&(_, changes)| self.dirty >= changes);
-        let due = met.map(|(seconds, _)| self.last_save + seconds + 1).min();
-        let retry = self.failed_save_began.map_or(0, |began| began + RETRY_SECONDS + 1);
-        due.map_or(NEVER, |second| second.max(retry).saturating_mul(SECOND))
+        self.rules.next_save(self.dirty, self.last_save, self.failed_save_began)
     }
 
     fn needs_rewrite(&self) -> bool {
-        let Rules { fsync, rewrite_growth, rewrite_min_size, .. } = self.rules;
-        let grown = rewrite_growth > 0 && self.aof_size * 100 / self.aof_base.max(1) >= 100 + rewrite_growth;
-        fsync.is_some() && !self.aof_failed && self.aof_size > rewrite_min_size && grown
+        !self.aof_failed && self.rules.needs_rewrite(self.aof_size, self.aof_base)
     }
 
     /// No tick has anything to do here before this, unless a command comes first.

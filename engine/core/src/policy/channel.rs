@@ -45,6 +45,9 @@ pub(crate) struct Channel {
     /// Bit `1 << kind` for each kind of event to send. 0 after a failure.
     pub wanted: u32,
     pub quota_events: u32,
+    /// The policy has heard of the keys in slots below this. That is all of them, unless it started late.
+    pub known_slots: u32,
+    pub fixed_bytes: u64,
     pub key_bytes: u64,
     pub ghost_bytes: u64,
     pub handles_scope: bool,
@@ -71,6 +74,8 @@ impl Channel {
             count: 0,
             sent: 0,
             wanted: if manifest.passive { 0 } else { !manifest.ignores },
+            known_slots: u32::MAX,
+            fixed_bytes: manifest.fixed_bytes.into(),
             key_bytes: manifest.key_bytes.into(),
             ghost_bytes: manifest.ghost_bytes.into(),
             handles_scope: manifest.handles_scope,
@@ -83,6 +88,11 @@ impl Channel {
     #[inline]
     pub fn wants(&self, kind: u8) -> bool {
         self.wanted & 1 << kind != 0
+    }
+
+    #[inline]
+    pub fn knows(&self, slot: Slot) -> bool {
+        slot.0 < self.known_slots
     }
 
     #[inline]

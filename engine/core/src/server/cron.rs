@@ -12,7 +12,7 @@ pub(super) struct Cron {
     started: bool,
     pub last_tick: Micros,
     /// The next tick or fast cycle.
-    next_work: Micros,
+    pub next_work: Micros,
     /// When a fast cycle may next run, if the last cycle ran out of time.
     next_fast_cycle: Option<Micros>,
     /// The expiry policy has nothing to do before this.

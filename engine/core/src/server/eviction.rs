@@ -93,10 +93,17 @@ impl<I: Index> Server<I> {
 
     #[inline(never)]
     fn evict_over_quota(&mut self) {
-        self.tell_capacity();
-        while let Some(slot) = self.ask(abi::FOR_QUOTA) {
-            self.take(slot);
+        match &mut self.quota_due {
+            Some(due) => *due = true,
+            None => _ = self.evict_for_quota(u64::MAX),
         }
+    }
+
+    /// Returns whether the policy is content after at most `victims`.
+    #[inline]
+    pub(super) fn evict_for_quota(&mut self, victims: u64) -> bool {
+        self.tell_capacity();
+        (0..victims).any(|_| self.ask(abi::FOR_QUOTA).map(|slot| self.take(slot)).is_none())
     }
 
     #[inline]

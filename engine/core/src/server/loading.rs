@@ -77,7 +77,7 @@ impl<I: Index> Server<I> {
         }
     }
 
-    fn introduce(&mut self, slot: Slot, history: History) {
+    pub(super) fn introduce(&mut self, slot: Slot, history: History) {
         let (flag, detail) = match history {
             History { idle_seconds: Some(idle), .. } => (abi::HAS_IDLE, idle),
             History { counter: Some(counter), .. } => (abi::HAS_COUNTER, counter.into()),

@@ -4,6 +4,7 @@
 mod accounting;
 mod cron;
 mod eviction;
+mod live;
 mod loading;
 mod tables;
 mod textbook;
@@ -29,6 +30,11 @@ pub trait Index {
     fn stored(&mut self, owner: u32, slot: Slot);
     /// `cause` is one of the ABI's.
     fn removed(&mut self, owner: u32, cause: u32);
+    /// What the server calls, for an index that needs the slot too.
+    #[inline(always)]
+    fn removed_from(&mut self, _slot: Slot, owner: u32, cause: u32) {
+        self.removed(owner, cause);
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,6 +69,8 @@ pub struct Server<I> {
     /// The eviction policy can be trusted to pick among starting keys: it reads their history, or their future.
     picks_starting_keys: bool,
     ideal: bool,
+    /// Set in a live server, whose commands must not lose keys halfway: whether a quota may have been passed.
+    quota_due: Option<bool>,
     counts_keys: bool,
     /// In bytes or, if `counts_keys`, in keys.
     limit: u64,
@@ -120,6 +128,7 @@ impl<I: Index> Server<I> {
             volatile: eviction.volatile,
             picks_starting_keys: eviction.manifest.handles_scope || eviction.manifest.reads_future,
             ideal,
+            quota_due: None,
             counts_keys,
             limit,
             told_capacity: capacity,
@@ -330,7 +339,7 @@ impl<I: Index> Server<I> {
 
     #[inline(always)]
     fn tell_evictor(&mut self, kind: u8, slot: Slot, detail: u32) {
-        if self.evictor.wants(kind) {
+        if self.evictor.wants(kind) && self.evictor.knows(slot) {
             self.evictor.push(Event { detail, ..self.event(kind, slot) });
         }
     }

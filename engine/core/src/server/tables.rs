@@ -2,6 +2,7 @@
 
 use super::{Index, Server};
 use crate::memory::Table;
+use crate::policy::Kind;
 use evictlab_sdk::abi::{self, Event};
 
 pub(super) const KEYS: usize = 0;
@@ -79,6 +80,20 @@ impl<I: Index> Server<I> {
         }
     }
 
+    /// Tells a policy that has just started how large the tables are.
+    pub(super) fn announce_tables(&mut self, to: Kind) {
+        let which = if to == Kind::Eviction { self.sampled_table() } else { TTLS };
+        for db in self.databases_used.clone() {
+            let detail = self.databases[usize::from(db)].tables[which].bits();
+            let event = Event { db, detail, ..self.notice(abi::RESIZE) };
+            if to == Kind::Eviction { self.evictor.send(event) } else { self.expirer.send(event) }
+        }
+    }
+
+    fn sampled_table(&self) -> usize {
+        if self.volatile && self.evictor.handles_scope { TTLS } else { KEYS }
+    }
+
     fn every_table(&self) -> impl Iterator<Item = (u16, usize)> + use<I> {
         self.databases_used.clone().into_iter().flat_map(|db| [(db, KEYS), (db, TTLS)])
     }
@@ -121,7 +136,7 @@ impl<I: Index> Server<I> {
         if which == TTLS {
             self.expirer.send(event);
         }
-        if which == if self.volatile && self.evictor.handles_scope { TTLS } else { KEYS } {
+        if which == self.sampled_table() {
             self.evictor.send(event);
         }
     }

@@ -109,7 +109,7 @@ impl<I: Index> Server<I> {
         }
         if everything {
             (self.evictor.wanted, self.expirer.wanted) = listeners;
-            self.keyspace = Default::default();
+            self.keyspace.clear();
             self.evictor.send(self.notice(abi::CLEAR));
             self.expirer.send(self.notice(abi::CLEAR));
             self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
@@ -148,7 +148,7 @@ impl<I: Index> Server<I> {
         self.key_bytes -= entry.bytes;
         self.used -= entry.bytes + self.evictor.key_bytes;
         self.remove_from_table(entry.db, KEYS);
-        self.index.removed(self.keyspace.owner(slot), cause);
+        self.index.removed_from(slot, self.keyspace.owner(slot), cause);
         self.keyspace.release(slot);
     }
 
@@ -173,7 +173,10 @@ impl<I: Index> Server<I> {
     }
 
     #[inline]
-    fn tell_expirer(&mut self, kind: u8, slot: Slot, detail: u32) {
+    pub(super) fn tell_expirer(&mut self, kind: u8, slot: Slot, detail: u32) {
+        if !self.expirer.knows(slot) {
+            return;
+        }
         let event = Event { detail, flags: abi::IN_SCOPE, ..self.event(kind, slot) };
         self.cron.rouse();
         self.expirer.send(event);
