@@ -49,7 +49,7 @@ impl Word {
 
 /// The number, if Redis would store the text as one: no sign but `-`, no leading zero, 64 bits.
 #[inline]
-pub(crate) fn canonical_integer(text: &[u8]) -> Option<i64> {
+pub fn canonical_integer(text: &[u8]) -> Option<i64> {
     match text {
         [b'0'] => Some(0),
         [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if text.len() <= 20 => str::from_utf8(text).ok()?.parse().ok(),

@@ -19,11 +19,12 @@ pub mod refills;
 mod request;
 pub mod resp;
 mod source;
+pub mod wire;
 mod words;
 pub mod writers;
 
 pub use batch::{Batch, Sink, Summary};
-pub use edit::{Action, Edit, Kind, Word};
+pub use edit::{Action, Edit, Kind, Word, canonical_integer};
 pub use error::Error;
 pub use facts::{Facts, Observed};
 pub use format::Format;

@@ -2,7 +2,7 @@
 //!
 //! Memory follows the bytes that arrive, never a length that they claim.
 
-pub use crate::words::Words;
+pub use crate::words::{Words, write_quoted};
 use std::io::{self, BufRead, ErrorKind, Read};
 
 const MAX_HEADER: u64 = 64 << 10;
@@ -60,13 +60,28 @@ pub fn read_command(input: &mut impl BufRead, line: &mut Vec<u8>, words: &mut Wo
     Ok(())
 }
 
-pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
-    output.extend(format!("*{}\r\n", words.len()).bytes());
-    for word in words.iter().map(AsRef::as_ref) {
-        output.extend(format!("${}\r\n", word.len()).bytes());
-        output.extend_from_slice(word);
-        output.extend(b"\r\n");
+/// A line such as `*3` or `:-1`.
+#[inline]
+pub fn write_header(output: &mut Vec<u8>, kind: u8, number: i64) {
+    if (0..10).contains(&number) {
+        return output.extend_from_slice(&[kind, b'0' + number as u8, b'\r', b'\n']);
     }
+    output.push(kind);
+    output.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    output.extend_from_slice(b"\r\n");
+}
+
+#[inline]
+pub fn write_bulk(output: &mut Vec<u8>, bytes: &[u8]) {
+    output.reserve(bytes.len() + 16);
+    write_header(output, b'$', bytes.len() as i64);
+    output.extend_from_slice(bytes);
+    output.extend_from_slice(b"\r\n");
+}
+
+pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
+    write_header(output, b'*', words.len() as i64);
+    words.iter().for_each(|word| write_bulk(output, word.as_ref()));
 }
 
 /// A RESP2 or RESP3 reply. Maps and sets are flat lists, and other scalars are text.

@@ -87,6 +87,20 @@ pub(crate) fn unescape<'a>(mut rest: &'a [u8], word: &mut Vec<u8>) -> Option<&'a
     }
 }
 
+/// Appends `word` in double quotes, as MONITOR shows it and `split` reads it.
+pub fn write_quoted(output: &mut Vec<u8>, word: &[u8]) {
+    output.push(b'"');
+    for &byte in word {
+        match byte {
+            7 => output.extend(b"\\a"),
+            8 => output.extend(b"\\b"),
+            b'\'' => output.push(byte),
+            _ => output.extend(byte.escape_ascii()),
+        }
+    }
+    output.push(b'"');
+}
+
 fn single_quoted<'a>(mut rest: &'a [u8], word: &mut Vec<u8>) -> Option<&'a [u8]> {
     loop {
         rest = match rest {

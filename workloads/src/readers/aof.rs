@@ -1,7 +1,7 @@
 //! What Redis persists: an RDB file, an AOF, one after the other in a file, or a manifest of such files.
 
 use super::Reader;
-use super::rdb::{Bytes, Rdb};
+use super::rdb::{Bytes, Rdb, is_snapshot};
 use crate::commands::Commands;
 use crate::format::is_manifest;
 use crate::input::{Input, Stream};
@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, ErrorKind};
 use std::path::{Path, PathBuf};
 
-pub(crate) fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
+pub fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
     let paths = folder.read_dir()?.filter_map(|entry| Some(entry.ok()?.path()));
     let mut manifests: Vec<_> = paths.filter(|path| path.extension().is_some_and(|it| it == "manifest")).collect();
     match manifests.len() {
@@ -21,9 +21,17 @@ pub(crate) fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-/// The files to load, each with whether it is the base.
-fn read_manifest(text: &[u8], folder: &Path) -> Result<VecDeque<(PathBuf, bool)>, Error> {
-    let (mut files, mut words) = (VecDeque::new(), Words::default());
+/// A file that a manifest lists.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    pub name: String,
+    pub sequence: u64,
+    pub is_base: bool,
+}
+
+/// The files to load, in order.
+pub fn parse_manifest(text: &[u8]) -> Result<Vec<Part>, Error> {
+    let (mut parts, mut words) = (Vec::new(), Words::default());
     for (line, number) in text.split(|&byte| byte == b'\n').zip(1..) {
         if line.starts_with(b"#") || line.trim_ascii().is_empty() {
             continue;
@@ -33,9 +41,10 @@ fn read_manifest(text: &[u8], folder: &Path) -> Result<VecDeque<(PathBuf, bool)>
             (0..words.len()).step_by(2).find(|&at| words.get(at) == Some(name)).and_then(|at| words.get(at + 1))
         };
         let name = value(b"file").map(String::from_utf8_lossy).filter(|name| complete && !name.contains(['/', '\\']));
+        let sequence = value(b"seq").and_then(crate::canonical_integer).map_or(0, i64::unsigned_abs);
         match (name, value(b"type")) {
-            (Some(name), Some(b"b")) => files.push_front((folder.join(&*name), true)),
-            (Some(name), Some(b"i")) => files.push_back((folder.join(&*name), false)),
+            (Some(name), Some(b"b")) => parts.insert(0, Part { name: name.into(), sequence, is_base: true }),
+            (Some(name), Some(b"i")) => parts.push(Part { name: name.into(), sequence, is_base: false }),
             (Some(_), Some(b"h")) => {}
             _ => {
                 return Err(Error::at_line(
@@ -45,7 +54,11 @@ fn read_manifest(text: &[u8], folder: &Path) -> Result<VecDeque<(PathBuf, bool)>
             }
         }
     }
-    Ok(files)
+    Ok(parts)
+}
+
+fn read_manifest(text: &[u8], folder: &Path) -> Result<VecDeque<(PathBuf, bool)>, Error> {
+    Ok(parse_manifest(text)?.into_iter().map(|part| (folder.join(part.name), part.is_base)).collect())
 }
 
 pub(crate) struct Persisted {
@@ -88,8 +101,7 @@ impl Persisted {
     }
 
     fn begin_file(&mut self, head: &[u8]) -> Result<(), Error> {
-        let has_rdb = head.starts_with(b"REDIS") || head.starts_with(b"VALKEY");
-        self.rdb = has_rdb.then(|| Rdb::open(&mut self.bytes, self.start)).transpose()?;
+        self.rdb = is_snapshot(head).then(|| Rdb::open(&mut self.bytes, self.start)).transpose()?;
         self.db = 0;
         Ok(())
     }

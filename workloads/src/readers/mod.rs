@@ -1,10 +1,10 @@
 //! One streaming reader for each format.
 
-pub(crate) mod aof;
+pub mod aof;
 pub mod monitor;
 pub(crate) mod native;
 pub(crate) mod oracle;
-pub(crate) mod rdb;
+pub mod rdb;
 pub(crate) mod table;
 
 use crate::{Error, Sink};

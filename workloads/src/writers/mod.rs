@@ -1,10 +1,13 @@
 //! Requests to files. Batches must have been read with names.
 
 mod compressed;
+mod lzf;
 mod native;
 mod plain;
 mod privacy;
+mod rdb;
 
 pub use compressed::Compressed;
 pub use native::NativeWriter;
 pub use plain::{CsvWriter, OracleWriter, keep_sized_reads, needs_key_size};
+pub use rdb::RdbWriter;

@@ -4,11 +4,11 @@ use crate::Error;
 use crate::input::Stream;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
-static CRC: crc::Crc<u64, crc::Table<16>> = crc::Crc::<u64, crc::Table<16>>::new(&crc::CRC_64_REDIS);
+pub(crate) static CRC: crc::Crc<u64, crc::Table<16>> = crc::Crc::<u64, crc::Table<16>>::new(&crc::CRC_64_REDIS);
 /// LZF's longest match, 264 bytes, takes 3 to write.
 const MAX_LZF_RATIO: u64 = 88;
 
-pub(crate) struct Bytes {
+pub struct Bytes {
     input: BufReader<Stream>,
     offset: u64,
     checksum: crc::Digest<'static, u64, crc::Table<16>>,

@@ -1,11 +1,16 @@
 //! One stored collection, as the edits that rebuild it.
 
+use super::values::Collector;
 use crate::commands::element_id;
 use crate::{Action, Kind, Word};
 use std::collections::BTreeMap;
 
 /// Elements beyond these keep their sizes but not their names, so that memory follows keys and not bytes.
 const NAMED_ELEMENTS: usize = 1024;
+/// Longer names are told apart by nothing, which only matters if a command names them again.
+const KEPT_NAME: u64 = 1 << 16;
+/// A longer string is no integer, so its length is all that matters.
+pub(super) const KEPT_VALUE: u64 = 20;
 
 /// A field, member or value. `text` is empty if it was too long to keep.
 #[derive(Clone, Copy, Default)]
@@ -48,27 +53,6 @@ impl Elements {
         Self { kind, named: Vec::new(), unnamed: BTreeMap::new() }
     }
 
-    /// A list's item or a set's member.
-    pub fn item(&mut self, item: Piece) {
-        self.add(item, Word::default(), 0.0);
-    }
-
-    pub fn scored(&mut self, member: Piece, score: f64) {
-        self.add(member, Word::score(score), score);
-    }
-
-    /// `ttl_ms` is the field's own.
-    pub fn field(&mut self, name: Piece, value: Piece, ttl_ms: Option<u64>) {
-        if let (Some(id), Some(ttl_ms)) = (self.add(name, value.word(), 0.0), ttl_ms) {
-            self.named.push(Action::ExpireField { id, ttl_ms: ttl_ms.max(1) });
-        }
-    }
-
-    /// `count` elements of which only the total size is known.
-    pub fn unseen(&mut self, count: u64, bytes: u64) {
-        self.named.push(Action::Bulk { count, name: Word::text(bytes / count.max(1)), value: Word::default() });
-    }
-
     /// Returns the element's id if it keeps one.
     fn add(&mut self, piece: Piece, value: Word, score: f64) -> Option<u64> {
         let name = piece.word();
@@ -103,5 +87,27 @@ impl Elements {
             }
         });
         self.named.into_iter().chain(bulk)
+    }
+}
+
+impl Collector for Elements {
+    const KEPT: [u64; 3] = [KEPT_NAME, KEPT_VALUE, 0];
+
+    fn item(&mut self, item: Piece) {
+        self.add(item, Word::default(), 0.0);
+    }
+
+    fn scored(&mut self, member: Piece, score: f64) {
+        self.add(member, Word::score(score), score);
+    }
+
+    fn field(&mut self, name: Piece, value: Piece, ttl_ms: Option<u64>) {
+        if let (Some(id), Some(ttl_ms)) = (self.add(name, value.word(), 0.0), ttl_ms) {
+            self.named.push(Action::ExpireField { id, ttl_ms: ttl_ms.max(1) });
+        }
+    }
+
+    fn unseen(&mut self, count: u64, bytes: u64) {
+        self.named.push(Action::Bulk { count, name: Word::text(bytes / count.max(1)), value: Word::default() });
     }
 }

@@ -1,16 +1,20 @@
 //! RDB snapshots, from version 1 to Redis 8.8's 14 and Valkey's 80, as the requests that rebuild their keys.
 
 mod bytes;
+mod contents;
 mod elements;
 mod packed;
 mod values;
 
-pub(crate) use bytes::Bytes;
+pub use bytes::Bytes;
+pub(crate) use bytes::CRC;
+pub use contents::{Content, Contents, StoredKey};
 
 use crate::commands::string_value;
 use crate::edit::canonical_integer;
 use crate::{Edit, Error, Kind, Micros, Op, Request, SECOND, Sink};
-use values::{KEPT_VALUE, Values, skip_module_value};
+use elements::{Elements, KEPT_VALUE};
+use values::{Values, skip_module_value};
 
 const NEWEST_REDIS: u32 = 14;
 const NEWEST_VALKEY: u32 = 80;
@@ -25,9 +29,48 @@ struct Attributes {
     history: Option<Request>,
 }
 
-pub(crate) struct Rdb {
+/// Whether a file that starts so is an RDB.
+pub fn is_snapshot(head: &[u8]) -> bool {
+    head.starts_with(b"REDIS") || head.starts_with(b"VALKEY")
+}
+
+struct Header {
     version: u32,
     is_valkey: bool,
+}
+
+impl Header {
+    fn read(bytes: &mut Bytes) -> Result<Self, Error> {
+        let magic = bytes.array::<9>()?;
+        let is_valkey = magic.starts_with(b"VALKEY");
+        let version =
+            str::from_utf8(&magic[if is_valkey { 6 } else { 5 }..]).ok().and_then(|digits| digits.parse().ok());
+        let version = version.ok_or_else(|| bytes.damaged("the header has no version"))?;
+        let newest = if is_valkey { NEWEST_VALKEY } else { NEWEST_REDIS };
+        if version > newest {
+            let problem = format!(
+                "RDB version {version} is newer than {newest}, the last that this evictlab reads; use `evictlab record` instead"
+            );
+            return Err(Error::at_offset(5, problem));
+        }
+        Ok(Self { version, is_valkey })
+    }
+
+    fn verify_checksum(&self, bytes: &mut Bytes) -> Result<(), Error> {
+        let (computed, offset) = (bytes.checksum(), bytes.offset());
+        // A server with `rdbchecksum no` writes 0.
+        if self.version >= FIRST_WITH_CHECKSUM && ![0, computed].contains(&bytes.u64()?) {
+            return Err(Error::at_offset(
+                offset,
+                "the checksum does not match; the file is damaged, so copy or save it again",
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Rdb {
+    header: Header,
     start: Option<Micros>,
     /// The instant from which TTLs are reckoned; 0 if the file has no time.
     now_ms: u64,
@@ -41,20 +84,9 @@ pub(crate) struct Rdb {
 
 impl Rdb {
     pub fn open(bytes: &mut Bytes, start: Option<Micros>) -> Result<Self, Error> {
-        let magic = bytes.array::<9>()?;
-        let is_valkey = magic.starts_with(b"VALKEY");
-        let version =
-            str::from_utf8(&magic[if is_valkey { 6 } else { 5 }..]).ok().and_then(|digits| digits.parse().ok());
-        let version = version.ok_or_else(|| bytes.damaged("the header has no version"))?;
-        let newest = if is_valkey { NEWEST_VALKEY } else { NEWEST_REDIS };
-        if version > newest {
-            let problem = format!(
-                "RDB version {version} is newer than {newest}, the last that this evictlab reads; use `evictlab record` instead"
-            );
-            return Err(Error::at_offset(5, problem));
-        }
+        let header = Header::read(bytes)?;
         let (next, name, text) = Default::default();
-        Ok(Self { version, is_valkey, start, now_ms: 0, db: 0, next, keys: 0, keys_with_ttl: 0, name, text })
+        Ok(Self { header, start, now_ms: 0, db: 0, next, keys: 0, keys_with_ttl: 0, name, text })
     }
 
     /// Returns false after the checksum.
@@ -95,7 +127,7 @@ impl Rdb {
     }
 
     fn key(&mut self, code: u8, bytes: &mut Bytes, sink: &mut Sink) -> Result<(), Error> {
-        let kind = values::kind_of(code, self.is_valkey);
+        let kind = values::kind_of(code, self.header.is_valkey);
         if code != 0 && kind.is_none() {
             let cause = "the file is damaged, or comes from a fork or a module that this evictlab cannot read";
             return Err(Error::at_offset(
@@ -109,7 +141,8 @@ impl Rdb {
         bytes.string(&mut self.name, u64::MAX)?;
         let (db, Attributes { deadline_ms, history }) = (self.db, std::mem::take(&mut self.next));
         if let Some(kind) = kind {
-            let elements = Values { bytes, is_valkey: self.is_valkey, now_ms: self.now_ms }.read(code, kind)?;
+            let mut elements = Elements::new(kind);
+            Values { bytes, is_valkey: self.header.is_valkey, now_ms: self.now_ms }.read(code, kind, &mut elements)?;
             let approximation = match kind {
                 Kind::Stream => Some("streams in the snapshot"),
                 Kind::Opaque => Some("module values and arrays in the snapshot"),
@@ -140,14 +173,7 @@ impl Rdb {
     }
 
     fn finish(&mut self, bytes: &mut Bytes, sink: &mut Sink) -> Result<(), Error> {
-        let (computed, offset) = (bytes.checksum(), bytes.offset());
-        // A server with `rdbchecksum no` writes 0.
-        if self.version >= FIRST_WITH_CHECKSUM && ![0, computed].contains(&bytes.u64()?) {
-            return Err(Error::at_offset(
-                offset,
-                "the checksum does not match; the file is damaged, so copy or save it again",
-            ));
-        }
+        self.header.verify_checksum(bytes)?;
         if self.now_ms == 0 && self.keys_with_ttl > 0 {
             sink.summary.notes.push("The snapshot does not say when it was written, so its TTLs never run out.".into());
         }

@@ -1,15 +1,25 @@
 //! The encodings of collections, by type code.
 
 use super::Bytes;
-use super::elements::{Elements, Piece};
+use super::elements::Piece;
 use super::packed::{self, Item};
 use crate::{Error, Kind};
 
-/// Longer names are told apart by nothing, which only matters if a command names them again.
-const KEPT_NAME: u64 = 1 << 16;
-/// A longer string is no integer, so its length is all that matters.
-pub(super) const KEPT_VALUE: u64 = 20;
 const STREAM_ID: u64 = 16;
+
+/// Receives a collection's elements.
+pub(super) trait Collector {
+    /// The longest name, value and lone list item that are wanted whole.
+    const KEPT: [u64; 3];
+
+    /// A list's item or a set's member.
+    fn item(&mut self, item: Piece);
+    fn scored(&mut self, member: Piece, score: f64);
+    /// `ttl_ms` is the field's own.
+    fn field(&mut self, name: Piece, value: Piece, ttl_ms: Option<u64>);
+    /// `count` elements of which only the total size is known.
+    fn unseen(&mut self, count: u64, bytes: u64);
+}
 
 pub(super) struct Values<'a> {
     pub bytes: &'a mut Bytes,
@@ -37,12 +47,11 @@ pub(super) fn kind_of(code: u8, is_valkey: bool) -> Option<Kind> {
 }
 
 impl Values<'_> {
-    pub fn read(&mut self, code: u8, kind: Kind) -> Result<Elements, Error> {
-        let mut elements = Elements::new(kind);
+    pub fn read(&mut self, code: u8, kind: Kind, elements: &mut impl Collector) -> Result<(), Error> {
         // Redis 7.4 and later put a hash's earliest field deadline first.
         let earliest = if matches!(code, 24 | 25) { self.bytes.u64()? } else { 1 };
         match code {
-            1..=5 | 22 | 24 => self.loose(code, earliest, &mut elements)?,
+            1..=5 | 22 | 24 => self.loose(code, earliest, elements)?,
             7 | 28 => {
                 let start = self.bytes.offset();
                 if code == 7 {
@@ -52,11 +61,11 @@ impl Values<'_> {
                 }?;
                 elements.unseen(1, self.bytes.offset() - start);
             }
-            14 | 18 => (0..self.bytes.length()?).try_for_each(|_| self.list_node(code, &mut elements))?,
-            _ if kind == Kind::Stream => self.stream(code, &mut elements)?,
-            _ => self.block(code, &mut elements)?,
+            14 | 18 => (0..self.bytes.length()?).try_for_each(|_| self.list_node(code, elements))?,
+            _ if kind == Kind::Stream => self.stream(code, elements)?,
+            _ => self.block(code, elements)?,
         }
-        Ok(elements)
+        Ok(())
     }
 
     fn ttl(&self, deadline_ms: u64) -> u64 {
@@ -64,11 +73,11 @@ impl Values<'_> {
     }
 
     /// A count, then each element as its own strings.
-    fn loose(&mut self, code: u8, earliest: u64, elements: &mut Elements) -> Result<(), Error> {
-        let (mut name, mut value) = (Vec::new(), Vec::new());
+    fn loose<C: Collector>(&mut self, code: u8, earliest: u64, elements: &mut C) -> Result<(), Error> {
+        let (mut name, mut value, [kept_name, kept_value, _]) = (Vec::new(), Vec::new(), C::KEPT);
         for _ in 0..self.bytes.length()? {
             let offset = if code == 24 || (code == 22 && !self.is_valkey) { self.bytes.length()? } else { 0 };
-            let len = self.bytes.string(&mut name, KEPT_NAME)?;
+            let len = self.bytes.string(&mut name, kept_name)?;
             let name = Piece { text: &name, len };
             match code {
                 1 | 2 => elements.item(name),
@@ -77,11 +86,13 @@ impl Values<'_> {
                     // Lengths from 253 up stand for NaN and the infinities.
                     let length = self.bytes.byte()?;
                     self.bytes.pass(if length < 253 { length.into() } else { 0 }, Some(&mut value))?;
-                    elements.scored(name, score(&value));
+                    let infinity =
+                        [(254, f64::INFINITY), (255, f64::NEG_INFINITY)].into_iter().find(|it| it.0 == length);
+                    elements.scored(name, infinity.map_or_else(|| score(&value), |it| it.1));
                 }
                 5 => elements.scored(name, f64::from_bits(self.bytes.u64()?)),
                 _ => {
-                    let len = self.bytes.string(&mut value, KEPT_VALUE)?;
+                    let len = self.bytes.string(&mut value, kept_value)?;
                     let deadline = match code {
                         22 if self.is_valkey => Some(self.bytes.u64()?).filter(|&deadline| deadline != u64::MAX),
                         _ => offset.checked_sub(1).map(|offset| earliest.saturating_add(offset)),
@@ -93,17 +104,19 @@ impl Values<'_> {
         Ok(())
     }
 
-    fn list_node(&mut self, code: u8, elements: &mut Elements) -> Result<(), Error> {
+    fn list_node<C: Collector>(&mut self, code: u8, elements: &mut C) -> Result<(), Error> {
         const PLAIN_NODE: u64 = 1;
         if code == 18 && self.bytes.length()? == PLAIN_NODE {
-            elements.item(Piece { text: &[], len: self.bytes.skip_string()? });
+            let (mut text, [.., kept]) = (Vec::new(), C::KEPT);
+            let len = self.bytes.string(&mut text, kept)?;
+            elements.item(Piece { text: &text, len });
             return Ok(());
         }
         self.block(code, elements)
     }
 
     /// One string that holds a compact encoding.
-    fn block(&mut self, code: u8, elements: &mut Elements) -> Result<(), Error> {
+    fn block(&mut self, code: u8, elements: &mut impl Collector) -> Result<(), Error> {
         let mut block = Vec::new();
         self.bytes.string(&mut block, u64::MAX)?;
         let (items, width) = match code {
@@ -122,7 +135,7 @@ impl Values<'_> {
             let name = Piece::whole(&element[0]);
             match &element[1..] {
                 [] => elements.item(name),
-                [text] if elements.kind == Kind::SortedSet => elements.scored(name, score(text)),
+                [text] if matches!(code, 12 | 17) => elements.scored(name, score(text)),
                 [value, deadline @ ..] => {
                     let deadline = deadline.first().map(|text| score(text) as u64).filter(|&deadline| deadline > 0);
                     elements.field(name, Piece::whole(value), deadline.map(|deadline| self.ttl(deadline)));
@@ -132,7 +145,7 @@ impl Values<'_> {
         Ok(())
     }
 
-    fn stream(&mut self, code: u8, elements: &mut Elements) -> Result<(), Error> {
+    fn stream(&mut self, code: u8, elements: &mut impl Collector) -> Result<(), Error> {
         let (bytes, mut size) = (&mut *self.bytes, 0u64);
         for _ in 0..bytes.length()? {
             bytes.skip_string()?;
