@@ -7,7 +7,7 @@ mod failure;
 mod output;
 
 use clap::{Parser, Subcommand};
-use commands::{compare, convert, demo, generate, inspect, measure, plugin, record, settings};
+use commands::{check_aof, compare, convert, demo, generate, inspect, measure, plugin, record, serve, settings};
 use failure::Failure;
 use std::process::ExitCode;
 
@@ -47,6 +47,10 @@ enum Command {
     Verify(Box<measure::VerifyArguments>),
     /// Measure what a real server's work costs on this machine and disk
     Calibrate(measure::CalibrateArguments),
+    /// Serve Redis clients, with any policy
+    Serve(serve::Arguments),
+    /// Check an AOF, and cut off a damaged tail
+    CheckAof(check_aof::Arguments),
     /// Start, check and list policies
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -64,6 +68,8 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Generate(arguments) => generate::run(&arguments),
         Command::Verify(arguments) => measure::verify(&arguments),
         Command::Calibrate(arguments) => measure::calibrate(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::CheckAof(arguments) => check_aof::run(&arguments),
         Command::Plugin(command) => plugin::run(command),
         Command::Settings => settings::run(),
     }

@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and the calls that carry it out.
 
+pub mod check_aof;
 pub mod compare;
 pub mod convert;
 pub mod demo;
@@ -8,6 +9,7 @@ pub mod inspect;
 pub mod measure;
 pub mod plugin;
 pub mod record;
+pub mod serve;
 pub mod settings;
 
 use evictlab_workloads::{Format, Options, Source};

@@ -1,0 +1,67 @@
+//! CONFIG.
+
+use super::admin::is_allowed;
+use super::{Args, Call, Done};
+use crate::glob;
+use crate::policies::settings_of;
+use crate::reply::{Output, Refusal, SYNTAX, shown};
+use crate::settings::{self, Access};
+use std::collections::BTreeMap;
+
+pub fn get(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let (state, mut values) = (&*call.state, BTreeMap::new());
+    for (_, spec) in settings::all().filter(|(_, spec)| spec.name != "requirepass" || state.limits.password.is_none()) {
+        for name in [spec.name.into(), spec.name.replace("-listpack-", "-ziplist-")] {
+            values.insert(name, settings::shown(spec, &state.settings));
+        }
+    }
+    for (name, setting) in state.policies.known().flat_map(|policy| settings_of(policy)) {
+        let value = state.settings.0.get(&name).cloned().unwrap_or(setting.default.to_string());
+        values.entry(name).or_insert(value);
+    }
+    let patterns: Vec<_> = args[2..].iter().map(|pattern| pattern.to_ascii_lowercase()).collect();
+    values.retain(|name, _| patterns.iter().any(|pattern| glob::matches(pattern, name.as_bytes())));
+    out.map(values.len());
+    values.into_iter().flat_map(<[_; 2]>::from).for_each(|word| out.bulk(word));
+    Ok(())
+}
+
+fn failed(name: &str, problem: &str) -> Refusal {
+    format!("ERR CONFIG SET failed (possibly related to argument '{name}') - {problem}").into()
+}
+
+/// The setting's own name, and the value in its one spelling.
+fn check(call: &Call, name: &str, value: &str) -> Result<(String, String), Refusal> {
+    let unknown = || format!("ERR Unknown option or number of arguments for CONFIG SET - '{name}'");
+    let (own_name, checked) = match settings::named(name) {
+        None => (name, call.state.policies.check_setting(name, value).ok_or_else(unknown)?),
+        Some((Access::AtStart, _)) => (name, Err("can't set immutable config".into())),
+        Some((Access::Protected, _)) if !is_allowed(call, "enable-protected-configs") => {
+            (name, Err("can't set protected config".into()))
+        }
+        Some((_, spec)) => (spec.name, settings::check(spec, value, call.state.settings.text(spec.name))),
+    };
+    Ok((own_name.into(), checked.map_err(|problem| failed(name, &problem))?))
+}
+
+pub fn set(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let ((pairs, []), mut changes) = (args[2..].as_chunks(), Vec::<(String, String)>::new()) else {
+        return Err(SYNTAX);
+    };
+    for [name, value] in pairs {
+        let change = check(call, &shown(name).to_lowercase(), &String::from_utf8_lossy(value))?;
+        if changes.iter().any(|(earlier, _)| *earlier == change.0) {
+            return Err(failed(&change.0, "duplicate parameter"));
+        }
+        changes.push(change);
+    }
+    call.state.change_settings(changes).map_err(|(name, problem)| failed(&name, &problem))?;
+    out.ok();
+    Ok(())
+}
+
+pub fn resetstat(call: &mut Call, _: Args, out: &mut Output) -> Done {
+    call.state.reset_stats();
+    out.ok();
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! Commands on whole keys and databases.
+
+use super::{Args, Call, Done, is};
+use crate::numbers::integer;
+use crate::reply::{NO_SUCH_KEY, Output, Refusal, SYNTAX, refusal};
+use crate::store::Key;
+use evictlab_core::Slot;
+
+const SAME_KEY: Refusal = refusal("ERR source and destination objects are the same");
+
+pub fn database(call: &Call, text: &[u8]) -> Result<u16, Refusal> {
+    let number = i32::try_from(integer(text)?)
+        .map_err(|_| "ERR value is out of range, value must between -2147483648 and 2147483647")?;
+    u16::try_from(number)
+        .ok()
+        .filter(|&db| db < call.state.limits.databases)
+        .ok_or("ERR DB index is out of range".into())
+}
+
+pub fn del(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    for name in &args[1..] {
+        let (key, slot) = call.find(name);
+        call.store().delete(key, slot);
+        call.changes += u64::from(slot.is_some());
+    }
+    out.integer(call.changes);
+    Ok(())
+}
+
+pub fn exists(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    out.integer(args[1..].iter().filter(|name| call.peek(name).is_some()).count());
+    Ok(())
+}
+
+pub fn touch(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    out.integer(args[1..].iter().filter(|name| call.look_up(name).1.is_some()).count());
+    Ok(())
+}
+
+pub fn type_of(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    out.status(call.peek(args[1]).map_or("none", |slot| call.store().record(slot).data.type_name()));
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+struct Transfer {
+    keeps_source: bool,
+    replaces: bool,
+}
+
+/// Puts a key's value and TTL under another key, if that is free or may be replaced.
+fn transfer(call: &mut Call, (source, slot): (Key, Slot), target: Key, how: Transfer) {
+    let store = call.store();
+    let occupied = store.find(target);
+    if occupied != Some(slot) && (how.replaces || occupied.is_none()) {
+        let deadline = store.core.deadline(slot);
+        let value = if how.keeps_source { store.record(slot).data.to_owned() } else { store.take(source, slot) };
+        store.delete(target, occupied);
+        store.put(target, None, value, deadline);
+        call.changes += 1;
+    }
+}
+
+fn change_name(call: &mut Call, args: Args, replaces: bool) -> Done {
+    let (source, slot) = call.find(args[1]);
+    transfer(call, (source, slot.ok_or(NO_SUCH_KEY)?), call.key(args[2]), Transfer { keeps_source: false, replaces });
+    Ok(())
+}
+
+pub fn rename(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    change_name(call, args, true).map(|()| out.ok())
+}
+
+pub fn renamenx(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    change_name(call, args, false).map(|()| out.integer(call.changes))
+}
+
+pub fn copy(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let (mut db, mut replaces, mut options) = (call.db, false, &args[3..]);
+    while let Some(word) = options.split_off_first() {
+        match options.first() {
+            _ if is(word, "replace") => replaces = true,
+            Some(number) if is(word, "db") => (db, options) = (database(call, number)?, &options[1..]),
+            _ => return Err(SYNTAX),
+        }
+    }
+    if db == call.db && args[1] == args[2] {
+        return Err(SAME_KEY);
+    }
+    if let (source, Some(slot)) = call.look_up(args[1]) {
+        transfer(call, (source, slot), call.state.store.key(db, args[2]), Transfer { keeps_source: true, replaces });
+    }
+    out.integer(call.changes);
+    Ok(())
+}
+
+pub fn move_to(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let target = call.state.store.key(database(call, args[2])?, args[1]);
+    if target.db == call.db {
+        return Err(SAME_KEY);
+    }
+    if let (source, Some(slot)) = call.find(args[1]) {
+        transfer(call, (source, slot), target, Transfer { keeps_source: false, replaces: false });
+    }
+    out.integer(call.changes);
+    Ok(())
+}
+
+pub fn dbsize(call: &mut Call, _: Args, out: &mut Output) -> Done {
+    out.integer(call.state.store.core.database_size(call.db)[0]);
+    Ok(())
+}
+
+pub fn flush(call: &mut Call, args: Args, out: &mut Output, is_all: bool) -> Done {
+    if args.len() > 2 || args.get(1).is_some_and(|word| !is(word, "sync") && !is(word, "async")) {
+        return Err(SYNTAX);
+    }
+    let state = &mut *call.state;
+    call.changes = state.store.flush((!is_all).then_some(call.db)).max(1);
+    if is_all && !state.store.is_loading {
+        state.disk.note_flush(&mut state.store);
+    }
+    call.record_as(&[if is_all { b"FLUSHALL" } else { b"FLUSHDB" }]);
+    out.ok();
+    Ok(())
+}

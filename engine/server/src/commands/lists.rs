@@ -1,0 +1,167 @@
+//! Lists.
+
+use super::{Args, Call, Done, is, keyword};
+use crate::numbers::{self, at_least, index_range, integer};
+use crate::reply::{NO_SUCH_KEY, Output, Refusal, SYNTAX, shown, wrong_arity};
+use crate::values::List;
+use std::ops::Range;
+
+/// The indices of up to `count` elements at one end.
+pub fn at_end(length: usize, count: usize, at_front: bool) -> Range<usize> {
+    if at_front { 0..count.min(length) } else { length.saturating_sub(count)..length }
+}
+
+fn position(list: &List, index: i64) -> Option<usize> {
+    usize::try_from(if index < 0 { index + list.len() as i64 } else { index }).ok().filter(|&it| it < list.len())
+}
+
+/// The indices of the items that equal `wanted`, among the first `most` from one end.
+fn indices_of<'a>(list: &'a List, wanted: &'a [u8], from_front: bool, most: usize) -> impl Iterator<Item = usize> {
+    let items: Box<dyn Iterator<Item = (&[u8], usize)>> = match from_front {
+        true => Box::new(list.iter().zip(0..)),
+        false => Box::new(list.iter_from_back().zip((0..list.len()).rev())),
+    };
+    items.take(most).filter(move |(item, _)| *item == wanted).map(|(_, index)| index)
+}
+
+pub fn push(call: &mut Call, args: Args, out: &mut Output, at_front: bool, creates: bool) -> Done {
+    call.edit::<List, _>(args[1], |list| {
+        if creates || list.len() > 0 {
+            args[2..].iter().for_each(|item| list.push(item, at_front));
+        }
+        out.integer(list.len());
+    })
+}
+
+pub fn pop(call: &mut Call, args: Args, out: &mut Output, at_front: bool) -> Done {
+    if args.len() > 3 {
+        return Err(wrong_arity(&shown(args[0]).to_lowercase()));
+    }
+    let count = args.get(2).map(|text| numbers::count(text)).transpose()?;
+    call.edit::<List, _>(args[1], |list| {
+        let indices = at_end(list.len(), count.unwrap_or(1), at_front);
+        let mut items: Vec<_> = list.range(indices.clone()).collect();
+        if !at_front {
+            items.reverse();
+        }
+        match count {
+            None => out.optional(items.first()),
+            Some(_) if list.len() == 0 => out.null_array(),
+            Some(_) => out.bulks(&items),
+        }
+        list.remove(indices);
+    })
+}
+
+pub fn llen(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    call.read::<List>(args[1]).map(|list| out.integer(list.len()))
+}
+
+pub fn lindex(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let list = call.read::<List>(args[1])?;
+    let index = if list.len() == 0 { None } else { position(list, integer(args[2])?) };
+    out.optional(index.and_then(|index| list.get(index)));
+    Ok(())
+}
+
+pub fn lrange(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let (start, stop, list) = (integer(args[2])?, integer(args[3])?, call.read::<List>(args[1])?);
+    let indices = index_range(start, stop, list.len());
+    out.array(indices.len());
+    list.range(indices).for_each(|item| out.bulk(item));
+    Ok(())
+}
+
+pub fn lpos(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    const ZERO_RANK: &str = "ERR RANK can't be zero: use 1 to start from the first match, 2 from the second ... \
+        or use negative to start from the end of the list";
+    let (mut rank, mut count, mut most) = (1, None, 0);
+    for option in args[3..].chunks(2) {
+        match (&keyword(option[0])[..], option.get(1).ok_or(SYNTAX)?) {
+            (b"rank", text) => rank = Some(numbers::negatable(text)?).filter(|&rank| rank != 0).ok_or(ZERO_RANK)?,
+            (b"count", text) => count = Some(at_least(0, text, "ERR COUNT can't be negative")?),
+            (b"maxlen", text) => most = at_least(0, text, "ERR MAXLEN can't be negative")?,
+            _ => return Err(SYNTAX),
+        }
+    }
+    let or_all = |limit| if limit == 0 { usize::MAX } else { limit };
+    let mut found =
+        indices_of(call.read(args[1])?, args[2], rank > 0, or_all(most)).skip(rank.unsigned_abs() as usize - 1);
+    let Some(count) = count else {
+        out.optional_integer(found.next());
+        return Ok(());
+    };
+    let found: Vec<_> = found.take(or_all(count)).collect();
+    out.array(found.len());
+    found.into_iter().for_each(|index| out.integer(index));
+    Ok(())
+}
+
+pub fn lset(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    call.edit::<List, _>(args[1], |list| {
+        if list.len() == 0 {
+            return Err(NO_SUCH_KEY);
+        }
+        let index = position(list, integer(args[2])?).ok_or("ERR index out of range")?;
+        list.remove(index..index + 1);
+        list.insert(index, args[3]);
+        list.changes = 1;
+        out.ok();
+        Ok(())
+    })?
+}
+
+/// Whether the word is the first of two keywords.
+fn either(word: &[u8], first: &str, second: &str) -> Result<bool, Refusal> {
+    if is(word, first) || is(word, second) { Ok(is(word, first)) } else { Err(SYNTAX) }
+}
+
+pub fn linsert(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let is_after = either(args[2], "after", "before")?;
+    call.edit::<List, _>(args[1], |list| {
+        let pivot = list.iter().position(|item| item == args[3]);
+        pivot.inspect(|pivot| list.insert(pivot + usize::from(is_after), args[4]));
+        out.integer(if pivot.is_none() && list.len() > 0 { -1 } else { list.len() as i64 });
+    })
+}
+
+pub fn lrem(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let count = integer(args[2])?;
+    call.edit::<List, _>(args[1], |list| {
+        let most = if count == 0 { usize::MAX } else { count.unsigned_abs() as usize };
+        let mut doomed: Vec<_> = indices_of(list, args[3], count >= 0, usize::MAX).take(most).collect();
+        doomed.sort_unstable();
+        doomed.iter().rev().for_each(|&index| list.remove(index..index + 1));
+        out.integer(doomed.len());
+    })
+}
+
+pub fn ltrim(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let (start, stop) = (integer(args[2])?, integer(args[3])?);
+    call.edit::<List, _>(args[1], |list| {
+        let (kept, length) = (index_range(start, stop, list.len()), list.len());
+        list.remove(kept.end..length);
+        list.remove(0..kept.start);
+        out.ok();
+    })
+}
+
+pub fn lmove(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    transfer(call, args, out, either(args[3], "left", "right")?, either(args[4], "left", "right")?)
+}
+
+pub fn transfer(call: &mut Call, args: Args, out: &mut Output, from_front: bool, to_front: bool) -> Done {
+    let source = call.inspect::<List>(args[1])?;
+    let item = source.range(at_end(source.len(), 1, from_front)).next().map(<[u8]>::to_vec);
+    if let Some(item) = &item {
+        // Pushing comes first: it may be refused, and a list that only turns must not be deleted on the way.
+        call.edit::<List, _>(args[2], |list| list.push(item, to_front))?;
+        let shift = usize::from(args[1] == args[2] && from_front == to_front);
+        call.edit::<List, _>(args[1], |list| {
+            let index = if from_front { shift } else { list.len() - 1 - shift };
+            list.remove(index..index + 1);
+        })?;
+    }
+    out.optional(item);
+    Ok(())
+}

@@ -1,0 +1,163 @@
+//! The commands, and how one is found by its name.
+
+mod admin;
+mod algebra;
+mod call;
+mod clients;
+mod config;
+mod connection;
+mod expiry;
+mod hashes;
+mod info;
+mod introspection;
+mod keys;
+mod lists;
+mod picks;
+mod ranges;
+mod scan;
+mod sets;
+mod sorted_sets;
+mod strings;
+mod table;
+pub mod transactions;
+
+pub use admin::finish_module_load;
+pub use call::Call;
+pub use hashes::replay_hsetex;
+pub use info::REDIS_VERSION;
+pub use table::COMMANDS;
+
+use crate::reply::{Output, Refusal, shown};
+
+/// A command's name, and then its arguments.
+pub type Args<'a> = &'a [&'a [u8]];
+/// A command that refuses has changed nothing and written no reply.
+pub type Done = Result<(), Refusal>;
+
+pub mod flag {
+    pub const READS: u16 = 1;
+    pub const WRITES: u16 = 2;
+    /// Refused when the server is full.
+    pub const GROWS: u16 = 4;
+    /// Hidden from MONITOR.
+    pub const ADMIN: u16 = 8;
+    pub const BEFORE_LOGIN: u16 = 16;
+    /// Runs at once, even after MULTI.
+    pub const UNQUEUED: u16 = 32;
+    pub const NOT_IN_MULTI: u16 = 64;
+}
+
+/// Which of a command's words are keys.
+#[derive(Clone, Copy)]
+pub enum Keys {
+    /// The first, the last (negative from the end), and the step. All 0 if there are none.
+    Range(i8, i8, i8),
+    /// The words from the second up to this one, which counts those that follow it.
+    Counted(usize),
+}
+
+pub struct Command {
+    /// In lower case. A subcommand's is `container|name`.
+    pub name: &'static str,
+    /// The number of words or, if negative, the least number.
+    pub arity: i8,
+    pub flags: u16,
+    pub keys: Keys,
+    pub run: fn(&mut Call, Args, &mut Output) -> Done,
+}
+
+impl Command {
+    #[inline]
+    pub fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
+    }
+
+    #[inline]
+    pub fn takes(&self, words: usize) -> bool {
+        if self.arity < 0 { words >= self.arity.unsigned_abs().into() } else { words == self.arity as usize }
+    }
+
+    pub fn subcommands(&self) -> impl Iterator<Item = (&'static str, &'static Self)> {
+        COMMANDS.iter().filter_map(|other| Some((other.name.strip_prefix(self.name)?.strip_prefix('|')?, other)))
+    }
+}
+
+/// Whether a client's word is this keyword, in any case.
+#[inline]
+fn is(word: &[u8], keyword: &str) -> bool {
+    word.eq_ignore_ascii_case(keyword.as_bytes())
+}
+
+/// A keyword in lower case, to match on. Longer words match nothing.
+fn keyword(word: &[u8]) -> Vec<u8> {
+    word[..word.len().min(32)].to_ascii_lowercase()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub calls: u64,
+    pub rejected: u64,
+    pub failed: u64,
+    pub was_ever_called: bool,
+}
+
+pub struct Registry {
+    /// Sorted: each name as a number, its command, and whether that has subcommands.
+    names: Vec<(u128, &'static Command, bool)>,
+    /// In the order of `COMMANDS`.
+    pub counts: Vec<Counts>,
+}
+
+#[inline]
+fn name_as_number(name: &[u8]) -> Option<u128> {
+    let is_possible = name.len() <= size_of::<u128>() && name.first() != Some(&0);
+    is_possible.then(|| name.iter().fold(0, |number, byte| number << 8 | u128::from(byte.to_ascii_lowercase())))
+}
+
+impl Registry {
+    pub fn new() -> Self {
+        let entry = |command: &'static Command| {
+            let number = name_as_number(command.name.as_bytes()).expect("a name of at most 16 bytes");
+            (number, command, command.subcommands().next().is_some())
+        };
+        let mut names: Vec<_> = COMMANDS.iter().filter(|command| !command.name.contains('|')).map(entry).collect();
+        names.sort_by_key(|(number, ..)| *number);
+        Self { names, counts: vec![Counts::default(); COMMANDS.len()] }
+    }
+
+    #[inline]
+    pub fn find(&self, words: Args) -> Result<&'static Command, Refusal> {
+        let index =
+            name_as_number(words[0]).and_then(|wanted| self.names.binary_search_by_key(&wanted, |it| it.0).ok());
+        match (index.map(|index| self.names[index]), words.get(1)) {
+            (Some((_, container, true)), Some(word)) => {
+                let found = container.subcommands().find(|(name, _)| is(word, name)).map(|(_, command)| command);
+                let name = container.name.to_uppercase();
+                found.ok_or_else(|| format!("ERR unknown subcommand '{}'. Try {name} HELP.", shown(word)).into())
+            }
+            (Some((_, command, _)), _) => Ok(command),
+            (None, _) => Err(unknown(words)),
+        }
+    }
+
+    #[inline]
+    pub fn counts_mut(&mut self, command: &Command) -> &mut Counts {
+        &mut self.counts[COMMANDS.element_offset(command).expect("a command of the table")]
+    }
+
+    pub fn reset_counts(&mut self) {
+        self.counts.iter_mut().for_each(|counts| (counts.calls, counts.rejected, counts.failed) = (0, 0, 0));
+    }
+}
+
+#[cold]
+fn unknown(words: Args) -> Refusal {
+    let mut arguments = String::new();
+    for word in &words[1..] {
+        if let Some(room @ 1..) = 128usize.checked_sub(arguments.len()) {
+            arguments += &format!("'{}' ", shown(&word[..word.len().min(room)]));
+        }
+    }
+    let link = if arguments.is_empty() { "" } else { ", with args beginning with: " };
+    format!("ERR unknown command '{}'{link}{arguments}", shown(words[0])).into()
+}

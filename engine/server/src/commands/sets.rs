@@ -1,0 +1,49 @@
+//! Sets.
+
+use super::{Args, Call, Done};
+use crate::reply::Output;
+use crate::values::Set;
+
+pub fn sadd(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    call.edit::<Set, _>(args[1], |set| out.integer(args[2..].iter().filter(|member| set.add(member)).count()))
+}
+
+pub fn srem(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    call.edit::<Set, _>(args[1], |set| out.integer(args[2..].iter().filter(|member| set.remove(member)).count()))
+}
+
+pub fn scard(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    call.read::<Set>(args[1]).map(|set| out.integer(set.len()))
+}
+
+pub fn sismember(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    call.read::<Set>(args[1]).map(|set| out.integer(set.contains(args[2])))
+}
+
+pub fn smismember(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let set = call.read::<Set>(args[1])?;
+    out.array(args.len() - 2);
+    args[2..].iter().for_each(|member| out.integer(set.contains(member)));
+    Ok(())
+}
+
+pub fn smembers(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let set = call.read::<Set>(args[1])?;
+    out.set(set.len());
+    set.iter().for_each(|member| out.bulk(member));
+    Ok(())
+}
+
+pub fn smove(call: &mut Call, args: Args, out: &mut Output) -> Done {
+    let source = call.inspect::<Set>(args[1])?;
+    let is_member = source.contains(args[3]);
+    if source.len() > 0 {
+        call.inspect::<Set>(args[2])?;
+    }
+    if is_member && args[1] != args[2] {
+        call.edit::<Set, _>(args[1], |set| set.remove(args[3]))?;
+        call.edit::<Set, _>(args[2], |set| set.add(args[3]))?;
+    }
+    out.integer(is_member);
+    Ok(())
+}

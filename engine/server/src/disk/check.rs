@@ -1,0 +1,63 @@
+//! `check-aof`: whether an AOF's records are whole, and cutting off those that are not.
+
+use super::files::{at, cut_tail, lock};
+use super::manifest::read_parts;
+use super::scan::{Visitor, scan_aof};
+use evictlab_workloads::readers::aof::find_manifest;
+use evictlab_workloads::readers::rdb::StoredKey;
+use evictlab_workloads::resp::Words;
+use std::path::{Path, PathBuf};
+
+/// One file that is sound, or has been made so.
+#[derive(Default)]
+pub struct Checked {
+    pub path: PathBuf,
+    pub keys: u64,
+    pub commands: u64,
+    /// What was wrong, how many bytes were cut off, and the file that keeps them.
+    pub cut: Option<(String, u64, PathBuf)>,
+}
+
+impl Visitor for Checked {
+    fn key(&mut self, _: StoredKey) -> Result<(), String> {
+        self.keys += 1;
+        Ok(())
+    }
+
+    fn command(&mut self, _: &Words) -> Result<(), String> {
+        self.commands += 1;
+        Ok(())
+    }
+}
+
+fn files_of(path: &Path) -> Result<Vec<PathBuf>, String> {
+    let manifest = match path.extension() {
+        _ if path.is_dir() => find_manifest(path).map_err(|error| error.in_file(path.display()).to_string())?,
+        Some(extension) if extension == "manifest" => path.into(),
+        _ => return Ok(vec![path.into()]),
+    };
+    Ok(read_parts(&manifest)?.iter().map(|part| manifest.with_file_name(&part.name)).collect())
+}
+
+/// `path` is an AOF's folder, its manifest or one file. Only the last file's tail can be cut.
+pub fn check_aof(path: &Path, fixes: bool) -> Result<Vec<Checked>, String> {
+    let files = files_of(path)?;
+    let folder = std::path::absolute(&files[0]).map_err(at(path))?.with_file_name("");
+    let _lock = fixes.then(|| lock(&folder)).transpose()?;
+    let check = |path: &PathBuf| {
+        let mut checked = Checked { path: path.clone(), ..Checked::default() };
+        let Some(tail) = scan_aof(path, &mut checked)? else { return Ok(checked) };
+        let (problem, lost) = (tail.describe(path), path.metadata().map_err(at(path))?.len() - tail.start);
+        if Some(path) != files.last() {
+            return Err(format!("{problem}; later files build on this one, so restore it from a copy"));
+        }
+        if tail.start == 0 && tail.damage.is_some() {
+            return Err(format!("{problem}; nothing in it can be read, so check that it is an AOF, or empty it"));
+        }
+        if !fixes {
+            return Err(format!("{problem}; --fix cuts off its last {lost} bytes, and keeps a copy of them"));
+        }
+        Ok(Checked { cut: Some((problem, lost, cut_tail(path, tail.start)?)), ..checked })
+    };
+    files.iter().map(check).collect()
+}

@@ -1,0 +1,158 @@
+//! Loading at the start. Whatever cannot be loaded whole stops it, with the files as they were.
+
+use super::files::{self, at, cut_tail};
+use super::scan::{Visitor, scan_aof, scan_snapshot};
+use super::{Job, in_dir};
+use crate::client::Session;
+use crate::commands::{Call, flag, replay_hsetex};
+use crate::reply::{Output, shown};
+use crate::state::State;
+use crate::store::{Owned, deadline_of};
+use crate::values::{Collection, Hash, List, Set, Sorted};
+use evictlab_core::NEVER;
+use evictlab_core::memory::Layout;
+use evictlab_workloads::readers::rdb::{Content, StoredKey};
+use evictlab_workloads::resp::Words;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+struct Loader<'a> {
+    state: &'a mut State,
+    session: Session,
+    replies: Output,
+    /// In an AOF, a later command may give a dead key a new TTL.
+    keeps_dead_keys: bool,
+    dead_keys: u64,
+}
+
+/// `None` if an element is there twice.
+fn value_of(content: Content, layout: &Layout) -> Option<Owned> {
+    let (collection, length) = match content {
+        Content::String(text) => return Some(Owned::String(text)),
+        Content::List(items) => {
+            (Collection::build::<List>(layout, |list| items.iter().for_each(|it| list.push(it, false))), items.len())
+        }
+        Content::Set(members) => {
+            (Collection::build::<Set>(layout, |set| members.iter().for_each(|it| _ = set.add(it))), members.len())
+        }
+        Content::Hash(words) => {
+            let pairs = words.iter().step_by(2).zip(words.iter().skip(1).step_by(2));
+            (Collection::build::<Hash>(layout, |hash| pairs.for_each(|it| _ = hash.set(it.0, it.1))), words.len() / 2)
+        }
+        Content::SortedSet(members, scores) => {
+            let collection = Collection::build::<Sorted>(layout, |sorted| {
+                for (member, score) in members.iter().zip(scores) {
+                    let old = sorted.score(member);
+                    sorted.set(member, old, score);
+                }
+            });
+            (collection, members.len())
+        }
+    };
+    (collection.len() == length as u64).then_some(Owned::Collection(collection))
+}
+
+impl Visitor for Loader<'_> {
+    fn key(&mut self, stored: StoredKey) -> Result<(), String> {
+        const TWICE: &str = "a key or an element is there twice; the file is damaged, so copy or save it again";
+        let (store, databases) = (&mut self.state.store, self.state.limits.databases);
+        if stored.db >= databases.into() {
+            return Err(format!("it has keys in database {}, but `databases` is {databases}; raise that", stored.db));
+        }
+        let key = store.key(stored.db as u16, &stored.name);
+        let value = value_of(stored.content, store.core.layout()).filter(|_| store.find(key).is_none()).ok_or(TWICE)?;
+        let is_dead = !self.keeps_dead_keys && stored.deadline_ms.is_some_and(|deadline| deadline < store.now_ms());
+        self.dead_keys += u64::from(is_dead);
+        if !is_dead && !matches!(&value, Owned::Collection(collection) if collection.len() == 0) {
+            let slot = store.put(key, None, value, stored.deadline_ms.map_or(NEVER, deadline_of));
+            store.set_idle_seconds(slot, stored.idle_seconds.unwrap_or(0));
+        }
+        Ok(())
+    }
+
+    fn command(&mut self, words: &Words) -> Result<(), String> {
+        let words: Vec<_> = words.iter().collect();
+        let (name, found) = (shown(&words[0][..words[0].len().min(32)]), self.state.registry.find(&words));
+        let mut call = Call::new(self.state, &mut self.session);
+        self.replies.bytes.clear();
+        let outcome = match found {
+            Ok(command) if command.takes(words.len()) && (command.has(flag::WRITES) || command.name == "select") => {
+                (command.run)(&mut call, &words, &mut self.replies)
+            }
+            Ok(_) => return Err(format!("this {name:?} is no valid write; the file is damaged, so restore it")),
+            Err(_) if name.eq_ignore_ascii_case("hsetex") => replay_hsetex(&mut call, &words),
+            Err(_) => {
+                return Err(format!("this server does not have the command {name:?}; rewrite the AOF in Redis first"));
+            }
+        };
+        outcome.map_err(|refusal| format!("the command {name:?} fails ({}); rewrite the AOF in Redis first", refusal.0))
+    }
+}
+
+fn loader(state: &mut State, keeps_dead_keys: bool) -> Loader<'_> {
+    Loader { state, session: Session::default(), replies: Output::new(), keeps_dead_keys, dead_keys: 0 }
+}
+
+fn load_aof(state: &mut State, files: &[PathBuf]) -> Result<(), String> {
+    for path in files {
+        let Some(tail) = scan_aof(path, &mut loader(state, true))? else { continue };
+        let problem = tail.describe(path);
+        if Some(path) != files.last() {
+            return Err(format!("{problem}; later files build on this one, so restore it from a copy"));
+        }
+        if tail.damage.is_some() || !state.settings.is_on("aof-load-truncated") {
+            return Err(format!(
+                "{problem}; `evictlab check-aof --fix` cuts the file there, and keeps a copy of the rest"
+            ));
+        }
+        let copy = cut_tail(path, tail.start)?;
+        state.log.warn(format!("{problem}. It was cut off, and is kept in {}", copy.display()));
+    }
+    Ok(())
+}
+
+fn load_snapshot(state: &mut State, path: &Path) -> Result<(), String> {
+    let mut loader = loader(state, false);
+    scan_snapshot(path, &mut loader)?;
+    if loader.dead_keys > 0 {
+        loader.state.log.notice(format!("Left out {} keys whose TTL has run out", loader.dead_keys));
+    }
+    Ok(())
+}
+
+fn exists(path: &Path) -> Result<bool, String> {
+    path.try_exists().map_err(at(path))
+}
+
+/// Loads the AOF if that is on and there is one, and otherwise the snapshot. Then it opens the AOF.
+pub fn load(state: &mut State) -> Result<(), String> {
+    let (began, has_aof) = (Instant::now(), state.disk.has_aof());
+    let (single_file, snapshot) = (in_dir(&state.settings, "appendfilename"), state.disk.snapshot.clone());
+    let manifest = &mut state.disk.aof.manifest;
+    let (has_manifest, folder) = (has_aof && manifest.read()?, manifest.folder.clone());
+    let source = if has_manifest {
+        let files: Vec<_> = manifest.parts.iter().map(|part| manifest.path_of(part)).collect();
+        load_aof(state, &files).map(|()| Some(&folder))?
+    } else if let Some(stray) = manifest.stray_increment().filter(|_| has_aof) {
+        return Err(format!(
+            "{}: no manifest lists this file; restore the manifest, or move the folder away",
+            stray.display()
+        ));
+    } else if has_aof && exists(&single_file)? {
+        load_aof(state, std::slice::from_ref(&single_file)).map(|()| Some(&single_file))?
+    } else if exists(&snapshot)? {
+        load_snapshot(state, &snapshot).map(|()| Some(&snapshot))?
+    } else {
+        None
+    };
+    if let Some(source) = source {
+        let (keys, seconds) = (state.store.core.keys(), began.elapsed().as_secs_f64());
+        state.log.notice(format!("Loaded {keys} keys from {} in {seconds:.3} s", source.display()));
+    }
+    [&snapshot.with_file_name(""), &folder].into_iter().for_each(|folder| files::sweep(folder));
+    match (has_aof, has_manifest) {
+        (false, _) => Ok(()),
+        (true, true) => state.disk.aof.resume(&mut state.store.journal),
+        (true, false) => state.disk.do_now(Job::Rewrite, &mut state.store),
+    }
+}

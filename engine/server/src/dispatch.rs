@@ -1,0 +1,161 @@
+//! What happens around every command: who may run it, making room, queueing, the AOF, MONITOR and statistics.
+
+use crate::client::{Client, Session};
+use crate::commands::{Call, Command, flag, transactions};
+use crate::reply::{Output, Refusal, refusal, wrong_arity};
+use crate::state::State;
+use evictlab_core::{NEVER, SECOND};
+use evictlab_workloads::resp::{Words, write_quoted};
+
+const NO_AUTH: Refusal = refusal("NOAUTH Authentication required.");
+const OUT_OF_MEMORY: Refusal = refusal("OOM command not allowed when used memory > 'maxmemory'.");
+/// A command's name, its options and the array that holds them, as a replay counts them.
+const COMMAND_BYTES: u64 = 64;
+/// A monitor that is this far behind is dropped.
+const MONITOR_BACKLOG: usize = 32 << 20;
+
+/// `words` is not empty.
+#[inline]
+pub fn execute(state: &mut State, session: &mut Session, words: &[&[u8]], out: &mut Output) {
+    let command = match state.registry.find(words) {
+        Ok(command) => command,
+        Err(_) if [&b"post"[..], b"host:"].iter().any(|word| word.eq_ignore_ascii_case(words[0])) => {
+            // A web page can make a browser send commands in the body of a request to this port.
+            state.log.warn(format!("Closed {}, which speaks HTTP", session.client.peer.address));
+            return session.client.kill();
+        }
+        Err(refusal) => return refuse(state, session, &refusal, out),
+    };
+    session.client.last_command.set(command.name);
+    if let Err(mut refusal) = admit(state, session, command, words) {
+        state.registry.counts_mut(command).rejected += 1;
+        if command.name == "exec" && refusal.0 != NO_AUTH.0 {
+            transactions::abandon(state, session);
+            let cause = refusal.0.strip_prefix("ERR ").unwrap_or(&refusal.0);
+            refusal = format!("EXECABORT Transaction discarded because of: {cause}").into();
+        }
+        return refuse(state, session, &refusal, out);
+    }
+    match &mut session.transaction {
+        Some(transaction) if !command.has(flag::UNQUEUED) => {
+            let mut copy = Words::default();
+            words.iter().for_each(|word| copy.push_with(|bytes| bytes.extend_from_slice(word)));
+            transaction.bytes += words.iter().map(|word| word.len() + size_of::<usize>()).sum::<usize>() + 128;
+            transaction.commands.push((command, copy));
+            session.client.queued.set(Some(transaction.commands.len()));
+            out.status("QUEUED");
+        }
+        _ => run(state, session, command, words, out),
+    }
+}
+
+#[cold]
+fn refuse(state: &mut State, session: &mut Session, refusal: &Refusal, out: &mut Output) {
+    if let Some(transaction) = &mut session.transaction {
+        transaction.is_doomed = true;
+    }
+    state.stats.errors += 1;
+    out.error(refusal);
+}
+
+#[inline]
+fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]]) -> Result<(), Refusal> {
+    if !command.takes(words.len()) {
+        return Err(wrong_arity(command.name));
+    }
+    if !session.is_logged_in && state.limits.password.is_some() && !command.has(flag::BEFORE_LOGIN) {
+        return Err(NO_AUTH);
+    }
+    let mut flags = command.flags;
+    match &session.transaction {
+        Some(_) if command.has(flag::NOT_IN_MULTI) => {
+            return Err(refusal("ERR Command not allowed inside a transaction"));
+        }
+        Some(transaction) if command.name == "exec" => {
+            flags = transaction.commands.iter().fold(flags, |flags, (command, _)| flags | command.flags);
+        }
+        _ => {}
+    }
+    state.request += 1;
+    state.store.core.serve(state.request, NEVER);
+    if state.limits.maxmemory > 0 && !make_room(state, session.client.db.get(), words) && flags & flag::GROWS != 0 {
+        return Err(OUT_OF_MEMORY);
+    }
+    match state.disk.fault() {
+        Some(fault) if flags & flag::WRITES != 0 || command.name == "ping" => Err(fault),
+        _ => Ok(()),
+    }
+}
+
+/// Returns whether the data may grow.
+#[inline]
+fn make_room(state: &mut State, db: u16, words: &[&[u8]]) -> bool {
+    let layout = state.store.core.layout();
+    let bytes = COMMAND_BYTES + words[1..].iter().map(|word| layout.argument_bytes(word.len() as u32)).sum::<u64>();
+    // Redis would evict every key for a request that cannot fit, and then refuse it all the same.
+    let can_fit = bytes < 4096 || bytes + state.store.core.memory_use().server <= state.limits.maxmemory;
+    let has_room = state.store.make_room(db, if can_fit { bytes } else { 0 });
+    (has_room || (state.replace_failed_policies() && state.store.make_room(db, 0))) && can_fit
+}
+
+/// Runs a command that has been admitted.
+#[inline]
+pub fn run(state: &mut State, session: &mut Session, command: &'static Command, words: &[&[u8]], out: &mut Output) {
+    let db = session.client.db.get();
+    let mut call = Call::new(state, session);
+    let outcome = (command.run)(&mut call, words, out);
+    let Call { changes, is_recorded, .. } = call;
+    if changes > 0 {
+        state.store.journal.dirty += changes;
+        session.has_written = true;
+        if !is_recorded {
+            state.store.journal.record(db, words);
+        }
+    }
+    state.stats.commands += 1;
+    let counts = state.registry.counts_mut(command);
+    counts.calls += 1;
+    if !std::mem::replace(&mut counts.was_ever_called, true) {
+        state.store.core.first_use_of_command();
+        state.store.shadows.refit(&state.store.core);
+    }
+    if let Err(refusal) = outcome {
+        counts.failed += 1;
+        state.stats.errors += 1;
+        out.error(&refusal);
+    }
+    if !state.monitors.is_empty() && !command.has(flag::ADMIN) {
+        feed_monitors(state, &session.client, command, words);
+    }
+}
+
+#[inline(never)]
+fn feed_monitors(state: &mut State, client: &Client, command: &Command, words: &[&[u8]]) {
+    let (now, peer) = (state.store.now(), &client.peer);
+    let source =
+        if peer.is_unix { format!("unix:{}", peer.address.trim_end_matches(":0")) } else { peer.address.clone() };
+    let mut line = format!("+{}.{:06} [{} {source}]", now / SECOND, now % SECOND, client.db.get()).into_bytes();
+    // Whatever follows HELLO's version may be a password, even in a command that makes no sense.
+    let public = if command.name == "auth" {
+        1
+    } else if command.name == "hello" {
+        2
+    } else {
+        words.len()
+    };
+    for (index, word) in words.iter().enumerate() {
+        line.push(b' ');
+        write_quoted(&mut line, if index < public { word } else { b"(redacted)" });
+    }
+    line.extend_from_slice(b"\r\n");
+    for monitor in state.monitors.iter().filter(|monitor| !monitor.is_killed.get()) {
+        if monitor.feed.borrow().len() + monitor.output_bytes.get() > MONITOR_BACKLOG {
+            state.log.warn(format!("Closed the monitor {}, which does not keep up", monitor.peer.address));
+            state.stats.output_limit_disconnections += 1;
+            monitor.kill();
+        } else {
+            monitor.feed.borrow_mut().extend_from_slice(&line);
+            monitor.wake();
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The live server: the core's second driver, with the clock, real values and real files, behind the Redis protocol.
+
+mod client;
+mod commands;
+mod disk;
+mod dispatch;
+mod glob;
+mod log;
+mod net;
+mod numbers;
+mod policies;
+mod reply;
+mod settings;
+mod shadows;
+mod state;
+mod store;
+mod system;
+mod values;
+
+pub use disk::{Checked, check_aof};
+pub use settings::reference as settings_reference;
+
+use net::{Listeners, OwnFile};
+use settings::Startup;
+use state::State;
+use std::path::Path;
+
+pub enum Error {
+    /// A setting, a plugin or a data file is at fault.
+    Input(String),
+    System(String),
+}
+
+/// Takes `redis-server`'s arguments, and returns once the server has been told to stop and has saved.
+pub fn serve(arguments: &[String]) -> Result<(), Error> {
+    let mut state = Startup::read(arguments).and_then(State::new).map_err(Error::Input)?;
+    system::ignore_signals();
+    fit_clients_to_open_files(&mut state);
+    // The sockets come first: a second server that was started by mistake must not touch the first one's files.
+    let listeners = Listeners::open(&state.settings).map_err(Error::System)?;
+    disk::load(&mut state).and_then(|()| state.start_serving()).map_err(Error::Input)?;
+    system::trim_heap();
+    let _pid_file = write_pid_file(&state);
+    end_on_panic();
+    net::run(state, listeners).map_err(|error| Error::System(format!("the server cannot run: {error}")))
+}
+
+fn fit_clients_to_open_files(state: &mut State) {
+    let wanted = state.settings.int("maxclients") as u64;
+    let possible = system::possible_clients(wanted);
+    if possible < wanted {
+        state.log.warn(format!("maxclients is lowered to {possible}; raise `ulimit -n` for more"));
+        state.settings.0.insert("maxclients".into(), possible.to_string());
+    }
+}
+
+fn write_pid_file(state: &State) -> Option<OwnFile> {
+    let name = Some(state.settings.text("pidfile")).filter(|name| !name.is_empty())?;
+    let path = Path::new(state.settings.text("dir")).join(name);
+    let written = std::fs::write(&path, format!("{}\n", std::process::id()));
+    written.inspect_err(|error| state.log.warn(format!("{}: cannot be written: {error}", path.display()))).ok()?;
+    Some(OwnFile(path))
+}
+
+/// The runtime would carry on after a panic in one client's task, and save whatever state that had left.
+fn end_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}

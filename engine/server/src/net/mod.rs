@@ -1,0 +1,104 @@
+//! The one thread: a task for each client, and one for the work between their commands.
+
+mod connection;
+mod listeners;
+
+pub use listeners::{Listeners, OwnFile};
+
+use crate::state::{State, wall_clock};
+use evictlab_core::SECOND;
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Borrowed only between awaits.
+type Shared = Rc<RefCell<State>>;
+
+/// How long clients wait at a time for a policy switch, or for eviction down to a lowered limit.
+const SLICE: Duration = Duration::from_micros(500);
+/// The disk is tended this often whatever `hz` is, and more often while a child runs.
+const LONGEST_SLEEP: Duration = Duration::from_millis(100);
+const CHILD_POLL: Duration = Duration::from_millis(10);
+
+pub fn run(state: State, listeners: Listeners) -> io::Result<()> {
+    let (log, addresses) = (state.log.clone(), listeners.addresses.join(", "));
+    let shared = Rc::new(RefCell::new(state));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build_local(Default::default())?;
+    runtime.block_on(async {
+        for (kind, name) in [(SignalKind::terminate(), "SIGTERM"), (SignalKind::interrupt(), "SIGINT")] {
+            tokio::task::spawn_local(stop_on(signal(kind)?, name, shared.clone()));
+        }
+        listeners.start(&shared)?;
+        log.notice(format!("Ready to accept connections on {addresses}"));
+        keep_house(&shared).await;
+        io::Result::Ok(())
+    })?;
+    runtime.shutdown_background();
+    log.notice("Stopped");
+    // Freeing the keys one by one would only delay the exit.
+    std::mem::forget(shared);
+    Ok(())
+}
+
+async fn stop_on(mut signal: Signal, name: &str, shared: Shared) {
+    while signal.recv().await.is_some() && !shared.borrow().is_stopping {
+        let state = &mut *shared.borrow_mut();
+        state.log.notice(format!("Received {name}"));
+        let option = state.settings.text(&format!("shutdown-on-{}", name.to_lowercase()));
+        let (save, despite_errors) = (option.ends_with("save").then_some(option == "save"), option == "force");
+        // A failure is in the log, and the server goes on.
+        _ = state.stop(save, despite_errors);
+    }
+}
+
+async fn keep_house(shared: &Shared) {
+    let (alarm, mut last_review) = (shared.borrow().alarm.clone(), Instant::now());
+    while !shared.borrow().is_stopping {
+        if last_review.elapsed() >= LONGEST_SLEEP {
+            drop_slow_clients(&mut shared.borrow_mut());
+            last_review = Instant::now();
+        }
+        let sleep = work(&mut shared.borrow_mut());
+        match sleep {
+            Some(sleep) => _ = tokio::time::timeout(sleep, alarm.notified()).await,
+            None => tokio::task::yield_now().await,
+        }
+    }
+    // Clients whose commands ran before the stop get their replies.
+    tokio::task::yield_now().await;
+}
+
+/// Returns how long nothing more needs doing, or `None` if work is left.
+fn work(state: &mut State) -> Option<Duration> {
+    state.store.advance(wall_clock());
+    let (began, mut is_behind) = (Instant::now(), true);
+    while is_behind && began.elapsed() < SLICE {
+        is_behind = state.store.catch_up() | state.replace_failed_policies();
+    }
+    state.disk.tend(&mut state.store);
+    let until_tick = Duration::from_micros(state.store.core.next_work().saturating_sub(wall_clock()));
+    (!is_behind).then(|| until_tick.min(if state.disk.running().is_some() { CHILD_POLL } else { LONGEST_SLEEP }))
+}
+
+/// Enforces `timeout`, and the soft limit on unsent replies.
+fn drop_slow_clients(state: &mut State) {
+    let (now, timeout, limit) = (state.store.now(), state.settings.int("timeout") as u64 * SECOND, state.limits.output);
+    for client in
+        state.clients.values().filter(|client| !client.is_killed.get()).take_while(|_| timeout + limit.soft > 0)
+    {
+        let is_over = limit.soft > 0 && client.output_bytes.get() as u64 > limit.soft;
+        let since = is_over.then(|| client.over_soft_limit_since.get().unwrap_or(now));
+        client.over_soft_limit_since.set(since);
+        if since.is_some_and(|since| now - since > limit.soft_seconds * SECOND) {
+            state
+                .log
+                .warn(format!("Closed the client {}, which passed client-output-buffer-limit", client.peer.address));
+            state.stats.output_limit_disconnections += 1;
+            client.kill();
+        } else if timeout > 0 && !client.is_monitor.get() && now - client.active.get() > timeout {
+            client.kill();
+        }
+    }
+}

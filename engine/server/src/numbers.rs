@@ -1,0 +1,93 @@
+//! Numbers as Redis reads and writes them.
+
+use crate::reply::{Refusal, refusal};
+use evictlab_workloads::canonical_integer;
+use std::ops::Range;
+
+pub const NOT_INTEGER: Refusal = refusal("ERR value is not an integer or out of range");
+pub const NOT_FLOAT: Refusal = refusal("ERR value is not a valid float");
+pub const OVERFLOW: Refusal = refusal("ERR increment or decrement would overflow");
+/// The decimals that INCRBYFLOAT keeps.
+const DECIMALS: usize = 17;
+
+pub fn integer(text: &[u8]) -> Result<i64, Refusal> {
+    canonical_integer(text).ok_or(NOT_INTEGER)
+}
+
+pub fn negatable(text: &[u8]) -> Result<i64, Refusal> {
+    const OUT_OF_RANGE: &str =
+        "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807";
+    Some(integer(text)?).filter(|&number| number != i64::MIN).ok_or(refusal(OUT_OF_RANGE))
+}
+
+/// An integer from `least` on, with one error for all that is not.
+pub fn at_least(least: i64, text: &[u8], error: &'static str) -> Result<usize, Refusal> {
+    canonical_integer(text).filter(|&number| number >= least).map(|number| number as usize).ok_or(refusal(error))
+}
+
+pub fn count(text: &[u8]) -> Result<usize, Refusal> {
+    at_least(0, text, "ERR value is out of range, must be positive")
+}
+
+/// Takes `inf`, but neither `nan` nor a number that is too large or too small to hold.
+pub fn float(text: &[u8]) -> Result<f64, Refusal> {
+    let number: f64 = str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or(NOT_FLOAT)?;
+    let has_digits = text.iter().take_while(|byte| !b"eE".contains(byte)).any(|byte| (b'1'..=b'9').contains(byte));
+    if number.is_nan() || (has_digits && (number.is_infinite() || number == 0.0)) { Err(NOT_FLOAT) } else { Ok(number) }
+}
+
+/// The shortest text that reads back as the same number.
+pub fn format_score(score: f64) -> String {
+    match score.abs() {
+        0.0 | 1e-6..4e18 | f64::INFINITY => score.to_string(),
+        ..1.0 => format!("{score:e}"),
+        _ => format!("{score:e}").replace('e', "e+"),
+    }
+}
+
+/// The number in units of 10^-17, if it is written without an exponent and fits.
+fn fixed_point(text: &str) -> Option<i128> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    (fraction.len() <= DECIMALS).then(|| format!("{whole}{fraction:0<DECIMALS$}").parse().ok())?
+}
+
+/// INCRBYFLOAT's sum. Redis adds in 80 bits and rounds to 17 decimals, which hides that 0.1 has no binary form.
+/// Adding in decimal hides it too.
+pub fn add_decimals(a: (&[u8], f64), b: (&[u8], f64)) -> Result<String, Refusal> {
+    let exact = |(text, number): (&[u8], f64)| {
+        fixed_point(&String::from_utf8_lossy(text)).or_else(|| fixed_point(&number.to_string()))
+    };
+    let text = match exact(a).zip(exact(b)).and_then(|(a, b)| a.checked_add(b)) {
+        Some(sum) => {
+            let (sign, unit) = (if sum < 0 { "-" } else { "" }, 10u128.pow(DECIMALS as u32));
+            format!("{sign}{}.{:0DECIMALS$}", sum.unsigned_abs() / unit, sum.unsigned_abs() % unit)
+        }
+        None if (a.1 + b.1).is_finite() => format!("{:.DECIMALS$}", a.1 + b.1),
+        None => return Err(refusal("ERR increment would produce NaN or Infinity")),
+    };
+    let text = text.trim_end_matches('0').trim_end_matches('.');
+    Ok(if text == "-0" { "0" } else { text }.into())
+}
+
+/// What Redis's inclusive range means among `len` elements. Negative ends count from the back.
+pub fn index_range(start: i64, stop: i64, len: usize) -> Range<usize> {
+    let [start, stop] = [start, stop].map(|index| if index < 0 { index + len as i64 } else { index });
+    let start = start.clamp(0, len as i64);
+    start as usize..stop.saturating_add(1).clamp(start, len as i64) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_show_no_binary_noise() {
+        let sum =
+            |a: &str, b: &str| add_decimals((a.as_bytes(), a.parse().unwrap()), (b.as_bytes(), b.parse().unwrap()));
+        assert_eq!(sum("0.1", "0.2").unwrap(), "0.3");
+        assert_eq!(sum("5.0e3", "2.0e2").unwrap(), "5200");
+        assert_eq!(sum("-.5", "0.25").unwrap(), "-0.25");
+        assert_eq!(sum("9007199254740993", "0").unwrap(), "9007199254740993");
+        assert!(sum("1", "inf").is_err());
+    }
+}

@@ -1,0 +1,190 @@
+//! Which policies there are, built in or loaded as modules, and which two are in charge.
+
+use evictlab_core::policy::{Choice, Kind, PolicySetting};
+use evictlab_core::settings::{Settings, parse_bytes, parse_percent};
+use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, select};
+use std::sync::Arc;
+
+const MOST_SHADOWS: usize = 16;
+
+pub struct Module {
+    pub policy: Arc<Policy>,
+    pub path: String,
+}
+
+pub fn form_name(policy: &Policy) -> &'static str {
+    match policy.form() {
+        Form::BuiltIn => "built-in",
+        Form::Dylib => "dylib",
+        Form::Wasm => "wasm",
+    }
+}
+
+/// The setting that names the policy of a kind.
+pub fn setting_for(kind: Kind) -> &'static str {
+    if kind == Kind::Eviction { "maxmemory-policy" } else { "expiry-policy" }
+}
+
+/// A policy's own settings, under the names that CONFIG gives them.
+pub fn settings_of(policy: &Policy) -> impl Iterator<Item = (String, &PolicySetting)> {
+    let manifest = &policy.manifest;
+    manifest.settings.iter().map(|setting| (format!("{}.{}", manifest.name, setting.name).to_lowercase(), setting))
+}
+
+/// Calls `start` with the policy as the core wants it.
+pub fn with_choice<T>(selection: &Selection, settings: &Settings, start: impl FnOnce(&Choice) -> T) -> T {
+    let (policy, sandbox) = (&selection.policy, Sandbox::new(settings));
+    // A module may have been replaced by one that allows other values.
+    let value = |(name, setting): (String, &PolicySetting)| {
+        settings.0.get(&name).and_then(|text| setting.check(text).ok()).unwrap_or(setting.default)
+    };
+    start(&Choice {
+        manifest: &policy.manifest,
+        settings: settings_of(policy).map(value).collect(),
+        volatile: selection.volatile,
+        start: &|setup| policy.start(setup, sandbox),
+    })
+}
+
+pub fn built_in(name: &str, kind: Kind) -> Selection {
+    select(name, kind, Sandbox::new(&Settings::default())).expect("a built-in policy")
+}
+
+/// What takes over from a policy that has failed. It may evict the same keys, and no others.
+pub fn fallback(failed: &Selection) -> Selection {
+    let manifest = &failed.policy.manifest;
+    let name = match manifest.kind {
+        Kind::Expiry => "redis",
+        Kind::Eviction if manifest.passive => "noeviction",
+        Kind::Eviction if failed.volatile => "volatile-lru",
+        Kind::Eviction => "allkeys-lru",
+    };
+    built_in(name, manifest.kind)
+}
+
+fn split_scope(typed: &str, kind: Kind) -> (bool, &str) {
+    let (prefix, rest) = typed.split_at_checked("volatile-".len()).unwrap_or_default();
+    if kind == Kind::Eviction && prefix.eq_ignore_ascii_case("volatile-") { (true, rest) } else { (false, typed) }
+}
+
+fn is_path(typed: &str) -> bool {
+    typed.contains(['/', '.'])
+}
+
+fn refuse_future(policy: &Policy) -> Result<(), String> {
+    if policy.manifest.reads_future {
+        return Err(format!("{} reads the future, which only a replay knows", policy.manifest.name));
+    }
+    Ok(())
+}
+
+pub struct Policies {
+    pub modules: Vec<Module>,
+    pub eviction: Selection,
+    pub expiry: Selection,
+    pub failures: u64,
+    pub last_failure: String,
+}
+
+impl Policies {
+    pub fn new() -> Self {
+        let (eviction, expiry) = (built_in("noeviction", Kind::Eviction), built_in("redis", Kind::Expiry));
+        Self { modules: Vec::new(), eviction, expiry, failures: 0, last_failure: String::new() }
+    }
+
+    pub fn in_charge(&mut self, kind: Kind) -> &mut Selection {
+        if kind == Kind::Eviction { &mut self.eviction } else { &mut self.expiry }
+    }
+
+    /// Modules come first, and so hide a built-in policy of their name.
+    pub fn known(&self) -> impl Iterator<Item = &Arc<Policy>> {
+        self.modules.iter().map(|module| &module.policy).chain(built_ins())
+    }
+
+    pub fn module_index(&self, name: &str) -> Option<usize> {
+        self.modules.iter().position(|module| module.policy.manifest.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Returns the policy's name.
+    pub fn add_module(&mut self, path: &str, policy: Policy) -> Result<String, String> {
+        let name = policy.manifest.name.clone();
+        refuse_future(&policy)?;
+        if self.module_index(&name).is_some() {
+            return Err(format!("a module named {name} is loaded already; unload that first, or rename this one"));
+        }
+        self.modules.push(Module { policy: Arc::new(policy), path: path.into() });
+        Ok(name)
+    }
+
+    /// At the start, a path may stand for a policy. This loads it, and returns the name to use instead.
+    pub fn load_if_path(&mut self, typed: &str, kind: Kind, sandbox: Sandbox) -> Result<String, String> {
+        if !is_path(typed) {
+            return Ok(typed.into());
+        }
+        let (volatile, path) =
+            if std::path::Path::new(typed).is_file() { (false, typed) } else { split_scope(typed, kind) };
+        let name = match self.modules.iter().find(|module| module.path == path) {
+            Some(module) => module.policy.manifest.name.clone(),
+            None => self.add_module(path, Policy::load(path.as_ref(), sandbox)?)?,
+        };
+        Ok(if volatile { format!("volatile-{name}") } else { name })
+    }
+
+    pub fn load_shadow_paths(&mut self, text: &str, sandbox: Sandbox) -> Result<String, String> {
+        let load = |(typed, size): (&str, Option<&str>)| {
+            let name = self.load_if_path(typed, Kind::Eviction, sandbox)?;
+            Ok(size.map_or(name.clone(), |size| format!("{name}@{size}")))
+        };
+        Ok(shadow_words(text).into_iter().map(load).collect::<Result<Vec<_>, String>>()?.join(" "))
+    }
+
+    /// Checks a value for `POLICY.NAME`. `None` if no policy has that setting.
+    pub fn check_setting(&self, name: &str, value: &str) -> Option<Result<String, String>> {
+        let (_, setting) = self.known().flat_map(|policy| settings_of(policy)).find(|(known, _)| known == name)?;
+        Some(setting.check(value).map(|number| number.to_string()))
+    }
+
+    /// Never reads a file, since clients choose `typed`.
+    pub fn resolve(&self, typed: &str, kind: Kind) -> Result<Selection, String> {
+        if is_path(typed) {
+            return Err("a policy goes by its name; load a plugin with `loadmodule` or MODULE LOAD first".into());
+        }
+        let (volatile, bare) = split_scope(typed, kind);
+        let selection = match self.module_index(typed).or_else(|| self.module_index(bare)) {
+            Some(index) => Selection { label: typed.into(), policy: self.modules[index].policy.clone(), volatile },
+            None => {
+                let (lower, sandbox) = (typed.to_ascii_lowercase(), Sandbox::new(&Settings::default()));
+                let other_kind = if kind == Kind::Eviction { Kind::Expiry } else { Kind::Eviction };
+                select(&lower, kind, sandbox).or_else(|problem| select(&lower, other_kind, sandbox).or(Err(problem)))?
+            }
+        };
+        let actual = selection.policy.manifest.kind;
+        if actual != kind {
+            return Err(format!("{typed} is an {actual} policy; give it to {}", setting_for(actual)));
+        }
+        refuse_future(&selection.policy).map(|()| selection)
+    }
+
+    /// The policies and sizes that `shadow-policies` lists.
+    pub fn resolve_shadows(&self, settings: &Settings) -> Result<Vec<(Selection, u64)>, String> {
+        let (maxmemory, words) = (settings.bytes("maxmemory"), shadow_words(settings.text("shadow-policies")));
+        if words.len() > MOST_SHADOWS {
+            return Err(format!("there can be at most {MOST_SHADOWS} shadows"));
+        }
+        let resolve = |(name, size): (&str, Option<&str>)| {
+            let bytes = match size.map(|size| (size, parse_percent(size))) {
+                None => maxmemory,
+                Some((_, Some(share))) => (maxmemory as f64 * share?).min(1e18) as u64,
+                Some((size, None)) => parse_bytes(size)?,
+            };
+            Ok((self.resolve(name, Kind::Eviction)?, bytes))
+        };
+        words.into_iter().map(resolve).collect()
+    }
+}
+
+/// Each `POLICY` or `POLICY@SIZE`.
+fn shadow_words(text: &str) -> Vec<(&str, Option<&str>)> {
+    let words = text.split([' ', ',']).filter(|word| !word.is_empty());
+    words.map(|word| word.split_once('@').map_or((word, None), |(name, size)| (name, Some(size)))).collect()
+}

@@ -1,0 +1,155 @@
+//! Replies in RESP2 or RESP3, and the errors that many commands share.
+
+use crate::numbers::format_score;
+use evictlab_workloads::resp::{write_bulk, write_header};
+use std::borrow::Cow;
+
+/// An error reply, starting with its code.
+#[derive(Clone, Debug)]
+pub struct Refusal(pub Cow<'static, str>);
+
+pub const fn refusal(text: &'static str) -> Refusal {
+    Refusal(Cow::Borrowed(text))
+}
+
+impl From<&'static str> for Refusal {
+    fn from(text: &'static str) -> Self {
+        refusal(text)
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+pub const SYNTAX: Refusal = refusal("ERR syntax error");
+pub const WRONG_TYPE: Refusal = refusal("WRONGTYPE Operation against a key holding the wrong kind of value");
+pub const NO_SUCH_KEY: Refusal = refusal("ERR no such key");
+
+pub fn wrong_arity(command: &str) -> Refusal {
+    format!("ERR wrong number of arguments for '{command}' command").into()
+}
+
+/// A client's word, for an error that repeats it.
+pub fn shown(word: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(&word[..word.len().min(128)])
+}
+
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub is_resp3: bool,
+    /// Past this, nothing more is added, and the connection must be closed.
+    pub limit: usize,
+}
+
+impl Output {
+    pub fn new() -> Self {
+        Self { bytes: Vec::new(), is_resp3: false, limit: usize::MAX }
+    }
+
+    #[inline]
+    pub fn has_overflowed(&self) -> bool {
+        self.bytes.len() > self.limit
+    }
+
+    #[inline]
+    pub fn ok(&mut self) {
+        self.bytes.extend_from_slice(b"+OK\r\n");
+    }
+
+    pub fn status(&mut self, text: &str) {
+        self.line(b'+', text);
+    }
+
+    pub fn error(&mut self, refusal: &Refusal) {
+        self.line(b'-', &refusal.0);
+    }
+
+    fn line(&mut self, mark: u8, text: &str) {
+        self.bytes.push(mark);
+        self.bytes.extend(text.bytes().map(|byte| if byte.is_ascii_control() { b' ' } else { byte }));
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    #[inline]
+    pub fn integer(&mut self, number: impl TryInto<i64>) {
+        write_header(&mut self.bytes, b':', number.try_into().unwrap_or(i64::MAX));
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        if !self.has_overflowed() {
+            write_bulk(&mut self.bytes, bytes.as_ref());
+        }
+    }
+
+    #[inline]
+    pub fn optional(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    pub fn optional_integer(&mut self, number: Option<impl TryInto<i64>>) {
+        match number {
+            Some(number) => self.integer(number),
+            None => self.null(),
+        }
+    }
+
+    #[inline]
+    pub fn null(&mut self) {
+        self.bytes.extend_from_slice(if self.is_resp3 { b"_\r\n" } else { b"$-1\r\n" });
+    }
+
+    pub fn null_array(&mut self) {
+        self.bytes.extend_from_slice(if self.is_resp3 { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    pub fn score(&mut self, score: Option<f64>) {
+        match score.map(format_score) {
+            Some(text) if self.is_resp3 => self.line(b',', &text),
+            text => self.optional(text),
+        }
+    }
+
+    /// Text for people, such as INFO.
+    pub fn verbatim(&mut self, text: &str) {
+        if !self.is_resp3 {
+            return self.bulk(text);
+        }
+        write_header(&mut self.bytes, b'=', text.len() as i64 + 4);
+        self.bytes.extend([b"txt:", text.as_bytes(), b"\r\n"].concat());
+    }
+
+    pub fn array(&mut self, length: usize) {
+        write_header(&mut self.bytes, b'*', length as i64);
+    }
+
+    pub fn set(&mut self, length: usize) {
+        write_header(&mut self.bytes, if self.is_resp3 { b'~' } else { b'*' }, length as i64);
+    }
+
+    pub fn map(&mut self, pairs: usize) {
+        if self.is_resp3 { write_header(&mut self.bytes, b'%', pairs as i64) } else { self.array(2 * pairs) }
+    }
+
+    /// Begins a list of pairs, each of which begins with [`Self::pair`]. RESP2 has them flat.
+    pub fn pairs(&mut self, count: usize) {
+        self.array(if self.is_resp3 { count } else { 2 * count });
+    }
+
+    pub fn pair(&mut self) {
+        if self.is_resp3 {
+            self.array(2);
+        }
+    }
+
+    pub fn bulks<T: AsRef<[u8]>>(&mut self, items: &[T]) {
+        self.array(items.len());
+        items.iter().for_each(|item| self.bulk(item));
+    }
+}

@@ -1,0 +1,202 @@
+//! Other policies and sizes, each a core without values that sees a sample of the keys (SHARDS, FAST 2015).
+//!
+//! The application refills only what the real cache misses. So a shadow that alone misses fills itself with the real
+//! key, and one that alone hits does not count the refill that follows as a use.
+
+use crate::policies::with_choice;
+use crate::store::{Key, Moves};
+use evictlab_core::memory::Value;
+use evictlab_core::settings::Settings;
+use evictlab_core::{Config, Index, Limit, Micros, Name, Server, Slot};
+use evictlab_host::Selection;
+use std::collections::HashMap;
+
+struct Held {
+    slot: Slot,
+    awaits_refill: bool,
+}
+
+/// By the low half of a key's fingerprint.
+#[derive(Default)]
+struct Places(HashMap<u32, Held>);
+
+impl Index for Places {
+    fn stored(&mut self, owner: u32, slot: Slot) {
+        self.0.insert(owner, Held { slot, awaits_refill: false });
+    }
+
+    fn removed(&mut self, owner: u32, _: u32) {
+        self.0.remove(&owner);
+    }
+}
+
+pub struct Shadow {
+    pub policy: Selection,
+    /// The size that it stands for; 0 is no limit.
+    pub maxmemory: u64,
+    pub hits: u64,
+    pub misses: u64,
+    core: Server<Places>,
+    config: Config,
+    /// Its `used_memory` without keys.
+    empty: u64,
+}
+
+/// Only the room for keys shrinks with the sample. The real server's command statistics take from that room.
+fn scaled(mut config: Config, maxmemory: u64, empty: u64, one_in: u64, real: &Server<Moves>) -> Config {
+    let room = maxmemory.saturating_sub(empty + real.memory_use().server - config.fixed_bytes);
+    config.limit = if maxmemory == 0 { Limit::None } else { Limit::Bytes(empty + room / one_in) };
+    config
+}
+
+/// The sample's fingerprints all start with zeros, and policies expect them to be well mixed.
+fn name_of(fingerprint: u64, len: usize, db: u16) -> Name {
+    Name { owner: fingerprint as u32, fingerprint: evictlab_sdk::mix(fingerprint), len: len as u32, db }
+}
+
+impl Shadow {
+    /// Set if its policy has failed, after which its counts mean nothing.
+    pub fn failure(&self) -> Option<String> {
+        self.core.failure().map(ToString::to_string)
+    }
+
+    fn find(&mut self, name: Name) -> Option<&mut Held> {
+        let slot = self.core.index.0.get(&name.owner)?.slot;
+        self.core.is_alive(slot).then(|| self.core.index.0.get_mut(&name.owner))?
+    }
+
+    fn write(&mut self, name: Name, value: Value, deadline: Micros) {
+        if !self.core.admit(name.db, 0, true) {
+            return;
+        }
+        match self.find(name).map(|held| (held.slot, std::mem::take(&mut held.awaits_refill))) {
+            None => self.core.insert(name, value, deadline),
+            Some((slot, true)) => self.core.resize(slot, value),
+            Some((slot, false)) => self.core.update(slot, value, deadline),
+        }
+    }
+
+    fn read(&mut self, name: Name, real: Option<(Value, Micros)>, touches: bool) {
+        self.core.admit(name.db, 0, false);
+        if let Some(held) = self.find(name) {
+            held.awaits_refill = real.is_none();
+            let slot = held.slot;
+            self.hits += 1;
+            return if touches {
+                self.core.touch(slot)
+            };
+        }
+        self.misses += 1;
+        self.core.miss(name.fingerprint, name.db);
+        if let Some((value, deadline)) = real {
+            self.write(name, value, deadline);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Shadows {
+    pub all: Vec<Shadow>,
+    /// One key in this many is in the sample.
+    pub one_in: u64,
+    /// Reads of any key since the counts began.
+    pub reads: u64,
+    /// Sampled keys have fingerprints below this.
+    threshold: u64,
+}
+
+impl Shadows {
+    /// Each shadow starts with the sample of the keys that `real` holds.
+    pub fn start(
+        wanted: Vec<(Selection, u64)>,
+        expiry: &Selection,
+        config: &Config,
+        settings: &Settings,
+        real: &Server<Moves>,
+    ) -> Result<Self, String> {
+        if wanted.is_empty() {
+            return Ok(Self::default());
+        }
+        let one_in = settings.int("shadow-sampling") as u64;
+        let mut shadows = Self { all: Vec::new(), one_in, reads: 0, threshold: u64::MAX / one_in };
+        let slots = (0..real.slot_bound()).map(Slot);
+        let sample: Vec<_> =
+            slots.filter(|&slot| real.is_stored(slot) && real.name(slot).fingerprint < shadows.threshold).collect();
+        for (policy, maxmemory) in wanted {
+            let empty = config.bytes_when_empty([&policy.policy.manifest, &expiry.policy.manifest]);
+            let config = scaled(config.clone(), maxmemory, empty, one_in, real);
+            let started = with_choice(&policy, settings, |eviction| {
+                with_choice(expiry, settings, |expiry| Server::new(config.clone(), eviction, expiry, Places::default()))
+            });
+            let core = started.map_err(|failure| format!("{} {failure}", policy.label))?;
+            let mut shadow = Shadow { policy, maxmemory, hits: 0, misses: 0, core, config, empty };
+            shadow.core.advance(real.now());
+            for &slot in &sample {
+                let Name { fingerprint, len, db, .. } = real.name(slot);
+                shadow.write(name_of(fingerprint, len as usize, db), real.value(slot), real.deadline(slot));
+            }
+            shadows.all.push(shadow);
+        }
+        Ok(shadows)
+    }
+
+    /// For when the real server's own overhead has grown.
+    pub fn refit(&mut self, real: &Server<Moves>) {
+        for Shadow { core, config, maxmemory, empty, .. } in &mut self.all {
+            core.reconfigure(scaled(config.clone(), *maxmemory, *empty, self.one_in, real));
+        }
+    }
+
+    #[inline]
+    pub fn samples(&self, fingerprint: u64) -> bool {
+        fingerprint < self.threshold
+    }
+
+    fn working(&mut self) -> impl Iterator<Item = &mut Shadow> {
+        self.all.iter_mut().filter(|shadow| shadow.core.failure().is_none())
+    }
+
+    #[inline]
+    pub fn advance(&mut self, now: Micros) {
+        self.working().for_each(|shadow| shadow.core.advance(now));
+    }
+
+    /// `real` is the key as the real cache holds it.
+    #[inline(never)]
+    pub fn read(&mut self, key: Key, real: Option<(Value, Micros)>, touches: bool) {
+        let name = name_of(key.fingerprint, key.name.len(), key.db);
+        self.working().for_each(|shadow| shadow.read(name, real, touches));
+    }
+
+    #[inline(never)]
+    pub fn write(&mut self, key: Key, value: Value, deadline: Micros) {
+        let name = name_of(key.fingerprint, key.name.len(), key.db);
+        self.working().for_each(|shadow| shadow.write(name, value, deadline));
+    }
+
+    #[inline(never)]
+    pub fn delete(&mut self, key: Key) {
+        let name = name_of(key.fingerprint, key.name.len(), key.db);
+        for shadow in self.working() {
+            if let Some(slot) = shadow.find(name).map(|held| held.slot) {
+                shadow.core.delete(slot);
+            }
+        }
+    }
+
+    pub fn flush(&mut self, db: Option<u16>) {
+        self.working().for_each(|shadow| shadow.core.flush(db));
+    }
+
+    pub fn reset_counts(&mut self) {
+        self.reads = 0;
+        self.all.iter_mut().for_each(|shadow| (shadow.hits, shadow.misses) = (0, 0));
+    }
+
+    /// Whether a few hot keys fall in the sample sways its hits, but hardly its misses. So the misses are scaled up,
+    /// and set against all reads.
+    pub fn hit_ratio(&self, shadow: &Shadow) -> Option<f64> {
+        (shadow.hits + shadow.misses > 0)
+            .then(|| (1.0 - (shadow.misses * self.one_in) as f64 / self.reads as f64).max(0.0))
+    }
+}

@@ -1,0 +1,267 @@
+//! Everything that commands work on, and how a change of settings reaches it.
+
+use crate::client::Client;
+use crate::commands::Registry;
+use crate::disk::Disk;
+use crate::log::Log;
+use crate::policies::{self, Policies, setting_for, with_choice};
+use crate::settings::{Limits, Startup, core_config};
+use crate::shadows::Shadows;
+use crate::store::{Moves, Store};
+use crate::system::possible_clients;
+use evictlab_core::policy::Kind;
+use evictlab_core::settings::Settings;
+use evictlab_core::{Limit, Micros, Server};
+use evictlab_host::{Policy, Sandbox, Selection};
+use evictlab_sdk::Rng;
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::SystemTime;
+use tokio::sync::Notify;
+
+/// What each kind of policy reads when it starts, besides its own settings.
+const EVICTION_SETUP: [&str; 3] = ["maxmemory-samples", "lfu-log-factor", "lfu-decay-time"];
+const EXPIRY_SETUP: [&str; 1] = ["active-expire-effort"];
+const SANDBOX: [&str; 2] = ["plugin-time-limit", "plugin-memory-limit"];
+
+pub fn wall_clock() -> Micros {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_micros() as Micros)
+}
+
+#[derive(Default)]
+pub struct Stats {
+    pub connections: u64,
+    pub rejected_connections: u64,
+    pub commands: u64,
+    pub errors: u64,
+    pub input_bytes: u64,
+    pub output_bytes: u64,
+    pub query_limit_disconnections: u64,
+    pub output_limit_disconnections: u64,
+}
+
+pub struct State {
+    pub store: Store,
+    pub settings: Settings,
+    pub limits: Limits,
+    pub policies: Policies,
+    pub disk: Disk,
+    pub registry: Registry,
+    pub clients: BTreeMap<u64, Rc<Client>>,
+    pub monitors: Vec<Rc<Client>>,
+    pub last_client_id: u64,
+    pub stats: Stats,
+    pub log: Rc<Log>,
+    pub rng: Rng,
+    pub started: Micros,
+    pub conf_file: String,
+    pub seed: u64,
+    /// The number of the current command, for policies.
+    pub request: u64,
+    /// Everything is saved, and no more commands may run.
+    pub is_stopping: bool,
+    /// Wakes the task that works between commands.
+    pub alarm: Rc<Notify>,
+}
+
+impl State {
+    /// A server without keys or a limit, whose policies have not started yet.
+    pub fn new(startup: Startup) -> Result<Self, String> {
+        let Startup { mut settings, conf_file, later, ignored, .. } = startup;
+        let (sandbox, mut policies) = (Sandbox::new(&settings), Policies::new());
+        let log_file = Some(settings.text("logfile")).filter(|name| !name.is_empty());
+        let log = Rc::new(Log::open(
+            log_file.map(|name| Path::new(settings.text("dir")).join(name)),
+            settings.text("loglevel"),
+        )?);
+        if !ignored.is_empty() {
+            log.warn(format!("These directives have no effect here: {}", Vec::from_iter(ignored).join(", ")));
+        }
+        let (modules, own_settings): (Vec<_>, Vec<_>) = later.into_iter().partition(|it| it.name == "loadmodule");
+        for module in modules {
+            let loaded =
+                Policy::load(module.value.as_ref(), sandbox).and_then(|it| policies.add_module(&module.value, it));
+            log.notice(format!(
+                "Loaded the module {}",
+                loaded.map_err(|problem| format!("{}: {problem}", module.place))?
+            ));
+        }
+        for kind in [Kind::Eviction, Kind::Expiry] {
+            let name = policies.load_if_path(settings.text(setting_for(kind)), kind, sandbox);
+            let name = name.and_then(|name| policies.resolve(&name, kind)).map(|selection| selection.label);
+            settings.0.insert(setting_for(kind).into(), name.map_err(|it| format!("{}: {it}", setting_for(kind)))?);
+        }
+        let shadows = policies.load_shadow_paths(settings.text("shadow-policies"), sandbox);
+        settings.0.insert("shadow-policies".into(), shadows.map_err(|problem| format!("shadow-policies: {problem}"))?);
+        policies.resolve_shadows(&settings).map_err(|problem| format!("shadow-policies: {problem}"))?;
+        for setting in own_settings {
+            let unknown =
+                || Err(format!("no policy has a setting {}; `evictlab plugin list` shows them", setting.name));
+            let checked = policies.check_setting(&setting.name, &setting.value).unwrap_or_else(unknown);
+            settings.0.insert(setting.name, checked.map_err(|problem| format!("{}: {problem}", setting.place))?);
+        }
+
+        let (seed, started) = (RandomState::new().hash_one(0), wall_clock());
+        let mut config = core_config(&settings, seed)?;
+        config.limit = Limit::None;
+        let core = with_choice(&policies.eviction, &settings, |eviction| {
+            with_choice(&policies.expiry, &settings, |expiry| Server::new(config, eviction, expiry, Moves::default()))
+        });
+        Ok(Self {
+            store: Store::new(core.map_err(|failure| failure.to_string())?, started),
+            limits: Limits::new(&settings),
+            disk: Disk::new(&settings, log.clone(), started),
+            settings,
+            policies,
+            registry: Registry::new(),
+            clients: BTreeMap::new(),
+            monitors: Vec::new(),
+            last_client_id: 0,
+            stats: Stats::default(),
+            log,
+            rng: Rng::new(seed),
+            started,
+            conf_file,
+            seed,
+            request: 0,
+            is_stopping: false,
+            alarm: Rc::default(),
+        })
+    }
+
+    /// Once the files are loaded: starts the clock, the limit and the policies.
+    pub fn start_serving(&mut self) -> Result<(), String> {
+        self.store.is_loading = false;
+        self.store.advance(wall_clock());
+        let names = ["maxmemory-policy", "expiry-policy", "shadow-policies"].map(String::from);
+        self.apply_to_keys(&names).map_err(|(name, problem)| format!("{name}: {problem}"))?;
+        self.store.hand_over(u32::MAX);
+        self.reset_stats();
+        Ok(())
+    }
+
+    pub fn reset_stats(&mut self) {
+        self.stats = Stats::default();
+        (self.store.hits, self.store.misses) = (0, 0);
+        self.store.core.reset_counts();
+        self.store.shadows.reset_counts();
+        self.registry.reset_counts();
+    }
+
+    /// Takes checked values, all or none. An error names the setting that could not be applied.
+    pub fn change_settings(&mut self, changes: Vec<(String, String)>) -> Result<(), (String, String)> {
+        let is_news = |(name, value): &&(String, String)| {
+            // A module may have been loaded under the name that is in charge.
+            self.settings.0.get(name) != Some(value) || name.ends_with("-policy") || name == "shadow-policies"
+        };
+        let names: Vec<_> = changes.iter().filter(is_news).map(|(name, _)| name.clone()).collect();
+        for (name, wanted) in changes.iter().filter(|(name, _)| name == "maxclients") {
+            let possible = possible_clients(wanted.parse().expect("a checked number"));
+            if possible.to_string() != *wanted {
+                return Err((name.clone(), format!("`ulimit -n` leaves room for only {possible} clients")));
+            }
+        }
+        let old = self.settings.clone();
+        self.settings.0.extend(changes);
+        let outcome = self.apply_to_keys(&names).and_then(|()| {
+            self.disk.reconfigure(&self.settings, &mut self.store).map_err(|problem| ("appendonly".into(), problem))
+        });
+        if outcome.is_err() {
+            self.settings = old;
+            if let Err((name, problem)) = self.apply_to_keys(&names) {
+                self.log.warn(format!("{name} could not be set back: {problem}"));
+            }
+        }
+        self.limits = Limits::new(&self.settings);
+        self.log.set_level(self.settings.text("loglevel"));
+        self.alarm.notify_one();
+        outcome
+    }
+
+    /// Brings the core, the policies and the shadows in line with the named settings.
+    fn apply_to_keys(&mut self, names: &[String]) -> Result<(), (String, String)> {
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        let blame = |name: &'static str| move |problem: String| (name.to_owned(), problem);
+        let config = core_config(&self.settings, self.seed).map_err(blame("maxmemory"))?;
+        let mut restarts = Vec::new();
+        for (kind, setup) in [(Kind::Eviction, &EVICTION_SETUP[..]), (Kind::Expiry, &EXPIRY_SETUP)] {
+            let (setting, old) = (setting_for(kind), self.policies.in_charge(kind).clone());
+            let typed = self.settings.text(setting);
+            let new =
+                if has(setting) { self.policies.resolve(typed, kind).map_err(blame(setting))? } else { old.clone() };
+            let is_same = Arc::ptr_eq(&new.policy, &old.policy) && new.volatile == old.volatile;
+            let is_set_up_anew = setup.iter().chain(&SANDBOX).any(|name| has(name))
+                || policies::settings_of(&new.policy).any(|(name, _)| has(&name));
+            restarts.push((!is_same || is_set_up_anew, new));
+        }
+        let restarts_shadows = has("shadow-policies") || has("shadow-sampling") || has("maxmemory");
+        let shadows = restarts_shadows.then(|| self.policies.resolve_shadows(&self.settings));
+        let shadows = shadows.transpose().map_err(blame("shadow-policies"))?;
+
+        self.store.reconfigure(config.clone());
+        for (restarts, selection) in restarts {
+            let kind = selection.policy.manifest.kind;
+            if restarts {
+                self.start_policy(&selection).map_err(blame(setting_for(kind)))?;
+            }
+            self.settings.0.insert(setting_for(kind).into(), selection.label.clone());
+            *self.policies.in_charge(kind) = selection;
+        }
+        if let Some(wanted) = shadows {
+            let started = Shadows::start(wanted, &self.policies.expiry, &config, &self.settings, &self.store.core);
+            self.store.shadows = started.map_err(blame("shadow-policies"))?;
+        }
+        Ok(())
+    }
+
+    fn start_policy(&mut self, selection: &Selection) -> Result<(), String> {
+        let (label, kind) = (&selection.label, selection.policy.manifest.kind);
+        with_choice(selection, &self.settings, |choice| self.store.core.switch(choice))
+            .map_err(|failure| format!("{label} {failure}"))?;
+        self.log.notice(format!("The {kind} policy is now {label} ({})", policies::form_name(&selection.policy)));
+        Ok(())
+    }
+
+    /// Replaces any policy that has failed. Returns whether there was one.
+    #[inline]
+    pub fn replace_failed_policies(&mut self) -> bool {
+        let has_failed = self.store.core.failure().is_some();
+        if has_failed {
+            self.fall_back();
+        }
+        has_failed
+    }
+
+    #[cold]
+    fn fall_back(&mut self) {
+        while let Some(failure) = self.store.core.failure().cloned() {
+            let failed = self.policies.in_charge(failure.kind);
+            let fallback = policies::fallback(failed);
+            let story = format!("{} {failure}; {} took over", failed.label, fallback.label);
+            *failed = fallback.clone();
+            self.log.warn(format!("The {} policy {story}", failure.kind));
+            self.policies.failures += 1;
+            self.policies.last_failure = story;
+            self.start_policy(&fallback).expect("a built-in policy always starts");
+            self.settings.0.insert(setting_for(failure.kind).into(), fallback.label);
+        }
+        self.alarm.notify_one();
+    }
+
+    /// Makes the data safe, after which the server ends. `save` overrides the save points.
+    pub fn stop(&mut self, save: Option<bool>, despite_errors: bool) -> Result<(), String> {
+        if let Err(problem) = self.disk.close(&mut self.store, save) {
+            self.log.warn(format!("The data could not be saved: {problem}"));
+            if !despite_errors {
+                self.log.warn("The server goes on running. Mend the disk, or give up the data with SHUTDOWN FORCE");
+                return Err(problem);
+            }
+        }
+        self.is_stopping = true;
+        self.alarm.notify_one();
+        Ok(())
+    }
+}

@@ -1,0 +1,238 @@
+//! Short string keys, each with its name in one cell of a page.
+//!
+//! `maxmemory` counts what Redis would use, and the core and the policy spend part of that on their own arrays. So
+//! cells carry no allocator's header or pointer, and they are moved to close gaps: memory follows the keys even when
+//! their sizes drift.
+
+use evictlab_core::Slot;
+
+const PAGE_BYTES: usize = 16 << 10;
+/// A place is a page's number, and then a cell's in this many bits.
+const CELL_BITS: u32 = 10;
+/// Places stay below 2^31.
+const MOST_PAGES: usize = 1 << (31 - CELL_BITS);
+const GRAIN: usize = 4;
+const LARGEST_CELL: usize = 512;
+/// The key's slot, and a word with the name's length (8 bits), the padding (2) and the stamp.
+const HEADER_BYTES: usize = 8;
+const STAMP_SHIFT: u32 = 10;
+pub const STAMP_MASK: u32 = u32::MAX >> STAMP_SHIFT;
+const HOLE: Slot = Slot(u32::MAX);
+/// Gaps are closed once one cell in this many is one.
+const TOLERATED_HOLES: usize = 64;
+
+#[derive(Default)]
+struct Page {
+    bytes: Box<[u8]>,
+    cell_bytes: u32,
+    /// Its first cell's index among those of its size.
+    first_index: u32,
+}
+
+/// The cells of one size, as one array across pages.
+#[derive(Clone, Default)]
+struct Class {
+    pages: Vec<u32>,
+    len: usize,
+    in_use: usize,
+    /// Indices, of which those past `len` no longer count. `len` grows only when this is empty.
+    holes: Vec<u32>,
+}
+
+impl Class {
+    fn take_hole(&mut self) -> Option<usize> {
+        std::iter::from_fn(|| self.holes.pop()).map(|index| index as usize).find(|&index| index < self.len)
+    }
+}
+
+pub struct Cell<'a> {
+    pub slot: Slot,
+    pub stamp: u32,
+    pub name: &'a [u8],
+    pub value: &'a [u8],
+}
+
+pub struct Cells {
+    pages: Vec<Page>,
+    unused_pages: Vec<u32>,
+    classes: Vec<Class>,
+    /// The sizes that may have too many holes.
+    untidy: Vec<usize>,
+}
+
+fn cells_in_page(size: usize) -> usize {
+    (PAGE_BYTES / size).min(1 << CELL_BITS)
+}
+
+fn size_for(name: &[u8], value: &[u8]) -> usize {
+    (HEADER_BYTES + name.len() + value.len()).next_multiple_of(GRAIN)
+}
+
+fn word_at(cell: &[u8], offset: usize) -> u32 {
+    u32::from_le_bytes(*cell[offset..].first_chunk().expect("a cell has a header"))
+}
+
+impl Cells {
+    pub fn new() -> Self {
+        let classes = vec![Class::default(); LARGEST_CELL / GRAIN + 1];
+        Self { pages: Vec::new(), unused_pages: Vec::new(), classes, untidy: Vec::new() }
+    }
+
+    #[inline]
+    fn bytes(&self, place: u32) -> &[u8] {
+        let page = &self.pages[(place >> CELL_BITS) as usize];
+        &page.bytes[(place % (1 << CELL_BITS) * page.cell_bytes) as usize..][..page.cell_bytes as usize]
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self, place: u32) -> &mut [u8] {
+        let page = &mut self.pages[(place >> CELL_BITS) as usize];
+        &mut page.bytes[(place % (1 << CELL_BITS) * page.cell_bytes) as usize..][..page.cell_bytes as usize]
+    }
+
+    fn place_of(&self, size: usize, index: usize) -> u32 {
+        let per_page = cells_in_page(size);
+        self.classes[size / GRAIN].pages[index / per_page] << CELL_BITS | (index % per_page) as u32
+    }
+
+    #[inline]
+    pub fn get(&self, place: u32) -> Cell<'_> {
+        let cell = self.bytes(place);
+        let word = word_at(cell, 4);
+        let (name, value) = cell[HEADER_BYTES..cell.len() - (word >> 8 & 3) as usize].split_at(word as u8 as usize);
+        Cell { slot: Slot(word_at(cell, 0)), stamp: word >> STAMP_SHIFT, name, value }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, place: u32) {
+        let cell = self.bytes(place);
+        cell.iter()
+            .step_by(64)
+            .take(3)
+            .chain(cell.last())
+            .for_each(|byte| evictlab_sdk::prefetch(std::ptr::from_ref(byte)));
+    }
+
+    #[inline]
+    pub fn set_stamp(&mut self, place: u32, stamp: u32) {
+        let cell = self.bytes_mut(place);
+        let word = (word_at(cell, 4) % (1 << STAMP_SHIFT)) | (stamp << STAMP_SHIFT);
+        cell[4..8].copy_from_slice(&word.to_le_bytes());
+    }
+
+    pub fn set_slot(&mut self, place: u32, slot: Slot) {
+        self.bytes_mut(place)[..4].copy_from_slice(&slot.0.to_le_bytes());
+    }
+
+    /// Returns false if the key does not fit the cell exactly.
+    #[inline]
+    pub fn overwrite(&mut self, place: u32, Cell { slot, stamp, name, value }: &Cell) -> bool {
+        let cell = self.bytes_mut(place);
+        if cell.len() != size_for(name, value) {
+            return false;
+        }
+        let padding = cell.len() - HEADER_BYTES - name.len() - value.len();
+        let word = stamp << STAMP_SHIFT | (padding as u32) << 8 | name.len() as u32;
+        cell[..HEADER_BYTES].copy_from_slice(&(u64::from(word) << 32 | u64::from(slot.0)).to_le_bytes());
+        cell[HEADER_BYTES..][..name.len()].copy_from_slice(name);
+        cell[HEADER_BYTES + name.len()..][..value.len()].copy_from_slice(value);
+        true
+    }
+
+    /// `None` if the key is too long for a cell, or there are no more places.
+    pub fn add(&mut self, cell: &Cell) -> Option<u32> {
+        let size = size_for(cell.name, cell.value);
+        if size > LARGEST_CELL || cell.name.len() > u8::MAX.into() {
+            return None;
+        }
+        let index = self.classes[size / GRAIN].take_hole().or_else(|| self.extend(size))?;
+        self.classes[size / GRAIN].in_use += 1;
+        let place = self.place_of(size, index);
+        self.overwrite(place, cell);
+        Some(place)
+    }
+
+    fn extend(&mut self, size: usize) -> Option<usize> {
+        let class = &mut self.classes[size / GRAIN];
+        if class.len == class.pages.len() * cells_in_page(size) {
+            let fresh = (self.pages.len() < MOST_PAGES).then_some(self.pages.len() as u32);
+            let number = self.unused_pages.pop().or(fresh)?;
+            self.pages.resize_with(self.pages.len().max(number as usize + 1), Page::default);
+            self.pages[number as usize] =
+                Page { bytes: vec![0; PAGE_BYTES].into(), cell_bytes: size as u32, first_index: class.len as u32 };
+            class.pages.push(number);
+        }
+        class.len += 1;
+        Some(class.len - 1)
+    }
+
+    pub fn remove(&mut self, place: u32) {
+        self.set_slot(place, HOLE);
+        let page = &self.pages[(place >> CELL_BITS) as usize];
+        let size = page.cell_bytes as usize;
+        let class = &mut self.classes[size / GRAIN];
+        class.holes.push(page.first_index + place % (1 << CELL_BITS));
+        class.in_use -= 1;
+        if self.is_sparse(size) && !self.untidy.contains(&size) {
+            self.untidy.push(size);
+        }
+    }
+
+    fn is_sparse(&self, size: usize) -> bool {
+        let class = &self.classes[size / GRAIN];
+        class.len - class.in_use > (class.in_use / TOLERATED_HOLES).max(TOLERATED_HOLES)
+    }
+
+    /// Moves last cells into holes, about one for each removal, and tells of each key's new place.
+    #[inline]
+    pub fn close_gaps(&mut self, mut moved: impl FnMut(Slot, u32)) {
+        while let Some(size) = self.untidy.pop() {
+            while self.is_sparse(size) {
+                self.drop_last(size, &mut moved);
+            }
+        }
+    }
+
+    fn drop_last(&mut self, size: usize, moved: &mut impl FnMut(Slot, u32)) {
+        let last = self.place_of(size, self.classes[size / GRAIN].len - 1);
+        let slot = Slot(word_at(self.bytes(last), 0));
+        if slot != HOLE {
+            let hole = self.classes[size / GRAIN].take_hole().expect("a sparse class has holes");
+            let (hole, mut copy) = (self.place_of(size, hole), [0; LARGEST_CELL]);
+            copy[..size].copy_from_slice(self.bytes(last));
+            self.bytes_mut(hole).copy_from_slice(&copy[..size]);
+            moved(slot, hole);
+        }
+        let class = &mut self.classes[size / GRAIN];
+        class.len -= 1;
+        if class.len.is_multiple_of(cells_in_page(size)) {
+            self.unused_pages.extend(class.pages.pop());
+            self.pages[(last >> CELL_BITS) as usize] = Page::default();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use evictlab_sdk::Rng;
+
+    #[test]
+    fn pages_follow_the_keys_when_their_sizes_drift() {
+        let (mut cells, mut rng, mut keys) = (Cells::new(), Rng::new(1), vec![None::<(u32, Vec<u8>)>; 20_000]);
+        for length in [400, 200, 3] {
+            for _ in 0..200_000 {
+                let (slot, value) = (Slot(rng.below(20_000)), vec![rng.below(256) as u8; length]);
+                if let Some((place, old)) = keys[slot.0 as usize].take() {
+                    assert_eq!((cells.get(place).slot, cells.get(place).value), (slot, &old[..]));
+                    cells.remove(place);
+                }
+                cells.close_gaps(|slot, place| keys[slot.0 as usize].as_mut().unwrap().0 = place);
+                let place = cells.add(&Cell { slot, stamp: STAMP_MASK, name: b"name", value: &value }).unwrap();
+                keys[slot.0 as usize] = Some((place, value));
+            }
+            let held: usize = cells.pages.iter().map(|page| page.bytes.len()).sum();
+            assert!(held < 20_000 * (length + 13) * 105 / 100 + 5 * PAGE_BYTES, "{held} bytes for values of {length}");
+        }
+    }
+}

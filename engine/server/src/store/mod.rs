@@ -1,0 +1,316 @@
+//! The keys: the core decides which stay, and this keeps their names and values.
+//!
+//! Within a command the clock stands still and nothing is evicted, so a slot that was found stays good.
+
+mod cells;
+mod chains;
+mod journal;
+mod lookahead;
+mod records;
+mod upkeep;
+mod watches;
+
+pub use journal::Journal;
+pub use lookahead::LOOKAHEAD;
+pub use records::{Data, Owned, Record};
+
+use crate::shadows::Shadows;
+use crate::values::{Collection, Edit, Type};
+use cells::{Cell, STAMP_MASK};
+use chains::Chains;
+use evictlab_core::memory::Value;
+use evictlab_core::{Index, Micros, NEVER, Name, SECOND, Server, Slot};
+
+use evictlab_workloads::canonical_integer;
+use records::Records;
+use std::hash::{BuildHasher, Hasher, RandomState};
+use watches::Watches;
+
+/// Deadlines are microseconds, and policies add to them.
+pub const LATEST_DEADLINE_MS: i64 = (1 << 62) / 1000;
+
+/// Redis keeps deadlines in whole milliseconds, and a key lives through its last one.
+pub fn deadline_of(milliseconds: i64) -> Micros {
+    milliseconds.clamp(0, LATEST_DEADLINE_MS) as u64 * 1000 + 999
+}
+
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    pub db: u16,
+    pub name: &'a [u8],
+    pub fingerprint: u64,
+}
+
+/// What the core did during a call, for the store to follow afterwards.
+#[derive(Default)]
+pub struct Moves {
+    arrived: Slot,
+    /// Slots, places and causes. A flush needs none.
+    departed: Vec<(Slot, u32, u32)>,
+    is_flushing: bool,
+}
+
+impl Index for Moves {
+    fn stored(&mut self, _: u32, slot: Slot) {
+        self.arrived = slot;
+    }
+
+    fn removed(&mut self, _: u32, _: u32) {
+        unreachable!("only `removed_from` is called");
+    }
+
+    fn removed_from(&mut self, slot: Slot, place: u32, cause: u32) {
+        if !self.is_flushing {
+            self.departed.push((slot, place, cause));
+        }
+    }
+}
+
+pub struct Store {
+    pub core: Server<Moves>,
+    pub journal: Journal,
+    pub watches: Watches,
+    pub shadows: Shadows,
+    pub hits: u64,
+    pub misses: u64,
+    /// While files load, the core's clock stays at 0: a key that is dead now was alive for the commands that follow.
+    pub is_loading: bool,
+    now: Micros,
+    records: Records,
+    chains: Chains,
+    /// Keyed, so that no client can choose names that collide.
+    hasher: RandomState,
+    /// Stamps stay as they are while a child runs, or reads would copy its pages.
+    stamps_reads: bool,
+    /// The keys' memory when room was last made.
+    key_memory: u64,
+}
+
+pub fn string_model(text: &[u8]) -> Value {
+    let len = text.len() as u32;
+    canonical_integer(text)
+        .map_or(Value::Text { len }, |number| Value::Integer { len, small: (0..10_000).contains(&number) })
+}
+
+impl Store {
+    pub fn new(mut core: Server<Moves>, now: Micros) -> Self {
+        core.go_live();
+        Self {
+            core,
+            journal: Journal::default(),
+            watches: Watches::default(),
+            shadows: Shadows::default(),
+            hits: 0,
+            misses: 0,
+            is_loading: true,
+            now,
+            records: Records::new(),
+            chains: Chains::new(),
+            hasher: RandomState::new(),
+            stamps_reads: true,
+            key_memory: 0,
+        }
+    }
+
+    pub fn now(&self) -> Micros {
+        self.now
+    }
+
+    pub fn now_ms(&self) -> i64 {
+        (self.now / 1000) as i64
+    }
+
+    fn stamp(&self) -> u32 {
+        (self.now / SECOND) as u32 & STAMP_MASK
+    }
+
+    #[inline]
+    pub fn key<'a>(&self, db: u16, name: &'a [u8]) -> Key<'a> {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(name);
+        // One name gets unrelated fingerprints in different databases.
+        Key { db, name, fingerprint: hasher.finish() ^ evictlab_sdk::mix(db.into()) }
+    }
+
+    #[inline]
+    pub fn record(&self, slot: Slot) -> Record<'_> {
+        self.records.get(self.core.name(slot).owner)
+    }
+
+    pub fn idle_seconds(&self, slot: Slot) -> u32 {
+        self.stamp().wrapping_sub(self.record(slot).stamp) & STAMP_MASK
+    }
+
+    pub fn set_idle_seconds(&mut self, slot: Slot, idle: u64) {
+        let stamp = self.stamp().wrapping_sub(idle.min(u64::from(STAMP_MASK) / 2) as u32) & STAMP_MASK;
+        self.records.set_stamp(self.core.name(slot).owner, stamp);
+    }
+
+    pub fn deadline_ms(&self, slot: Slot) -> Option<i64> {
+        Some(self.core.deadline(slot)).filter(|&deadline| deadline != NEVER).map(|deadline| (deadline / 1000) as i64)
+    }
+
+    /// The stored keys of a database in a range of slots, dead ones too.
+    pub fn slots_in(&self, db: u16, slots: std::ops::Range<u32>) -> impl Iterator<Item = Slot> {
+        slots.map(Slot).filter(move |&slot| self.core.is_stored(slot) && self.core.name(slot).db == db)
+    }
+
+    /// Finds a living key, and counts nothing.
+    #[inline]
+    pub fn find(&mut self, key: Key) -> Option<Slot> {
+        let slot = self.chains.find(key.fingerprint, |slot| {
+            self.core.prefetch(slot);
+            let name = self.core.name(slot);
+            name.fingerprint == key.fingerprint && name.db == key.db && self.records.get(name.owner).name == key.name
+        })?;
+        self.is_alive(slot).then_some(slot)
+    }
+
+    /// Deletes the key if it is dead.
+    #[inline]
+    pub fn is_alive(&mut self, slot: Slot) -> bool {
+        let is_alive = self.core.is_alive(slot);
+        if !is_alive {
+            self.follow_departures();
+        }
+        is_alive
+    }
+
+    /// A read: a hit or a miss, and with `touches` a use of the key.
+    #[inline]
+    pub fn look_up(&mut self, key: Key, touches: bool) -> Option<Slot> {
+        let slot = self.find(key);
+        match slot {
+            Some(slot) if touches => self.touch(slot),
+            Some(_) => {}
+            None => self.core.miss(key.fingerprint, key.db),
+        }
+        *(if slot.is_some() { &mut self.hits } else { &mut self.misses }) += 1;
+        self.shadows.reads += 1;
+        if self.shadows.samples(key.fingerprint) {
+            let held = slot.map(|slot| (self.core.value(slot), self.core.deadline(slot)));
+            self.shadows.read(key, held, touches);
+        }
+        slot
+    }
+
+    #[inline]
+    pub fn touch(&mut self, slot: Slot) {
+        self.core.touch(slot);
+        if self.stamps_reads {
+            self.records.set_stamp(self.core.name(slot).owner, self.stamp());
+        }
+    }
+
+    /// Tells the core of a key whose record is now at `place`. `slot` is where it was found, if it was.
+    #[inline]
+    fn register(&mut self, key: Key, slot: Option<Slot>, place: u32, model: Value, deadline: Micros) -> Slot {
+        self.watches.changed(key.fingerprint);
+        if self.shadows.samples(key.fingerprint) {
+            self.shadows.write(key, model, deadline);
+        }
+        if let Some(slot) = slot {
+            self.core.set_owner(slot, place);
+            self.core.update(slot, model, deadline);
+            self.close_gaps();
+            return slot;
+        }
+        let name = Name { owner: place, fingerprint: key.fingerprint, len: key.name.len() as u32, db: key.db };
+        self.core.insert(name, model, deadline);
+        let slot = self.core.index.arrived;
+        self.records.set_slot(place, slot);
+        self.chains.add(slot, |slot| self.core.name(slot).fingerprint);
+        slot
+    }
+
+    #[inline]
+    pub fn put_string(&mut self, key: Key, slot: Option<Slot>, value: &[u8], model: Value, deadline: Micros) -> Slot {
+        let cell = Cell { slot: slot.unwrap_or_default(), stamp: self.stamp(), name: key.name, value };
+        let place = self.records.put_string(slot.map(|slot| self.core.name(slot).owner), &cell);
+        self.register(key, slot, place, model, deadline)
+    }
+
+    pub fn put(&mut self, key: Key, slot: Option<Slot>, value: Owned, deadline: Micros) -> Slot {
+        let model = match &value {
+            Owned::String(text) => return self.put_string(key, slot, text, string_model(text), deadline),
+            Owned::Collection(collection) => collection.model(self.core.layout()),
+        };
+        if let Some(slot) = slot {
+            self.records.remove(self.core.name(slot).owner);
+        }
+        let place = self.records.add(self.stamp(), key.name, value);
+        self.register(key, slot, place, model, deadline)
+    }
+
+    /// For a record that was changed where it is.
+    fn changed(&mut self, key: Key, slot: Slot, model: Value, deadline: Micros) {
+        let place = self.core.name(slot).owner;
+        self.records.set_stamp(place, self.stamp());
+        self.register(key, Some(slot), place, model, deadline);
+    }
+
+    pub fn set_deadline(&mut self, key: Key, slot: Slot, deadline: Micros) {
+        self.changed(key, slot, self.core.value(slot), deadline);
+    }
+
+    /// Writes `piece` into a stored string at `offset`, after zeros if it was shorter. Returns the new length.
+    pub fn patch_string(&mut self, key: Key, slot: Slot, offset: usize, piece: &[u8]) -> usize {
+        let (place, deadline) = (self.core.name(slot).owner, self.core.deadline(slot));
+        let length = (offset + piece.len()).max(self.core.value_len(slot) as usize);
+        let model = self.core.layout().grown(self.core.value(slot), length as u32);
+        let patch = |text: &mut Vec<u8>| {
+            text.resize(length, 0);
+            text[offset..][..piece.len()].copy_from_slice(piece);
+        };
+        if let Some(Owned::String(text)) = self.records.value_mut(place) {
+            patch(text);
+            self.changed(key, slot, model, deadline);
+        } else if let Owned::String(mut text) = self.records.get(place).data.to_owned() {
+            patch(&mut text);
+            self.put_string(key, Some(slot), &text, model, deadline);
+        }
+        length
+    }
+
+    /// Runs `change` on the key's collection, or on an empty one, and stores or deletes the key as that turns out.
+    /// Returns the result and the count of changes, or `None` if the key is of another type.
+    pub fn edit<T: Type, R>(&mut self, key: Key, change: impl FnOnce(&mut Edit<T>) -> R) -> Option<(R, u64)> {
+        let (slot, mut fresh) = (self.find(key), None);
+        let collection = match slot.map(|slot| self.records.value_mut(self.core.name(slot).owner)) {
+            None => fresh.insert(Collection::new::<T>()),
+            Some(Some(Owned::Collection(collection))) => collection,
+            Some(_) => return None,
+        };
+        let mut edit = collection.edit(self.core.layout())?;
+        let (result, changes) = (change(&mut edit), edit.changes);
+        let model = (collection.len() > 0).then(|| collection.model(self.core.layout()));
+        match (slot, model, fresh) {
+            (Some(slot), None, _) => self.delete(key, Some(slot)),
+            (Some(slot), _, _) if changes == 0 => self.touch(slot),
+            (Some(slot), Some(model), _) => self.changed(key, slot, model, self.core.deadline(slot)),
+            (None, Some(_), Some(fresh)) => _ = self.put(key, None, Owned::Collection(fresh), NEVER),
+            (None, ..) => {}
+        }
+        Some((result, changes))
+    }
+
+    /// `slot` is where the key was found. A shadow may hold one that was not.
+    pub fn delete(&mut self, key: Key, slot: Option<Slot>) {
+        if self.shadows.samples(key.fingerprint) {
+            self.shadows.delete(key);
+        }
+        if let Some(slot) = slot {
+            self.core.delete(slot);
+            self.follow_departures();
+        }
+    }
+
+    /// Deletes a key, and returns its value without copying a large one.
+    pub fn take(&mut self, key: Key, slot: Slot) -> Owned {
+        let place = self.core.name(slot).owner;
+        let boxed = self.records.value_mut(place).map(|value| std::mem::replace(value, Owned::String(Vec::new())));
+        let value = boxed.unwrap_or_else(|| self.records.get(place).data.to_owned());
+        self.delete(key, Some(slot));
+        value
+    }
+}

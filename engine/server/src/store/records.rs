@@ -1,0 +1,141 @@
+//! Where names and values are kept. A key's *place* is the owner that the core holds for its slot.
+
+use super::cells::{Cell, Cells};
+use crate::values::Collection;
+use evictlab_core::Slot;
+
+/// Set in the places of keys that are not in cells.
+const BOXED: u32 = 1 << 31;
+
+#[derive(Clone)]
+pub enum Owned {
+    String(Vec<u8>),
+    Collection(Collection),
+}
+
+#[derive(Clone, Copy)]
+pub enum Data<'a> {
+    String(&'a [u8]),
+    Collection(&'a Collection),
+}
+
+impl Owned {
+    pub fn data(&self) -> Data<'_> {
+        match self {
+            Self::String(text) => Data::String(text),
+            Self::Collection(collection) => Data::Collection(collection),
+        }
+    }
+}
+
+impl Data<'_> {
+    pub fn to_owned(self) -> Owned {
+        match self {
+            Self::String(text) => Owned::String(text.into()),
+            Self::Collection(collection) => Owned::Collection(collection.clone()),
+        }
+    }
+
+    pub fn type_name(self) -> &'static str {
+        match self {
+            Self::String(_) => "string",
+            Self::Collection(collection) => collection.type_name(),
+        }
+    }
+}
+
+pub struct Record<'a> {
+    /// The second of its last use, in the bits of `STAMP_MASK`.
+    pub stamp: u32,
+    pub name: &'a [u8],
+    pub data: Data<'a>,
+}
+
+struct Boxed {
+    stamp: u32,
+    name: Box<[u8]>,
+    value: Owned,
+}
+
+pub struct Records {
+    pub cells: Cells,
+    boxed: Vec<Option<Box<Boxed>>>,
+    unused: Vec<u32>,
+}
+
+impl Records {
+    pub fn new() -> Self {
+        Self { cells: Cells::new(), boxed: Vec::new(), unused: Vec::new() }
+    }
+
+    #[inline]
+    pub fn get(&self, place: u32) -> Record<'_> {
+        if place & BOXED == 0 {
+            let Cell { stamp, name, value, .. } = self.cells.get(place);
+            return Record { stamp, name, data: Data::String(value) };
+        }
+        let Boxed { stamp, name, value } = self.boxed[(place ^ BOXED) as usize].as_deref().expect("a stored key");
+        Record { stamp: *stamp, name, data: value.data() }
+    }
+
+    #[inline]
+    pub fn prefetch(&self, place: u32) {
+        if place & BOXED == 0 {
+            self.cells.prefetch(place);
+        } else if let Some(boxed) = &self.boxed[(place ^ BOXED) as usize] {
+            evictlab_sdk::prefetch(&raw const boxed.name);
+        }
+    }
+
+    #[inline]
+    fn boxed_mut(&mut self, place: u32) -> Option<&mut Boxed> {
+        (place & BOXED != 0).then(|| self.boxed[(place ^ BOXED) as usize].as_deref_mut().expect("a stored key"))
+    }
+
+    /// `None` for a string in a cell.
+    pub fn value_mut(&mut self, place: u32) -> Option<&mut Owned> {
+        self.boxed_mut(place).map(|boxed| &mut boxed.value)
+    }
+
+    #[inline]
+    pub fn set_stamp(&mut self, place: u32, stamp: u32) {
+        match self.boxed_mut(place) {
+            Some(boxed) => boxed.stamp = stamp,
+            None => self.cells.set_stamp(place, stamp),
+        }
+    }
+
+    /// Only cells move, so only they need to know.
+    pub fn set_slot(&mut self, place: u32, slot: Slot) {
+        if place & BOXED == 0 {
+            self.cells.set_slot(place, slot);
+        }
+    }
+
+    /// Stores a string, in the `old` place if it fits there. Returns its place.
+    #[inline]
+    pub fn put_string(&mut self, old: Option<u32>, cell: &Cell) -> u32 {
+        match old {
+            Some(place) if place & BOXED == 0 && self.cells.overwrite(place, cell) => return place,
+            Some(place) => self.remove(place),
+            None => {}
+        }
+        let boxed = |records: &mut Self| records.add(cell.stamp, cell.name, Owned::String(cell.value.into()));
+        self.cells.add(cell).unwrap_or_else(|| boxed(self))
+    }
+
+    pub fn add(&mut self, stamp: u32, name: &[u8], value: Owned) -> u32 {
+        let index = self.unused.pop().unwrap_or(self.boxed.len() as u32);
+        self.boxed.resize_with(self.boxed.len().max(index as usize + 1), || None);
+        self.boxed[index as usize] = Some(Box::new(Boxed { stamp, name: name.into(), value }));
+        index | BOXED
+    }
+
+    pub fn remove(&mut self, place: u32) {
+        if place & BOXED == 0 {
+            return self.cells.remove(place);
+        }
+        self.boxed[(place ^ BOXED) as usize] = None;
+        self.unused.push(place ^ BOXED);
+    }
+}

@@ -1,0 +1,143 @@
+//! The only way to change a collection, so that its memory model and the count of changes keep in step.
+
+use super::{Hash, List, Map, Set, Sorted};
+use evictlab_core::memory::{Body, Layout, Word};
+use std::ops::{Deref, Range};
+
+fn shape(word: evictlab_workloads::Word) -> Word {
+    Word { len: word.len, integer_bits: word.integer_bits }
+}
+
+fn text(bytes: &[u8]) -> Word {
+    shape(evictlab_workloads::Word::of(bytes))
+}
+
+fn number(score: f64) -> Word {
+    shape(evictlab_workloads::Word::score(score))
+}
+
+struct Model<'a> {
+    body: &'a mut Body,
+    layout: &'a Layout,
+}
+
+impl Model<'_> {
+    fn add(&mut self, name: &[u8], value: Word) {
+        self.body.add(self.layout, text(name), value, 1);
+    }
+
+    fn remove(&mut self, name: &[u8], value: Word) {
+        self.body.remove(self.layout, text(name), value, 1);
+    }
+
+    /// Returns whether the name was there.
+    fn remove_from(&mut self, map: &mut Map, name: &[u8]) -> bool {
+        let Some((index, value)) = map.find(name) else { return false };
+        self.remove(name, text(value));
+        map.remove(index);
+        true
+    }
+}
+
+pub struct Edit<'a, T> {
+    elements: &'a mut T,
+    model: Model<'a>,
+    pub changes: u64,
+}
+
+impl<'a, T> Edit<'a, T> {
+    pub(super) fn new(elements: &'a mut T, body: &'a mut Body, layout: &'a Layout) -> Self {
+        Self { elements, model: Model { body, layout }, changes: 0 }
+    }
+
+    fn count(&mut self, changed: bool) -> bool {
+        self.changes += u64::from(changed);
+        changed
+    }
+}
+
+impl<T> Deref for Edit<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.elements
+    }
+}
+
+impl Edit<'_, Hash> {
+    /// Returns whether the field is new.
+    pub fn set(&mut self, field: &[u8], value: &[u8]) -> bool {
+        let old = self.elements.0.find(field).inspect(|(_, old)| self.model.remove(field, text(old)));
+        let index = old.map(|(index, _)| index);
+        self.model.add(field, text(value));
+        self.elements.0.put(index, field, value);
+        self.changes += 1;
+        index.is_none()
+    }
+
+    pub fn remove(&mut self, field: &[u8]) -> bool {
+        let removed = self.model.remove_from(&mut self.elements.0, field);
+        self.count(removed)
+    }
+}
+
+impl Edit<'_, Set> {
+    pub fn add(&mut self, member: &[u8]) -> bool {
+        let is_new = !self.contains(member);
+        if is_new {
+            self.model.add(member, Word::default());
+            self.elements.0.put(None, member, &[]);
+        }
+        self.count(is_new)
+    }
+
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        let removed = self.model.remove_from(&mut self.elements.0, member);
+        self.count(removed)
+    }
+}
+
+impl Edit<'_, List> {
+    pub fn insert(&mut self, index: usize, item: &[u8]) {
+        self.model.add(item, Word::default());
+        self.elements.insert(index, item);
+        self.changes += 1;
+    }
+
+    pub fn push(&mut self, item: &[u8], at_front: bool) {
+        self.insert(if at_front { 0 } else { self.len() }, item);
+    }
+
+    pub fn remove(&mut self, indices: Range<usize>) {
+        self.elements.range(indices.clone()).for_each(|item| self.model.remove(item, Word::default()));
+        self.changes += indices.len() as u64;
+        self.elements.remove(indices);
+    }
+}
+
+impl Edit<'_, Sorted> {
+    /// `old` is the member's present score.
+    pub fn set(&mut self, member: &[u8], old: Option<f64>, score: f64) {
+        if self.count(old != Some(score)) {
+            old.inspect(|&old| self.model.remove(member, number(old)));
+            self.model.add(member, number(score));
+            self.elements.put(member, old, score);
+        }
+    }
+
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        let old = self.score(member);
+        if let Some(score) = old {
+            self.model.remove(member, number(score));
+            self.elements.remove(member, score);
+        }
+        self.count(old.is_some())
+    }
+
+    /// Returns what it removed, lowest first.
+    pub fn remove_ranks(&mut self, ranks: Range<usize>) -> Vec<(Vec<u8>, f64)> {
+        let doomed: Vec<_> = self.range(ranks).map(|(member, score)| (member.to_vec(), score)).collect();
+        doomed.iter().for_each(|(member, _)| _ = self.remove(member));
+        doomed
+    }
+}

@@ -1,0 +1,147 @@
+//! Names with values: a hash, a set (whose values are empty), or a large sorted set's scores.
+
+use super::chunk::{Chunk, split_string, write_length};
+use hashbrown::HashTable;
+use std::hash::{BuildHasher, RandomState};
+
+/// A name and its value.
+pub type Pair<'a> = (&'a [u8], &'a [u8]);
+
+/// A stored pair is its name, after that name's length, and then its value.
+#[derive(Clone)]
+pub enum Map {
+    Packed(Chunk),
+    Table(Box<Table>),
+}
+
+#[derive(Clone, Default)]
+pub struct Table {
+    pairs: Vec<Box<[u8]>>,
+    /// Each pair's index and hash. With the hash here, growing reads no pair.
+    places: HashTable<(u32, u32)>,
+    hasher: RandomState,
+}
+
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Table {
+    fn hash(&self, name: &[u8]) -> u32 {
+        self.hasher.hash_one(name) as u32
+    }
+
+    fn index_of(&self, name: &[u8]) -> Option<usize> {
+        let hash = self.hash(name);
+        let is_it = |place: &(u32, u32)| place.1 == hash && split_string(&self.pairs[place.0 as usize]).0 == name;
+        self.places.find(spread(hash), is_it).map(|place| place.0 as usize)
+    }
+
+    fn push(&mut self, pair: Box<[u8]>) {
+        let hash = self.hash(split_string(&pair).0);
+        self.places.insert_unique(spread(hash), (self.pairs.len() as u32, hash), |place| spread(place.1));
+        self.pairs.push(pair);
+    }
+
+    fn unlist(&mut self, index: usize) {
+        let hash = self.hash(split_string(&self.pairs[index]).0);
+        self.places.find_entry(spread(hash), |place| place.0 as usize == index).expect("a listed pair").remove();
+    }
+
+    /// The last pair takes the place of the removed one.
+    fn remove(&mut self, index: usize) {
+        self.unlist(index);
+        self.pairs.swap_remove(index);
+        if let Some(moved) = self.pairs.get(index) {
+            let (hash, old_index) = (self.hash(split_string(moved).0), self.pairs.len() as u32);
+            self.places.find_mut(spread(hash), |place| place.0 == old_index).expect("a listed pair").0 = index as u32;
+        }
+        if self.pairs.len() * 8 < self.pairs.capacity() {
+            self.pairs.shrink_to_fit();
+            self.places.shrink_to_fit(|place| spread(place.1));
+        }
+    }
+}
+
+impl Map {
+    pub const fn new() -> Self {
+        Self::Packed(Chunk::new())
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Packed(chunk) => chunk.len(),
+            Self::Table(table) => table.pairs.len(),
+        }
+    }
+
+    /// The name's index, which holds until the next change, and its value.
+    pub fn find(&self, name: &[u8]) -> Option<(usize, &[u8])> {
+        match self {
+            Self::Packed(chunk) => {
+                let mut pairs = chunk.iter().map(split_string).enumerate();
+                pairs.find_map(|(index, (other, value))| (other == name).then_some((index, value)))
+            }
+            Self::Table(table) => table.index_of(name).map(|index| (index, split_string(&table.pairs[index]).1)),
+        }
+    }
+
+    pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+        self.find(name).map(|(_, value)| value)
+    }
+
+    pub fn at(&self, index: usize) -> (&[u8], &[u8]) {
+        split_string(match self {
+            Self::Packed(chunk) => chunk.iter().nth(index).expect("an index below the length"),
+            Self::Table(table) => &table.pairs[index],
+        })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let (packed, listed) = match self {
+            Self::Packed(chunk) => (Some(chunk.iter()), &[][..]),
+            Self::Table(table) => (None, &table.pairs[..]),
+        };
+        packed.into_iter().flatten().chain(listed.iter().map(|pair| &pair[..])).map(split_string)
+    }
+
+    /// `index` is what [`Self::find`] gave for the name.
+    pub fn put(&mut self, index: Option<usize>, name: &[u8], value: &[u8]) {
+        let mut pair = Vec::with_capacity(1 + name.len() + value.len());
+        write_length(name.len(), &mut pair);
+        pair.extend_from_slice(name);
+        pair.extend_from_slice(value);
+        if let Self::Packed(chunk) = self
+            && !chunk.has_room_for(&pair)
+        {
+            let mut table = Table::default();
+            chunk.iter().for_each(|pair| table.push(pair.into()));
+            *self = Self::Table(Box::new(table));
+        }
+        match (self, index) {
+            (Self::Packed(chunk), None) => chunk.insert(chunk.len(), &pair),
+            (Self::Packed(chunk), Some(index)) => {
+                chunk.remove(index..index + 1);
+                chunk.insert(index, &pair);
+            }
+            (Self::Table(table), None) => table.push(pair.into()),
+            (Self::Table(table), Some(index)) => table.pairs[index] = pair.into(),
+        }
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        match self {
+            Self::Packed(chunk) => chunk.remove(index..index + 1),
+            Self::Table(table) => table.remove(index),
+        }
+    }
+
+    /// The next cursor, and the pairs before it. A scan runs downwards, and pairs only ever move down, so it may
+    /// see one twice but misses none.
+    pub fn scan(&self, cursor: u64, count: usize) -> (u64, Vec<Pair<'_>>) {
+        let Self::Table(table) = self else { return (0, self.iter().collect()) };
+        let end = if cursor == 0 { table.pairs.len() } else { table.pairs.len().min(cursor as usize) };
+        let start = end.saturating_sub(count);
+        (start as u64, table.pairs[start..end].iter().map(|pair| split_string(pair)).collect())
+    }
+}
