@@ -1,0 +1,136 @@
+//! The live server evicts and expires as a replay does.
+
+use crate::harness::*;
+use crate::support::number;
+use evictlab_sdk::Rng;
+use std::fmt::Write;
+use std::time::SystemTime;
+
+/// Reads keys of skewed popularity, and fills those that miss. Returns the trace of that, with its real times.
+fn read_through(server: &mut Live, requests: u64, keys: f64) -> String {
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+    let (mut rng, mut trace, minute) =
+        (Rng::new(1), "time,op,key,size,ttl\n".to_owned(), (now() / 60.0).floor() * 60.0);
+    for _ in 0..requests {
+        let key = (keys * rng.unit().powi(4)) as u64;
+        let size = 50 + evictlab_sdk::mix(key) % 600;
+        writeln!(trace, "{:.6},get,key:{key},{size},3600", now() - minute).unwrap();
+        if server.call(&format!("GET key:{key}")).is_null() {
+            server.ok(&format!("SET key:{key} <{size}> EX 3600"));
+        }
+    }
+    trace
+}
+
+fn hit_ratio(server: &mut Live) -> f64 {
+    let [hits, misses] = ["keyspace_hits", "keyspace_misses"].map(|field| server.count(field) as f64);
+    hits / (hits + misses)
+}
+
+#[test]
+fn the_live_hit_ratio_is_the_replays() {
+    for policy in ["allkeys-lru", "volatile-lfu", "sieve", "s3-fifo", "w-tinylfu", "2q"] {
+        let lab = Lab::new();
+        let mut server = Live::start(&lab, &format!("--maxmemory 3mb --maxmemory-policy {policy}"));
+        lab.write("trace.csv", read_through(&mut server, scale("EVICTLAB_REQUESTS", 40_000), 50_000.0));
+        let (live, replay) = (hit_ratio(&mut server), lab.run(&format!("trace.csv --maxmemory 3mb --policy {policy}")));
+        println!("{policy}: live {live:.4}, replay {:.4}", number(&replay, "hit_ratio"));
+        assert!(server.count("evicted_keys") > 5000);
+        assert_near(live, number(&replay, "hit_ratio"), 0.005);
+    }
+}
+
+#[test]
+fn shadows_show_what_other_policies_and_sizes_would_get() {
+    for (sampling, slack) in [(1, 0.005), (4, 0.04)] {
+        let (lab, shadows) = (Lab::new(), [("sieve", "3mb"), ("fifo", "1536kb"), ("s3-fifo", "6mb")]);
+        let options = format!("--shadow-sampling {sampling} --shadow-policies sieve fifo@50% s3-fifo@6mb");
+        let mut server = Live::start(&lab, &format!("--maxmemory 3mb --maxmemory-policy lru {options}"));
+        lab.write("trace.csv", read_through(&mut server, scale("EVICTLAB_REQUESTS", 40_000), 50_000.0));
+        for (index, (policy, size)) in shadows.into_iter().enumerate() {
+            let replay = lab.run(&format!("trace.csv --maxmemory {size} --policy {policy}"));
+            let line = server.info(&format!("shadow{index}"));
+            println!("one in {sampling}: {line}; replay {:.4}", number(&replay, "hit_ratio"));
+            assert!(line.starts_with(&format!("policy={policy},maxmemory={},", replay["maxmemory"])));
+            assert_near(line.split_once("hit_ratio=").unwrap().1.parse().unwrap(), number(&replay, "hit_ratio"), slack);
+        }
+    }
+}
+
+fn built_in_names(kind: &str) -> Vec<String> {
+    let usable = evictlab_host::built_ins().iter().map(|it| &it.manifest).filter(|it| !it.reads_future && !it.passive);
+    usable.filter(|manifest| manifest.kind.to_string() == kind).map(|manifest| manifest.name.clone()).collect()
+}
+
+#[test]
+fn every_policy_takes_over_the_keys_amid_commands_and_then_evicts() {
+    let (lab, expiry) = (Lab::new(), built_in_names("expiry"));
+    let mut server = Live::start(&lab, "--appendonly yes --appendfsync no");
+    server.fill("lasting", 500, "<100>");
+    let names = built_in_names("eviction");
+    let scoped = names.iter().map(|name| format!("volatile-{}", name.replace("allkeys-", "").replace("volatile-", "")));
+    for (round, policy) in scoped.chain(names.clone()).enumerate() {
+        server.ok("CONFIG SET maxmemory 0");
+        let before: u64 = server.text("DBSIZE").parse().unwrap();
+        let switch = format!("CONFIG SET maxmemory-policy {policy} expiry-policy {}", expiry[round % expiry.len()]);
+        // In one pipeline, these run before the new policy has heard of the keys.
+        let replies =
+            server.pipeline([&switch, "SET new 1 EX 100", "GET lasting:7", "PERSIST new", "DEL new", "DBSIZE"]);
+        assert_eq!([replies[0].text(), replies[5].text()], ["OK".into(), before.to_string()], "{policy}");
+
+        server.ok("CONFIG SET maxmemory 2mb; CONFIG RESETSTAT");
+        server.fill(&policy, 3000, "<400> EX 1000");
+        wait_for("memory to fit", || (server.count("used_memory") <= 2 << 20).then_some(()));
+        assert!(server.count("evicted_keys") > 0 && server.count("policy_failures") == 0, "{}", log_of(&lab));
+        assert!(round >= names.len() || server.call("KEYS lasting:*").parts().len() == 500, "{policy}");
+    }
+    server.ok("CONFIG SET maxmemory 0");
+    let keys = server.contents(1);
+    drop(server);
+    assert!(Live::start(&lab, "--appendonly yes").contents(1) == keys, "evictions must reach the AOF");
+}
+
+#[test]
+fn every_expiry_policy_finds_the_dead_keys_that_it_inherits() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "--hz 100");
+    for policy in built_in_names("expiry") {
+        server.ok("CONFIG SET expiry-policy lazy-only; CONFIG RESETSTAT");
+        server.fill("brief", 2000, "1 PX 1");
+        assert_eq!(server.text("DBSIZE"), "2000");
+        server.ok(&format!("CONFIG SET expiry-policy {policy}"));
+        server.wait_for_info("expired_keys", "2000");
+    }
+}
+
+#[test]
+fn a_full_server_refuses_growth_and_drops_nothing_for_it() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "--maxmemory-policy allkeys-lru --maxmemory 4mb");
+    server.fill("key", 2000, "<1000>");
+    server.refuses("SET huge <5000000>", "OOM command not allowed");
+    server.ok("SAVE");
+    assert_eq!(server.text("DBSIZE"), "2000");
+    drop(server);
+
+    let mut server = Live::start(&lab, "--maxmemory 1mb");
+    server.refuses("SET more 1", "OOM command not allowed when used memory > 'maxmemory'.");
+    server.ok("GET key:1; DEL key:1; EXPIRE key:2 1000; MULTI");
+    server.refuses("INCR more", "OOM");
+    server.refuses("EXEC", "EXECABORT");
+    assert_eq!(server.text("DBSIZE"), "1999");
+    server.ok("CONFIG SET maxmemory-policy allkeys-random");
+    wait_for("memory to fit", || (server.count("used_memory") <= 1 << 20).then_some(()));
+}
+
+#[test]
+fn idle_times_outlast_a_switch_of_policy() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "--maxmemory-policy fifo");
+    server.fill("key", 2000, "<1000>");
+    wait_for("the keys to age", || (server.text("OBJECT IDLETIME key:1999") == "2").then_some(()));
+    let hot = format!("TOUCH {}", (0..200).map(|number| format!("key:{number}")).collect::<Vec<_>>().join(" "));
+    server.ok(&format!("{hot}; CONFIG SET maxmemory-policy allkeys-lru maxmemory 2mb"));
+    wait_for("memory to fit", || (server.count("used_memory") <= 2 << 20).then_some(()));
+    assert!(server.count("evicted_keys") > 500 && server.text(&hot).parse::<u32>().unwrap() >= 195);
+}
