@@ -20,6 +20,10 @@ fn normalised(command: &str, reply: &Frame) -> Frame {
         Frame::Bulk(mark, _) | Frame::Line(mark @ ',', _) if RANDOM.contains(&command) => {
             Frame::Bulk(*mark, Vec::new())
         }
+        // Redis keeps a zero's sign only in a large sorted set.
+        Frame::Bulk(mark, score) | Frame::Line(mark @ ',', score) if command.starts_with('z') => {
+            Frame::Bulk(*mark, if score == b"-0" { b"0".into() } else { score.clone() })
+        }
         Frame::Nested(mark, parts) => {
             let parts: Vec<_> = parts.iter().map(|part| normalised(command, part)).collect();
             let mut groups: Vec<_> = parts.chunks(if UNORDERED_PAIRS.contains(&command) { 2 } else { 1 }).collect();
@@ -68,7 +72,8 @@ fn put_back(server: &mut Live, key: &[u8], popped: &Frame) {
 fn compare_replies(ours: &mut Live, theirs: &mut Live, release: &str, seed: u64) -> BTreeSet<String> {
     let (mut generator, mut queued, mut succeeded) = (Generator::new(seed), None::<Vec<String>>, BTreeSet::new());
     let mut mismatches = Vec::new();
-    for step in 0..scale("EVICTLAB_STEPS", 15_000) {
+    let steps = scale("EVICTLAB_STEPS", 15_000);
+    for step in 0..steps {
         if step % 1000 == 0 {
             let hello = format!("HELLO {}", 2 + step / 1000 % 2);
             for server in [&mut *ours, &mut *theirs] {
@@ -78,7 +83,12 @@ fn compare_replies(ours: &mut Live, theirs: &mut Live, release: &str, seed: u64)
         }
         let words = generator.command();
         let command = text(&words[0]).to_lowercase();
-        if (command == "spop" && queued.is_some()) || is_disputed(release, &command, &words, queued.is_some()) {
+        // The files at the end should have something in them.
+        let is_late_flush = command.starts_with("flush") && steps - step < 2000;
+        if is_late_flush
+            || (command == "spop" && queued.is_some())
+            || is_disputed(release, &command, &words, queued.is_some())
+        {
             continue;
         }
         let (our_reply, their_reply) = (ours.call_words(&words), theirs.call_words(&words));
@@ -136,7 +146,8 @@ fn random_commands_get_the_replies_of_real_servers_and_leave_files_that_each_can
         }
 
         let (our_keys, their_keys) = (ours.contents(1), theirs.contents(1));
-        assert!(ours.contents(i64::MAX) == theirs.contents(i64::MAX) && our_keys.len() > 5, "{release} has other keys");
+        assert_eq!(ours.contents(i64::MAX), theirs.contents(i64::MAX), "{release} has other keys");
+        assert!(our_keys.len() > 10);
         for mut server in [ours, theirs] {
             server.ok("SAVE");
             server.stop();

@@ -190,7 +190,8 @@ impl Client {
                     groups.sort();
                     groups.concat()
                 };
-                let number = |frame: &Frame| Frame::Line(',', frame.text().parse::<f64>().unwrap().to_string().into());
+                let number =
+                    |frame: &Frame| Frame::Line(',', (frame.text().parse::<f64>().unwrap() + 0.0).to_string().into());
                 let content = match kind.as_str() {
                     "string" => vec![ask("GET", &[])],
                     "list" => ask("LRANGE", &[b"0", b"-1"]).parts().into(),
