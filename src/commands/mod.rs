@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and the calls that carry it out.
 
+pub mod check_aof;
 pub mod compare;
 pub mod convert;
 pub mod demo;
@@ -11,6 +12,7 @@ pub mod plan;
 pub mod plugin;
 pub mod record;
 pub mod report;
+pub mod serve;
 pub mod settings;
 pub mod study;
 
