@@ -158,7 +158,9 @@ fn a_full_disk_refuses_writes_and_keeps_what_was_stored() {
         assert_eq!(unlucky.rest(), "");
         server.refuses("SET refused 1", "MISCONF");
         server.refuses("SAVE", "No space left");
-        server.refuses("BGREWRITEAOF", "No space left");
+        server.ok("BGREWRITEAOF");
+        server.wait_for_info("aof_last_bgrewrite_status", "err");
+        server.refuses("SET refused 1", "MISCONF");
         assert_eq!((server.text("STRLEN kept"), server.info("aof_last_write_status")), ("100".into(), "err".into()));
         wait_for("the files to be as they were", || (data_files(&lab) == stored).then_some(()));
 

@@ -134,3 +134,13 @@ fn idle_times_outlast_a_switch_of_policy() {
     wait_for("memory to fit", || (server.count("used_memory") <= 2 << 20).then_some(()));
     assert!(server.count("evicted_keys") > 500 && server.text(&hot).parse::<u32>().unwrap() >= 195);
 }
+
+#[test]
+fn a_transaction_must_fit_as_a_whole() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "--maxmemory 3mb");
+    server.ok("MULTI");
+    server.pipeline((0..100).map(|key| format!("SET k{key} <100000>")));
+    server.refuses("EXEC", "EXECABORT");
+    assert_eq!(server.text("DBSIZE"), "0");
+}

@@ -229,3 +229,72 @@ fn an_aof_has_one_writer_at_a_time() {
     assert_refused(&lab, "--appendonly yes --unixsocket ../other", &["a running server is using it"]);
     lab.refuses("check-aof --fix data/appendonlydir", &["a running server is using it"]);
 }
+
+fn replace_in(lab: &Lab, file: &str, old: &str, new: &str) {
+    lab.write(file, text(&lab.read(file)).replacen(old, new, 1));
+}
+
+#[test]
+fn damage_that_looks_like_a_cut_tail_stops_the_start() {
+    for (old, new) in [("EXEC", "EXEB"), ("$10000", "$90000")] {
+        let lab = Lab::new();
+        let mut server = Live::start(&lab, "--appendonly yes");
+        server.ok("MULTI; SET a 1; SET b 1; EXEC; SET long <10000>");
+        server.pipeline((0..20).map(|key| format!("HSET h{key} a 1 b 2 c 3 d 4")));
+        drop(server);
+        replace_in(&lab, INCREMENT, old, new);
+        assert_refused(&lab, "--appendonly yes", &["incr.aof: offset"]);
+    }
+}
+
+#[test]
+fn a_cut_value_that_looks_like_a_command_is_only_a_cut_tail() {
+    let lab = Lab::new();
+    Live::start(&lab, "--appendonly yes").ok("SET a 1");
+    lab.write(
+        INCREMENT,
+        [&lab.read(INCREMENT)[..], b"*3\r\n$3\r\nSET\r\n$1\r\nb\r\n$99\r\nx\r\n*1\r\n$4\r\nPING\r\nmore"].concat(),
+    );
+    assert_eq!(Live::start(&lab, "--appendonly yes").text("DBSIZE"), "1");
+}
+
+#[test]
+fn a_lost_base_or_manifest_stops_the_start() {
+    for damage in ["truncate -s 0 data/appendonlydir/*.base.rdb", "rm data/appendonlydir/*.manifest"] {
+        let lab = Lab::new();
+        let mut server = Live::start(&lab, "--appendonly yes");
+        server.ok("SET a 1; BGREWRITEAOF");
+        server.wait_for_info("aof_rewrite_in_progress", "0");
+        drop(server);
+        lab.shell(damage);
+        assert_refused(&lab, "--appendonly yes", &["base.rdb", "restore"]);
+    }
+}
+
+#[test]
+fn an_aof_that_is_turned_off_ends_whole_and_starts_again_in_the_new_folder() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "--appendonly yes --enable-protected-configs yes");
+    server.ok("MULTI; SET a 1; CONFIG SET appendonly no; SET b 1; EXEC");
+    lab.shell("mkdir new && evictlab check-aof data/appendonlydir");
+    server.ok(&format!("CONFIG SET dir {}; CONFIG SET appendonly yes", lab.path("new").display()));
+    server.wait_for_info("aof_rewrite_in_progress", "0");
+    drop(server);
+    lab.shell("rm -r data && mv new data");
+    assert_eq!(Live::start(&lab, "--appendonly yes").text("DBSIZE"), "2");
+}
+
+#[test]
+fn a_rewrite_replaces_an_increment_that_cannot_grow() {
+    let (lab, mut command) = (Lab::new(), std::process::Command::new("sh"));
+    let line = format!("ulimit -f 100; exec \"$0\" {}", serve_line("--appendonly yes"));
+    command.args(["-c", &line, env!("CARGO_BIN_EXE_evictlab")]).current_dir(lab.path(""));
+    let mut server = Live::spawn(&lab, command);
+    let mut writer = server.connect();
+    while !writer.call("SET k <1000>").is_error() {}
+    server.ok("BGREWRITEAOF");
+    server.wait_for_info("aof_last_write_status", "ok");
+    server.ok("SET later 1");
+    drop(server);
+    assert_eq!(Live::start(&lab, "--appendonly yes").text("DBSIZE"), "2");
+}

@@ -120,3 +120,17 @@ fn a_restriction_that_cannot_be_honoured_or_a_slip_stops_the_start() {
         assert!(!text(&lab.refuses("serve redis.conf", &["redis.conf: line 2", phrase]).stderr).contains("hunter2"));
     }
 }
+
+#[test]
+fn a_password_leaves_the_command_line_and_a_rewritten_conf_may_repeat_it() {
+    let lab = Lab::new();
+    let hash = lab.shell("printf hunter2 | sha256sum");
+    lab.write(
+        "a.conf",
+        format!("requirepass hunter2\nuser default on sanitize-payload #{} ~* &* +@all\n", &hash[..64]),
+    );
+    let mut server = Live::start(&lab, "--include a.conf --requirepass hunter2");
+    server.ok("AUTH hunter2");
+    let line = text(&std::fs::read(format!("/proc/{}/cmdline", server.info("process_id"))).unwrap());
+    assert!(line.ends_with("--requirepass\0*******\0"), "{line}");
+}

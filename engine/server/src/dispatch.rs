@@ -21,7 +21,11 @@ pub fn execute(state: &mut State, session: &mut Session, words: &[&[u8]], out: &
         Ok(command) => command,
         Err(_) if [&b"post"[..], b"host:"].iter().any(|word| word.eq_ignore_ascii_case(words[0])) => {
             // A web page can make a browser send commands in the body of a request to this port.
-            state.log.warn(format!("Closed {}, which speaks HTTP", session.client.peer.address));
+            state.stats.http_requests += 1;
+            if state.stats.http_requests.is_power_of_two() {
+                let (peer, count) = (&session.client.peer.address, state.stats.http_requests);
+                state.log.warn(format!("Closed {peer}, which speaks HTTP ({count} so far)"));
+            }
             return session.client.kill();
         }
         Err(refusal) => return refuse(state, session, &refusal, out),
@@ -78,7 +82,12 @@ fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]
     }
     state.request += 1;
     state.store.core.serve(state.request, NEVER);
-    if state.limits.maxmemory > 0 && !make_room(state, session.client.db.get(), words) && flags & flag::GROWS != 0 {
+    // Nothing is evicted during EXEC, so there must be room for all that is queued.
+    let queued = session.transaction.as_ref().filter(|_| flags & flag::GROWS != 0).map_or(0, |it| it.bytes as u64);
+    if state.limits.maxmemory > 0
+        && !make_room(state, session.client.db.get(), words, queued)
+        && flags & flag::GROWS != 0
+    {
         return Err(OUT_OF_MEMORY);
     }
     match state.disk.fault() {
@@ -89,9 +98,10 @@ fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]
 
 /// Returns whether the data may grow.
 #[inline]
-fn make_room(state: &mut State, db: u16, words: &[&[u8]]) -> bool {
+fn make_room(state: &mut State, db: u16, words: &[&[u8]], queued: u64) -> bool {
     let layout = state.store.core.layout();
-    let bytes = COMMAND_BYTES + words[1..].iter().map(|word| layout.argument_bytes(word.len() as u32)).sum::<u64>();
+    let bytes =
+        queued + COMMAND_BYTES + words[1..].iter().map(|word| layout.argument_bytes(word.len() as u32)).sum::<u64>();
     // Redis would evict every key for a request that cannot fit, and then refuse it all the same.
     let can_fit = bytes < 4096 || bytes + state.store.core.memory_use().server <= state.limits.maxmemory;
     let has_room = state.store.make_room(db, if can_fit { bytes } else { 0 });

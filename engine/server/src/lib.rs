@@ -34,6 +34,7 @@ pub enum Error {
 /// Takes `redis-server`'s arguments, and returns once the server has been told to stop and has saved.
 pub fn serve(arguments: &[String]) -> Result<(), Error> {
     let mut state = Startup::read(arguments).and_then(State::new).map_err(Error::Input)?;
+    system::hide_argument(state.settings.text("requirepass"));
     system::ignore_signals();
     fit_clients_to_open_files(&mut state);
     // The sockets come first: a second server that was started by mistake must not touch the first one's files.

@@ -111,6 +111,7 @@ impl Output {
 
     pub fn score(&mut self, score: Option<f64>) {
         match score.map(format_score) {
+            _ if self.has_overflowed() => {}
             Some(text) if self.is_resp3 => self.line(b',', &text),
             text => self.optional(text),
         }

@@ -37,6 +37,7 @@ pub struct Stats {
     pub rejected_connections: u64,
     pub commands: u64,
     pub errors: u64,
+    pub http_requests: u64,
     pub input_bytes: u64,
     pub output_bytes: u64,
     pub query_limit_disconnections: u64,

@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
@@ -82,6 +83,17 @@ fn become_child(file: &File) -> File {
         (CHILD_FILE + 1..libc::getdtablesize()).for_each(|descriptor| _ = libc::close(descriptor));
         File::from_raw_fd(CHILD_FILE)
     }
+}
+
+/// Overwrites a password in the command line that `ps` shows to everyone.
+pub fn hide_argument(secret: &str) -> Option<()> {
+    const START_FIELD: usize = 45;
+    let (line, status) = (std::fs::read("/proc/self/cmdline").ok()?, std::fs::read_to_string("/proc/self/stat").ok()?);
+    let start: u64 = status.rsplit_once(") ")?.1.split(' ').nth(START_FIELD)?.parse().ok()?;
+    let option = line.windows(13).rposition(|bytes| bytes.eq_ignore_ascii_case(b"--requirepass"))? + 14;
+    let memory = File::options().write(true).open("/proc/self/mem").ok()?;
+    let is_there = line.get(option..)?.starts_with(secret.as_bytes());
+    is_there.then(|| memory.write_all_at(&vec![b'*'; secret.len()], start + option as u64).ok())?
 }
 
 pub fn is_running(pid: u32) -> bool {

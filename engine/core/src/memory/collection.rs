@@ -106,6 +106,11 @@ impl Body {
         self.listpack_bytes.min(u32::MAX.into()) as u32
     }
 
+    /// Whether Redis would keep it in one allocation.
+    pub fn is_compact(&self) -> bool {
+        self.encoding != Encoding::Table
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

@@ -140,6 +140,14 @@ impl Registry {
         }
     }
 
+    /// Whether an AOF may hold this, and this server can replay it.
+    pub fn is_logged(&self, words: &evictlab_workloads::resp::Words) -> bool {
+        let words: Vec<_> = words.iter().collect();
+        let is_write =
+            |command: &Command| command.takes(words.len()) && (command.has(flag::WRITES) || command.name == "select");
+        self.find(&words).map_or(is(words[0], "hsetex"), is_write)
+    }
+
     #[inline]
     pub fn counts_mut(&mut self, command: &Command) -> &mut Counts {
         &mut self.counts[COMMANDS.element_offset(command).expect("a command of the table")]

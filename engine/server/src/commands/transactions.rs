@@ -57,6 +57,8 @@ pub fn exec(call: &mut Call, _: Args, out: &mut Output) -> Done {
     call.store().journal.begin_transaction();
     for (command, words) in &transaction.commands {
         dispatch::run(call.state, call.session, command, &words.iter().collect::<Vec<_>>(), out);
+        // The rest must still run, but nobody will read its replies.
+        out.bytes.truncate(out.limit.saturating_add(1));
     }
     call.store().journal.end_transaction();
     Ok(())

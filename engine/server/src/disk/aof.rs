@@ -85,9 +85,10 @@ impl Aof {
         Ok(())
     }
 
-    /// Stops logging. The files stay.
+    /// Stops logging. The files stay, and so does a fault that only a rewrite mends.
     pub fn abandon(&mut self, journal: &mut Journal) {
-        (self.increment, self.write_error, self.sync_error, self.syncer) = (None, None, None, None);
+        self.sync_error = self.sync_error.take().or(self.write_error.take());
+        (self.increment, self.write_error, self.syncer) = (None, None, None);
         journal.restart(false);
     }
 
@@ -146,7 +147,8 @@ impl Aof {
 
     /// Makes this instant the border between the next base and its increment. With the AOF off, there is only a base.
     pub fn begin_rewrite(&mut self, journal: &mut Journal, is_on: bool) -> Result<(), String> {
-        if !self.is_complete() {
+        // An increment that cannot be written is given up: the new base has its changes.
+        if !self.is_complete() || self.write(journal, false).is_err() {
             self.abandon(journal);
             self.manifest.create_folder()?;
             self.manifest.read()?;

@@ -3,6 +3,7 @@
 use super::files::{at, cut_tail, lock};
 use super::manifest::read_parts;
 use super::scan::{Visitor, scan_aof};
+use crate::commands::Registry;
 use evictlab_workloads::readers::aof::find_manifest;
 use evictlab_workloads::readers::rdb::StoredKey;
 use evictlab_workloads::resp::Words;
@@ -14,18 +15,23 @@ pub struct Checked {
     pub path: PathBuf,
     pub keys: u64,
     pub commands: u64,
+    /// Commands that are well formed, but that this server would not load.
+    pub foreign_commands: u64,
     /// What was wrong, how many bytes were cut off, and the file that keeps them.
     pub cut: Option<(String, u64, PathBuf)>,
 }
 
-impl Visitor for Checked {
+struct Counter(Checked, Registry);
+
+impl Visitor for Counter {
     fn key(&mut self, _: StoredKey) -> Result<(), String> {
-        self.keys += 1;
+        self.0.keys += 1;
         Ok(())
     }
 
-    fn command(&mut self, _: &Words) -> Result<(), String> {
-        self.commands += 1;
+    fn command(&mut self, words: &Words) -> Result<(), String> {
+        self.0.commands += 1;
+        self.0.foreign_commands += u64::from(!self.1.is_logged(words));
         Ok(())
     }
 }
@@ -45,8 +51,9 @@ pub fn check_aof(path: &Path, fixes: bool) -> Result<Vec<Checked>, String> {
     let folder = std::path::absolute(&files[0]).map_err(at(path))?.with_file_name("");
     let _lock = fixes.then(|| lock(&folder)).transpose()?;
     let check = |path: &PathBuf| {
-        let mut checked = Checked { path: path.clone(), ..Checked::default() };
-        let Some(tail) = scan_aof(path, &mut checked)? else { return Ok(checked) };
+        let mut counter = Counter(Checked { path: path.clone(), ..Checked::default() }, Registry::new());
+        let (tail, Counter(checked, _)) = (scan_aof(path, &mut counter)?, counter);
+        let Some(tail) = tail else { return Ok(checked) };
         let (problem, lost) = (tail.describe(path), path.metadata().map_err(at(path))?.len() - tail.start);
         if Some(path) != files.last() {
             return Err(format!("{problem}; later files build on this one, so restore it from a copy"));

@@ -4,7 +4,7 @@ use super::files::{self, at, cut_tail};
 use super::scan::{Visitor, scan_aof, scan_snapshot};
 use super::{Job, in_dir};
 use crate::client::Session;
-use crate::commands::{Call, flag, replay_hsetex};
+use crate::commands::{Call, replay_hsetex};
 use crate::reply::{Output, shown};
 use crate::state::State;
 use crate::store::{Owned, deadline_of};
@@ -71,21 +71,23 @@ impl Visitor for Loader<'_> {
     }
 
     fn command(&mut self, words: &Words) -> Result<(), String> {
-        let words: Vec<_> = words.iter().collect();
+        let (is_logged, words) = (self.state.registry.is_logged(words), words.iter().collect::<Vec<_>>());
         let (name, found) = (shown(&words[0][..words[0].len().min(32)]), self.state.registry.find(&words));
         let mut call = Call::new(self.state, &mut self.session);
         self.replies.bytes.clear();
         let outcome = match found {
-            Ok(command) if command.takes(words.len()) && (command.has(flag::WRITES) || command.name == "select") => {
-                (command.run)(&mut call, &words, &mut self.replies)
-            }
+            Ok(command) if is_logged => (command.run)(&mut call, &words, &mut self.replies),
             Ok(_) => return Err(format!("this {name:?} is no valid write; the file is damaged, so restore it")),
-            Err(_) if name.eq_ignore_ascii_case("hsetex") => replay_hsetex(&mut call, &words),
+            Err(_) if is_logged => replay_hsetex(&mut call, &words),
             Err(_) => {
-                return Err(format!("this server does not have the command {name:?}; rewrite the AOF in Redis first"));
+                return Err(format!(
+                    "this server does not have the command {name:?}; if Redis has it, rewrite the AOF there first, and if not, restore the file"
+                ));
             }
         };
-        outcome.map_err(|refusal| format!("the command {name:?} fails ({}); rewrite the AOF in Redis first", refusal.0))
+        let remedy =
+            if name.eq_ignore_ascii_case("select") { "raise `databases`" } else { "rewrite the AOF in Redis first" };
+        outcome.map_err(|refusal| format!("the command {name:?} fails ({}); {remedy}", refusal.0))
     }
 }
 
@@ -133,7 +135,7 @@ pub fn load(state: &mut State) -> Result<(), String> {
     let source = if has_manifest {
         let files: Vec<_> = manifest.parts.iter().map(|part| manifest.path_of(part)).collect();
         load_aof(state, &files).map(|()| Some(&folder))?
-    } else if let Some(stray) = manifest.stray_increment().filter(|_| has_aof) {
+    } else if let Some(stray) = manifest.stray_file().filter(|_| has_aof) {
         return Err(format!(
             "{}: no manifest lists this file; restore the manifest, or move the folder away",
             stray.display()

@@ -53,13 +53,14 @@ impl Manifest {
         Ok(!self.parts.is_empty())
     }
 
-    /// A file of records that no manifest lists, and that starting afresh would leave behind.
-    pub fn stray_increment(&self) -> Option<PathBuf> {
+    /// A file that no manifest lists, and that starting afresh would leave behind. A first base may be from a crash
+    /// just before the first manifest, and then its keys are still where they came from.
+    pub fn stray_file(&self) -> Option<PathBuf> {
         let is_stray = |entry: &std::fs::DirEntry| {
             let name = entry.file_name().to_string_lossy().into_owned();
-            name.starts_with(&format!("{}.", self.stem))
-                && name.ends_with(".incr.aof")
-                && entry.metadata().is_ok_and(|metadata| metadata.len() > 0)
+            let rest = name.strip_prefix(&format!("{}.", self.stem)).unwrap_or_default();
+            let holds_data = rest.ends_with(".incr.aof") || (rest.contains(".base.") && !rest.starts_with("1."));
+            holds_data && entry.metadata().is_ok_and(|metadata| metadata.len() > 0)
         };
         self.folder.read_dir().ok()?.flatten().find(is_stray).map(|entry| entry.path())
     }

@@ -70,13 +70,17 @@ fn in_dir(settings: &Settings, name: &str) -> PathBuf {
     Path::new(settings.text("dir")).join(settings.text(name))
 }
 
+fn new_aof(settings: &Settings) -> Aof {
+    Aof::new(Manifest::new(in_dir(settings, "appenddirname"), settings.text("appendfilename")))
+}
+
 impl Disk {
     pub fn new(settings: &Settings, log: Rc<Log>, now: Micros) -> Self {
         Self {
             rules: Rules::new(settings),
             snapshot: in_dir(settings, "dbfilename"),
             databases: settings.int("databases") as u16,
-            aof: Aof::new(Manifest::new(in_dir(settings, "appenddirname"), settings.text("appendfilename"))),
+            aof: new_aof(settings),
             task: None,
             scheduled: Vec::new(),
             last_save: now / SECOND,
@@ -137,16 +141,24 @@ impl Disk {
         }
     }
 
-    /// A new `dir` moves only the snapshot: the AOF's files must stay together.
+    /// An open AOF's files must stay together, so a new `dir` applies to it only once it has been turned off.
     pub fn reconfigure(&mut self, settings: &Settings, store: &mut Store) -> Result<(), String> {
         let old = std::mem::replace(&mut self.rules, Rules::new(settings));
+        if old.fsync.is_none() && self.aof.manifest.folder != in_dir(settings, "appenddirname") {
+            if self.running() == Some(Job::Rewrite) {
+                self.cancel(store);
+            }
+            self.aof = new_aof(settings);
+        }
         if self.has_aof() != old.fsync.is_some() {
             if self.running() == Some(Job::Rewrite) {
                 self.cancel(store);
             }
             if !self.has_aof() {
+                store.journal.close_records();
                 self.aof.sync(&mut store.journal).unwrap_or_else(|problem| self.log.warn(problem));
                 self.aof.abandon(&mut store.journal);
+                self.aof.sync_error = None;
                 self.scheduled.retain(|&job| job != Job::Rewrite);
             } else if let Err(problem) = self.request(Job::Rewrite, store) {
                 self.rules = old;
@@ -302,11 +314,11 @@ impl Disk {
     /// Leaves everything on the disk for the next start. `save` overrides the save points.
     pub fn close(&mut self, store: &mut Store, save: Option<bool>) -> Result<(), String> {
         self.cancel(store);
-        if self.has_aof() && (!self.aof.is_complete() || self.aof.sync_error.is_some()) {
-            self.do_now(Job::Rewrite, store)?;
-        }
-        self.aof.sync(&mut store.journal)?;
-        if save.unwrap_or(!self.rules.save_points.is_empty()) { self.save(store) } else { Ok(()) }
+        let is_sound =
+            self.aof.sync(&mut store.journal).is_ok() && self.aof.is_complete() && self.aof.sync_error.is_none();
+        let logged = if self.has_aof() && !is_sound { self.do_now(Job::Rewrite, store) } else { Ok(()) };
+        // A snapshot may fit where the AOF does not.
+        logged.and(if save.unwrap_or(!self.rules.save_points.is_empty()) { self.save(store) } else { Ok(()) })
     }
 
     pub fn describe(&self, store: &Store, mut add: impl FnMut(&str, &dyn Display)) {

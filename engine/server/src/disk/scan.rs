@@ -1,6 +1,7 @@
 //! Reading one data file from end to end, to load it or only to check it.
 
 use super::files::at;
+use crate::commands::Registry;
 use evictlab_workloads::readers::rdb::{Bytes, Contents, StoredKey, is_snapshot};
 use evictlab_workloads::resp::{self, Words};
 use std::fs::File;
@@ -46,16 +47,20 @@ fn read_keys(bytes: &mut Bytes, path: &Path, visitor: &mut impl Visitor) -> Resu
     Ok(())
 }
 
+fn no_snapshot(path: &Path) -> String {
+    format!("{}: offset 0: this is no RDB file; restore it, or move it away", path.display())
+}
+
 pub fn scan_snapshot(path: &Path, visitor: &mut impl Visitor) -> Result<(), String> {
     let mut bytes = open(path)?;
     if !is_snapshot(bytes.fill_buf().map_err(at(path))?) {
-        return Err(format!("{}: offset 0: this is no RDB file; restore it, or move it away", path.display()));
+        return Err(no_snapshot(path));
     }
     read_keys(&mut bytes, path, visitor)
 }
 
 /// Returns false at the end of the file, and leaves `words` empty for an annotation.
-fn read_record(bytes: &mut Bytes, line: &mut Vec<u8>, words: &mut Words) -> io::Result<bool> {
+fn read_record(bytes: &mut impl BufRead, line: &mut Vec<u8>, words: &mut Words) -> io::Result<bool> {
     let no_command = || io::Error::new(ErrorKind::InvalidData, "a command should start here");
     words.clear();
     match bytes.fill_buf()?.first() {
@@ -70,9 +75,26 @@ fn read_record(bytes: &mut Bytes, line: &mut Vec<u8>, words: &mut Words) -> io::
     }
 }
 
-/// A damaged length makes the rest of the file look like one word that was cut short. This tells the two apart.
+/// A damaged length makes the rest of the file look like one word that was cut short. But then whole commands run
+/// up to its end, or a good way, which they hardly do in a value.
 fn holds_commands(word: &[u8]) -> bool {
-    word.windows(7).any(|bytes| matches!(bytes, [b'\r', b'\n', b'*', b'1'..=b'9', b'\r', b'\n', b'$']))
+    const MOST_TRIES: usize = 100;
+    const CONVINCING_COMMANDS: usize = 8;
+    let starts = word.windows(3).enumerate().filter(|(_, bytes)| bytes == b"\r\n*").map(|(index, _)| index + 2);
+    starts.take(MOST_TRIES).any(|start| {
+        let (mut rest, mut line, mut words) = (&word[start..], Vec::new(), Words::default());
+        (0..CONVINCING_COMMANDS).all(|_| read_record(&mut rest, &mut line, &mut words).is_ok())
+    })
+}
+
+/// A transaction without its EXEC was cut short, unless that EXEC was damaged into something else.
+fn unfinished(queued: &[(u64, Words)], start: u64) -> Tail {
+    let registry = Registry::new();
+    let stranger = queued.iter().find(|(_, words)| words.len() == 1 && !registry.is_logged(words));
+    Tail {
+        start,
+        damage: stranger.map(|(offset, _)| (*offset, "this is no command, and may be a damaged EXEC".into())),
+    }
 }
 
 /// Returns the tail, if there is one.
@@ -80,6 +102,8 @@ pub fn scan_aof(path: &Path, visitor: &mut impl Visitor) -> Result<Option<Tail>,
     let mut bytes = open(path)?;
     if is_snapshot(bytes.fill_buf().map_err(at(path))?) {
         read_keys(&mut bytes, path, visitor)?;
+    } else if path.extension().is_some_and(|extension| extension == "rdb") {
+        return Err(no_snapshot(path));
     }
     let (mut line, mut words, mut start) = (Vec::new(), Words::default(), 0);
     let mut transaction: Option<Vec<(u64, Words)>> = None;
@@ -89,13 +113,15 @@ pub fn scan_aof(path: &Path, visitor: &mut impl Visitor) -> Result<Option<Tail>,
         let damaged = |problem: String| Ok(Some(Tail { start, damage: Some((offset, problem)) }));
         match read_record(&mut bytes, &mut line, &mut words) {
             Ok(true) => {}
-            Ok(false) => return Ok(transaction.map(|_| Tail { start, damage: None })),
+            Ok(false) => return Ok(transaction.map(|queued| unfinished(&queued, start))),
             Err(error)
                 if error.kind() == ErrorKind::UnexpectedEof && words.iter().last().is_some_and(holds_commands) =>
             {
                 return damaged("a length runs past the end of the file, over what look like later commands".into());
             }
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(Some(Tail { start, damage: None })),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                return Ok(Some(unfinished(&transaction.unwrap_or_default(), start)));
+            }
             Err(error) if error.kind() == ErrorKind::InvalidData => return damaged(error.to_string()),
             Err(error) => return Err(at(path)(error)),
         }

@@ -26,7 +26,7 @@ const HARMLESS: &str = "acl-pubsub-default acllog-* active-defrag-* activedefrag
     availability-zone bind-source-addr busy-reply-threshold cluster-* commandlog-* crash-* daemonize disable-thp \
     dual-channel-* dynamic-hz enable-debug-command extended-redis-compatibility hash-seed hide-user-data-from-log \
     hll-* ignore-warnings io-threads* jemalloc-* key-memory-histograms latency-monitor-threshold latency-tracking-* \
-    lazyfree-* list-compress-depth locale-collate log-*format lookahead lua-time-limit masterauth masteruser \
+    lazyfree-* list-compress-depth list-max-ziplist-entries list-max-ziplist-value locale-collate log-*format lookahead lua-time-limit masterauth masteruser \
     max-new-* maxmemory-eviction-tenacity min-*-max-lag mptcp notify-keyspace-events oom-score-* prefetch-* \
     primaryauth primaryuser proc-title-template propagation-error-behavior rdb-del-sync-files rdb-version-check \
     rdma-* repl-* replica-* sanitize-dump-payload set-proc-title shutdown-timeout slave-* slot-migration-* slowlog-* \
@@ -38,14 +38,19 @@ pub enum Foreign {
     Unknown,
 }
 
-/// CONFIG REWRITE adds such a line to every conf.
-fn lets_anyone_do_anything(user: &str) -> bool {
-    let words = user.split(' ').filter(|word| !["sanitize-payload", "alldbs"].contains(word));
-    words.eq("default on nopass ~* &* +@all".split(' '))
+/// CONFIG REWRITE adds such a line to every conf. It has `nopass`, or the hash of `requirepass`.
+fn repeats_the_default_user(user: &str, password: &str) -> bool {
+    let digest = ring::digest::digest(&ring::digest::SHA256, password.as_bytes());
+    let hash: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let login = if password.is_empty() { "nopass".into() } else { format!("#{hash}") };
+    // There are no channels here to restrict.
+    let words = user.split(' ').filter(|word| !["sanitize-payload", "alldbs", "&*", "resetchannels"].contains(word));
+    words.map(|word| if word == "nopass" { &login } else { word }).eq(["default", "on", &login, "~*", "+@all"])
 }
 
-pub fn classify(name: &str, value: &str) -> Foreign {
-    if name == "user" && lets_anyone_do_anything(value) {
+/// `password` is `requirepass` so far.
+pub fn classify(name: &str, value: &str, password: &str) -> Foreign {
+    if (name == "user" && repeats_the_default_user(value, password)) || (name == "maxmemory-clients" && value == "0%") {
         return Foreign::Harmless;
     }
     match RESTRICTING.iter().find(|(known, _)| *known == name) {

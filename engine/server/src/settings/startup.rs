@@ -104,7 +104,7 @@ impl Startup {
     }
 
     fn pass_over(&mut self, name: &str, value: &str) -> Result<(), String> {
-        match classify(name, value) {
+        match classify(name, value, self.settings.text("requirepass")) {
             Foreign::Harmless => Ok(_ = self.ignored.insert(name.into())),
             Foreign::Restricting => Err(format!(
                 "{name} restricts what clients may do, and this server cannot honour it; remove it if they need not be"
@@ -112,9 +112,6 @@ impl Startup {
             // The line may be a password that has slipped from the one above.
             Foreign::Unknown => Err(match nearest(name, all().map(|(_, spec)| spec.name)).filter(|_| name.len() > 2) {
                 Some(close) => format!("this is not a setting; did you mean {close}?"),
-                None if name.contains('-') && is_name(name) => {
-                    format!("{name} is not a setting; docs/server.md lists them")
-                }
                 None => "this is not a setting; docs/server.md lists them".into(),
             }),
         }

@@ -61,6 +61,14 @@ impl Journal {
         self.transaction = Transaction::Announced;
     }
 
+    /// Ends the records of a transaction that goes on, since the file is about to be closed.
+    pub fn close_records(&mut self) {
+        if self.is_in_transaction() {
+            self.end_transaction();
+            self.begin_transaction();
+        }
+    }
+
     pub fn end_transaction(&mut self) {
         if std::mem::take(&mut self.transaction) == Transaction::Open {
             write_command(&mut self.pending, &["EXEC"]);

@@ -70,7 +70,7 @@ impl Edit<'_, Hash> {
         let old = self.elements.0.find(field).inspect(|(_, old)| self.model.remove(field, text(old)));
         let index = old.map(|(index, _)| index);
         self.model.add(field, text(value));
-        self.elements.0.put(index, field, value);
+        self.elements.0.put(index, field, value, self.model.body.is_compact());
         self.changes += 1;
         index.is_none()
     }
@@ -86,7 +86,7 @@ impl Edit<'_, Set> {
         let is_new = !self.contains(member);
         if is_new {
             self.model.add(member, Word::default());
-            self.elements.0.put(None, member, &[]);
+            self.elements.0.put(None, member, &[], self.model.body.is_compact());
         }
         self.count(is_new)
     }

@@ -105,13 +105,14 @@ impl Map {
         packed.into_iter().flatten().chain(listed.iter().map(|pair| &pair[..])).map(split_string)
     }
 
-    /// `index` is what [`Self::find`] gave for the name.
-    pub fn put(&mut self, index: Option<usize>, name: &[u8], value: &[u8]) {
+    /// `index` is what [`Self::find`] gave for the name. A map stays packed while `used_memory` says that it `is_compact`.
+    pub fn put(&mut self, index: Option<usize>, name: &[u8], value: &[u8], is_compact: bool) {
         let mut pair = Vec::with_capacity(1 + name.len() + value.len());
         write_length(name.len(), &mut pair);
         pair.extend_from_slice(name);
         pair.extend_from_slice(value);
         if let Self::Packed(chunk) = self
+            && !is_compact
             && !chunk.has_room_for(&pair)
         {
             let mut table = Table::default();

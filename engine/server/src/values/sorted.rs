@@ -68,10 +68,10 @@ impl Sorted {
         let new = item(member, score);
         self.ranking.insert_sorted(&new);
         match &mut self.scores {
-            Some(scores) => scores.put(scores.find(member).map(|(index, _)| index), member, &new[..8]),
+            Some(scores) => scores.put(scores.find(member).map(|(index, _)| index), member, &new[..8], false),
             None if self.ranking.len() > MOST_SEARCHED => {
                 let scores = self.scores.insert(Box::new(Map::new()));
-                self.ranking.iter().for_each(|item| scores.put(None, &item[8..], &item[..8]));
+                self.ranking.iter().for_each(|item| scores.put(None, &item[8..], &item[..8], false));
             }
             None => {}
         }
