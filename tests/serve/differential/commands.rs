@@ -42,7 +42,7 @@ const PATTERNS: &str = "
     ZRANGE names %x %x BYLEX REV? WITHSCORES?; ZREMRANGEBYLEX names %x %x
 
     MULTI; EXEC; EXEC; EXEC; EXEC; DISCARD; WATCH %k+; UNWATCH; PING %v?; ECHO %v; NOSUCH %m+; CLIENT GETNAME
-    CLIENT SETNAME %m; CLIENT NOSUCH;  AUTH %m; COMMAND GETKEYS MSET %k,%v+";
+    CLIENT SETNAME %m; CLIENT NOSUCH; AUTH %m; COMMAND GETKEYS MSET %k,%v+";
 
 /// Each is rare, since it wipes out or swamps what the others have built.
 const RARE: &str = "FLUSHDB ASYNC|SYNC?; FLUSHALL; HSET %h %M,%v++; RPUSH %l %M++; SADD %s %M++; ZADD %z %c,%M++";

@@ -37,7 +37,7 @@ fn normalised(command: &str, reply: &Frame) -> Frame {
 }
 
 /// Where the real servers disagree among themselves, this one follows Redis 8.8.
-fn is_disputed(release: &str, command: &str, words: &[Vec<u8>], is_in_multi: bool) -> bool {
+fn is_disputed(release: &str, command: &str, words: &[Vec<u8>], [is_in_multi, may_watch]: [bool; 2]) -> bool {
     let has = |first: &str, second: &str| {
         words.windows(2).any(|it| text(&it[0]).to_lowercase().ends_with(first) && it[1].starts_with(second.as_bytes()))
     };
@@ -49,6 +49,8 @@ fn is_disputed(release: &str, command: &str, words: &[Vec<u8>], is_in_multi: boo
         "zrank" | "zrevrank" => release.starts_with("7.0") && words.len() > 3,
         // Valkey gives up the whole transaction.
         "multi" | "watch" => release == "valkey" && is_in_multi,
+        // In Valkey, a trim that removes nothing spoils no WATCH.
+        "ltrim" => release == "valkey" && may_watch,
         "nosuch" => !release.starts_with("8.8") && words.len() == 1,
         _ => false,
     }
@@ -71,7 +73,7 @@ fn put_back(server: &mut Live, key: &[u8], popped: &Frame) {
 /// Returns the commands that succeeded at least once.
 fn compare_replies(ours: &mut Live, theirs: &mut Live, release: &str, seed: u64) -> BTreeSet<String> {
     let (mut generator, mut queued, mut succeeded) = (Generator::new(seed), None::<Vec<String>>, BTreeSet::new());
-    let mut mismatches = Vec::new();
+    let (mut mismatches, mut may_watch) = (Vec::new(), false);
     let steps = scale("EVICTLAB_STEPS", 15_000);
     for step in 0..steps {
         if step % 1000 == 0 {
@@ -87,7 +89,7 @@ fn compare_replies(ours: &mut Live, theirs: &mut Live, release: &str, seed: u64)
         let is_late_flush = command.starts_with("flush") && steps - step < 2000;
         if is_late_flush
             || (command == "spop" && queued.is_some())
-            || is_disputed(release, &command, &words, queued.is_some())
+            || is_disputed(release, &command, &words, [queued.is_some(), may_watch])
         {
             continue;
         }
@@ -107,6 +109,7 @@ fn compare_replies(ours: &mut Live, theirs: &mut Live, release: &str, seed: u64)
                 format!("{their_reply:?}")
             ));
         }
+        may_watch = command == "watch" || (may_watch && !(command == "exec" && queued.is_some()));
         match (command.as_str(), &mut queued) {
             (_, Some(queued)) if our_reply == Frame::Line('+', b"QUEUED".into()) => queued.push(command.clone()),
             ("exec", _) => queued = None,

@@ -138,12 +138,19 @@ pub fn lrem(call: &mut Call, args: Args, out: &mut Output) -> Done {
 
 pub fn ltrim(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let (start, stop) = (integer(args[2])?, integer(args[3])?);
-    call.edit::<List, _>(args[1], |list| {
+    let length = call.edit::<List, _>(args[1], |list| {
         let (kept, length) = (index_range(start, stop, list.len()), list.len());
         list.remove(kept.end..length);
         list.remove(0..kept.start);
-        out.ok();
-    })
+        length
+    })?;
+    // In Redis, even a trim that removes nothing spoils a WATCH.
+    if length > 0 {
+        let key = call.key(args[1]);
+        call.store().watches.changed(key.fingerprint);
+    }
+    out.ok();
+    Ok(())
 }
 
 pub fn lmove(call: &mut Call, args: Args, out: &mut Output) -> Done {
