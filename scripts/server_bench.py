@@ -1,0 +1,232 @@
+#!/usr/bin/env python3
+"""Measures `evictlab serve` beside a real Redis: throughput and p99, resident memory, and the longest stalls.
+
+Usage: scripts/server_bench.py REDIS_SERVER [speed] [eviction] [memory] [stalls] [--rounds N]
+
+It needs `cargo build --release`, `scripts/build-plugins`, two cores, and redis-benchmark beside REDIS_SERVER.
+The server gets one core and the client the other. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import csv
+import itertools
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import BINARY, ROOT
+
+SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
+KEYS = 1_000_000
+WASM_LRU = str(ROOT / "target/plugins/redis_lru.wasm")
+POLICIES = """allkeys-lfu allkeys-lrm allkeys-random volatile-ttl allkeys-density lru fifo clock sieve volatile-sieve
+    s3-fifo w-tinylfu arc 2q slru lirs lfu gdsf lhd hyperbolic"""
+EXPIRY_POLICIES = "heap timer-wheel ttl-buckets random-sample redis"
+LONGEST_STALL_MS = 25
+UNUSED_NUMBERS = itertools.count(10_000_000, 50)
+missed: list[str] = []
+
+
+@dataclass
+class Server:
+    port: int
+    pid: int
+
+    def __post_init__(self) -> None:
+        self.socket = socket.create_connection(("127.0.0.1", self.port))
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.replies = self.socket.makefile("rb")
+
+    def send(self, lines: Sequence[str]) -> tuple[float, bytes]:
+        """Inline commands whose replies are single values. Returns the milliseconds, and the last reply."""
+        request, reply = "".join(f"{line}\r\n" for line in lines).encode(), b""
+        began = time.perf_counter()
+        self.socket.sendall(request)
+        for _ in lines:
+            reply = self.replies.readline()
+            assert not reply.startswith(b"-"), reply
+            if reply.startswith(b"$") and not reply.startswith(b"$-1"):
+                reply = self.replies.read(int(reply[1:]) + 2)
+        return 1000 * (time.perf_counter() - began), reply
+
+    def info(self, section: str, field: str) -> str:
+        return self.send([f"INFO {section}"])[1].decode().split(f"\n{field}:")[1].split()[0]
+
+    def resident_mib(self) -> float:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
+
+    def cpu_seconds(self) -> float:
+        return int(Path(f"/proc/{self.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+@contextmanager
+def started(command: Sequence[str], *options: str) -> Iterator[Server]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        place = ["--bind", "127.0.0.1", "--port", str(port), "--dir", folder, "--save", ""]
+        pinned = ["taskset", "-c", str(SERVER_CORE), *command, *place, *options]
+        process = subprocess.Popen(pinned, stdout=subprocess.PIPE, text=True)
+        try:
+            assert process.stdout and any("Ready to accept" in line for line in process.stdout), f"{command} failed"
+            yield Server(port, process.pid)
+        finally:
+            process.kill()
+            process.wait()
+
+
+def contenders(redis: str) -> dict[str, list[str]]:
+    """All run Redis's sampled LRU."""
+    ours = [str(BINARY), "serve", "--maxmemory-policy"]
+    return {
+        "Redis": [redis, "--maxmemory-policy", "allkeys-lru"],
+        "built in": [*ours, "allkeys-lru"],
+        "wasm": [*ours, WASM_LRU],
+    }
+
+
+def benchmark(redis: str, server: Server, requests: int, *options: str) -> tuple[float, float, float]:
+    """Requests a second, p99 in milliseconds, and the server's CPU microseconds a request."""
+    tool = [redis.replace("-server", "-benchmark"), "-h", "127.0.0.1", "-p", str(server.port), "--csv"]
+    cpu = server.cpu_seconds()
+    report = subprocess.run([*tool, "-n", str(requests), *options], check=True, capture_output=True, text=True)
+    row = next(csv.DictReader(report.stdout.splitlines()))
+    return float(row["rps"]), float(row["p99_latency_ms"]), 1e6 * (server.cpu_seconds() - cpu) / requests
+
+
+def judged(what: str, ratio: float, is_met: bool) -> str:
+    if not is_met:
+        missed.append(what)
+    return f"{ratio:.2f}x" + ("" if is_met else " MISSED")
+
+
+def speed(redis: str, rounds: int, maxmemory: str) -> None:
+    print(f"\nmaxmemory {maxmemory}, {KEYS:,} keys of 100 bytes, 50 clients; medians of {rounds} rounds taken in turn")
+    with ExitStack() as stack:
+        commands = contenders(redis).items()
+        servers = {name: stack.enter_context(started(command, "--maxmemory", maxmemory)) for name, command in commands}
+        shape = ["-r", str(KEYS), "-d", "100"]
+        for server in servers.values():
+            benchmark(redis, server, 3 * KEYS, *shape, "-t", "set", "-P", "64")
+        for test, pipeline, requests in [(t, p, n) for t in ("get", "set") for p, n in ((1, 100_000), (16, 800_000))]:
+            options = [*shape, "-t", test, "-P", str(pipeline)]
+            runs = [[benchmark(redis, it, requests, *options) for it in servers.values()] for _ in range(rounds)]
+            medians = [[statistics.median(values) for values in zip(*own)] for own in zip(*runs)]
+            for name, (rate, p99, cpu) in zip(servers, medians):
+                case, least = f"{test} -P {pipeline} {name} at {maxmemory}", 0.9 if name == "wasm" else 1.0
+                faster, slower = rate / medians[0][0], p99 / medians[0][1]
+                print(
+                    f"{case:32} {rate:9,.0f}/s {judged(case, faster, faster >= least):12} "
+                    f"p99 {p99:5.2f} ms {judged(case + ' (p99)', slower, slower <= 1.2):12} CPU {cpu:5.2f} us"
+                )
+        compare_memory(f"at {maxmemory}", {name: server.resident_mib() for name, server in servers.items()})
+        print("evicted:", {name: server.info("stats", "evicted_keys") for name, server in servers.items()})
+
+
+def compare_memory(case: str, resident: dict[str, float]) -> None:
+    ratios = {name: mib / resident["Redis"] for name, mib in resident.items()}
+    cells = [f"{n} {resident[n]:.0f} MiB {judged(f'memory {case} {n}', r, r <= 1.2)}" for n, r in ratios.items()]
+    print(f"resident {case:28}", "   ".join(cells))
+
+
+def memory(redis: str) -> None:
+    print("\nResident memory with maxmemory 128mb, after writing about twice that")
+    key, fields = "key:__rand_int__", " ".join(f"field{n} {'x' * 20}" for n in range(10))
+    small, medium = (1_600_000, f"SET {key} {'x' * 100}"), (300_000, f"SET {key} {'x' * 400}")
+    cases = {
+        "3-byte values": [(4_000_000, f"SET {key} xxx")],
+        "100-byte values": [small],
+        "100-byte values with TTLs": [(small[0], f"{small[1]} EX 3600")],
+        "1000-byte values": [(250_000, f"SET {key} {'x' * 1000}")],
+        "100 bytes, then 400": [small, medium],
+        "hashes of 10 fields": [(700_000, f"HSET {key} {fields}")],
+    }
+    for case, phases in cases.items():
+        compare_memory(case, {name: filled(redis, command, phases) for name, command in contenders(redis).items()})
+
+
+def filled(redis: str, command: Sequence[str], phases: Sequence[tuple[int, str]], tries: int = 3) -> float:
+    """The resident MiB after so many of each request."""
+    try:
+        with started(command, "--maxmemory", "128mb") as server:
+            for requests, line in phases:
+                benchmark(redis, server, requests, "-r", "1000000000", "-P", "64", *line.split())
+            return server.resident_mib()
+    except subprocess.CalledProcessError as error:
+        # Redis 8.8 now and then refuses a write although it could evict, and the benchmark stops there.
+        if command[0] != redis or "OOM" not in error.stderr or tries == 1:
+            raise
+    return filled(redis, command, phases, tries - 1)
+
+
+def longest_write(server: Server, numbers: Iterable[int]) -> float:
+    """Writes 50 keys at a time from each number on."""
+    value = "x" * 100
+    return max(server.send([f"SET key:{n + i} {value} EX 3600" for i in range(50)])[0] for n in numbers)
+
+
+def new_keys(count: int) -> Iterable[int]:
+    return itertools.islice(UNUSED_NUMBERS, count // 50)
+
+
+def switch(server: Server, setting: str, policy: str) -> str:
+    began, longest = time.perf_counter(), server.send([f"CONFIG SET {setting} {policy}"])[0]
+    while server.info("policies", "policy_switch_in_progress") == "1":
+        longest = max(longest, longest_write(server, new_keys(500)))
+    duration = time.perf_counter() - began
+    # The new policy may need memory for itself, which is evicted now.
+    longest = max(longest, longest_write(server, new_keys(20_000)))
+    return stall(f"switch to {policy} ({duration:.2f} s)", longest)
+
+
+def stall(case: str, milliseconds: float) -> str:
+    if milliseconds > LONGEST_STALL_MS:
+        missed.append(case)
+    return f"{case:44} {milliseconds:6.1f} ms" + (" MISSED" if milliseconds > LONGEST_STALL_MS else "")
+
+
+def stalls(redis: str) -> None:
+    print("\nThe longest round trip of 50 SETs with a TTL, while the tables grow past 2^20 keys and policies switch")
+    for name, command in contenders(redis).items():
+        with started(command) as server:
+            longest = longest_write(server, new_keys(1_100_000))
+            print(stall(f"growth, {name}", longest) if name != "Redis" else f"{'growth, Redis':44} {longest:6.1f} ms")
+            if name == "wasm":
+                server.send([f"CONFIG SET maxmemory {server.info('memory', 'used_memory')}"])
+                for policy in POLICIES.split():
+                    print(switch(server, "maxmemory-policy", policy))
+                print(switch(server, "maxmemory-policy", "allkeys-lru"), "(wasm)")
+                for policy in EXPIRY_POLICIES.split():
+                    print(switch(server, "expiry-policy", policy))
+                began = server.send([f"CONFIG SET maxmemory {int(server.info('memory', 'used_memory')) // 2}"])[0]
+                print(stall("halving maxmemory", max(began, longest_write(server, new_keys(200_000)))))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("redis")
+    parser.add_argument("parts", nargs="*", default=["speed", "eviction", "memory", "stalls"])
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    os.sched_setaffinity(0, {CLIENT_CORE})
+    parts = {
+        "speed": lambda: speed(arguments.redis, arguments.rounds, "1gb"),
+        "eviction": lambda: speed(arguments.redis, arguments.rounds, "100mb"),
+        "memory": lambda: memory(arguments.redis),
+        "stalls": lambda: stalls(arguments.redis),
+    }
+    for part in arguments.parts:
+        parts[part]()
+    sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
