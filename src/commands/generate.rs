@@ -57,7 +57,7 @@ fn pattern() -> impl TypedValueParser<Value = Pattern> {
 }
 
 pub fn pattern_named(typed: &str) -> Result<Pattern, String> {
-    let found = PATTERNS.iter().find(|(_, name, _)| *name == typed).map(|(pattern, ..)| *pattern);
+    let found = PATTERNS.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(typed)).map(|(pattern, ..)| *pattern);
     found
         .ok_or_else(|| format!("there is no such workload; there are {}", PATTERNS.map(|(_, name, _)| name).join(", ")))
 }
