@@ -3,7 +3,7 @@
 //   names-INODE   a symlink whose target lists a folder's synced entries, a line of "INODE NAME" each
 //   data-INODE    a hard link, which keeps the content of a file that is later removed
 // While the ledger has a file `full`, writes run out of space. While it has `broken`, syncs fail.
-#define _GNU_SOURCE
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): the C library asks for this name.
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
