@@ -231,3 +231,10 @@ fn a_recordings_few_late_refills_are_no_writes_of_rows() {
     lab.write("m.log", monitor_log((0..600).flat_map(read)));
     assert_eq!(counts(&lab.run("m.log --set backend-latency=5ms"), ["backend_writes", "stale_reads"]), [0, 0]);
 }
+
+#[test]
+fn a_question_about_the_layer_alone_gets_one_run() {
+    let lab = Lab::new();
+    lab.ok("generate zipf t.evl --requests 60000 --skew 0.5");
+    assert_eq!(lab.run("t.evl --set shards=3")["policy"], "noeviction");
+}

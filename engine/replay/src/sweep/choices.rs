@@ -4,7 +4,7 @@ use super::Sweep;
 use super::limits::Size;
 use crate::Error;
 use evictlab_core::policy::Kind;
-use evictlab_core::settings::{SPECS, Settings, Spec, current_name, nearest, parse_bytes};
+use evictlab_core::settings::{SPECS, Settings, Spec, around_the_cache, current_name, nearest, parse_bytes};
 use evictlab_core::{Family, Limit, PROFILES, Profile};
 use evictlab_host::{Sandbox, Selection, select};
 use evictlab_reports::Results;
@@ -122,7 +122,8 @@ impl Choices {
         let expiries = load(&sweep.expiries, Kind::Expiry)?;
         let varies_more =
             !expiries.is_empty() || servers.len() > 1 || sweep.settings.iter().any(|(_, values)| values.len() > 1);
-        let explores = policies.is_empty() && sizes.is_empty() && !varies_more;
+        let asks_about_the_layer = around_the_cache().any(|spec| given(spec.name).is_some());
+        let explores = policies.is_empty() && sizes.is_empty() && !varies_more && !asks_about_the_layer;
         if policies.is_empty() {
             let is_limited = explores || sizes.iter().any(|size| *size != Size::Exactly(Limit::None));
             let useful = if servers.iter().all(|server| server.is_ideal()) { USEFUL_ON_IDEAL } else { USEFUL_ON_REDIS };
