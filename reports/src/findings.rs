@@ -65,13 +65,10 @@ fn of_hit_ratios(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
             }
             None => {
                 let wins = grouped(contests.iter().flat_map(|rivals| leaders(rivals)), |leader| &leader.label);
-                let most = wins.iter().rev().max_by_key(|wins| wins.len()).expect("a contest has a leader");
-                format!(
-                    "The best set-up depends on the limit: {} is first at {} of {}.",
-                    most[0].label,
-                    most.len(),
-                    contests.len()
-                )
+                let most = wins.iter().map(Vec::len).max().unwrap_or(0);
+                let winners: Vec<_> = wins.iter().filter(|it| it.len() == most).map(|it| it[0].label.clone()).collect();
+                let (verb, all) = (if winners.len() > 1 { "are each" } else { "is" }, contests.len());
+                format!("The best set-up depends on the limit: {} {verb} first at {most} of {all}.", names(&winners))
             }
         });
     let is_told =
