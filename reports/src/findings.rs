@@ -182,7 +182,7 @@ fn warnings(comparison: &Comparison) -> Vec<String> {
         let named = comparison.setups.iter().filter(|setup| test(setup)).map(|it| format!("{} {}", it.label, at(it)));
         Some(names(&named.collect::<Vec<_>>())).filter(|text| !text.is_empty())
     };
-    let refusing = labels(|setup| setup.run().rejected_writes > 0 && setup.run().server != "ideal");
+    let refusing = labels(|setup| !setup.run().is_working_cache());
     let unsettled = labels(|setup| setup.run().recording.as_ref().is_some_and(|it| it.settled_hit_ratio.is_none()));
     let warnings = [
         refusing.map(|named| format!("These refuse writes, and are not ranked: {named}.")),

@@ -105,15 +105,14 @@ impl Report {
         let has_finding = !finding.is_empty();
         for (index, comparison) in comparisons.iter().enumerate() {
             let mut blocks = trace_blocks(results, comparison, index < MOST_CHARTED_TRACES);
-            let own = || findings::of_comparison(comparison, named);
             if traces.len() > 1 {
-                blocks.insert(0, Block::Sentences(own()));
+                let own = findings::of_comparison(comparison, named);
                 finding.extend(
-                    (!has_finding && index < MOST_CHARTED_TRACES)
-                        .then(|| format!("{}: {}", comparison.title, own()[0])),
+                    (!has_finding && index < MOST_CHARTED_TRACES).then(|| format!("{}: {}", comparison.title, own[0])),
                 );
+                blocks.insert(0, Block::Sentences(own));
             } else if !has_finding {
-                finding = own();
+                finding = findings::of_comparison(comparison, named);
             }
             sections.push(Section {
                 title: if traces.len() > 1 { comparison.title.clone() } else { String::new() },

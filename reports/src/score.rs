@@ -7,11 +7,15 @@ use crate::text::percent;
 const LEAST_LEAD: f64 = 0.0005;
 
 impl Run {
-    /// The hit ratio by which runs are ranked. A clairvoyant policy is a bound, not a choice, and one that refuses
-    /// writes is not a working cache.
+    /// A server that refuses writes is not one, whatever its hit ratio.
+    pub(crate) fn is_working_cache(&self) -> bool {
+        self.rejected_writes == 0 || self.server == "ideal"
+    }
+
+    /// The hit ratio by which runs are ranked. A clairvoyant policy is a bound, not a choice.
     pub fn score(&self) -> Option<f64> {
         let settled = self.recording.as_ref().map_or(self.hit_ratio, |recording| recording.settled_hit_ratio);
-        settled.filter(|_| !self.clairvoyant && (self.rejected_writes == 0 || self.server == "ideal"))
+        settled.filter(|_| !self.clairvoyant && self.is_working_cache())
     }
 }
 

@@ -12,9 +12,7 @@ fn curve<'a>(setups: impl IntoIterator<Item = &'a Setup<'a>>, in_keys: bool) -> 
     let point = |setup: &Setup| {
         let (score, limit) = (setup.hit_ratio?, if in_keys { setup.run().max_keys } else { setup.run().maxmemory });
         let range = (score.high > score.low).then_some((score.low, score.high));
-        // A run that refuses writes is not a working cache, whatever its hit ratio.
-        let works = setup.run().rejected_writes == 0 || setup.run().server == "ideal";
-        (limit > 0 && works).then(|| Point { range, ..Point::at(limit as f64, score.mean) })
+        (limit > 0 && setup.run().is_working_cache()).then(|| Point { range, ..Point::at(limit as f64, score.mean) })
     };
     let mut points: Vec<_> = setups.into_iter().filter_map(point).collect();
     points.sort_by(|a, b| a.x.total_cmp(&b.x));
@@ -51,10 +49,7 @@ pub(super) fn against_memory(
             "The dashed line knows the future, so no server can run it.",
         ),
         (series.iter().flat_map(|it| &it.points).any(|it| it.range.is_some()), "Whiskers span the seeds."),
-        (
-            comparison.runs.iter().any(|it| it.rejected_writes > 0 && it.server != "ideal"),
-            "Runs that refuse writes are not drawn.",
-        ),
+        (comparison.runs.iter().any(|it| !it.is_working_cache()), "Runs that refuse writes are not drawn."),
         (
             comparison
                 .setups

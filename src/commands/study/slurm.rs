@@ -10,7 +10,7 @@ pub struct Submission<'a> {
     /// Where the command was typed, and its words up to `--part`.
     pub start_folder: &'a Path,
     pub run: Vec<String>,
-    /// For the parts and the logs. This and the paths below are absolute.
+    /// For the parts and the logs; it must exist. This and the paths below are absolute.
     pub work_folder: &'a Path,
     pub parts: Vec<PathBuf>,
     pub outputs: &'a [PathBuf],
@@ -59,7 +59,6 @@ impl Submission<'_> {
     /// Returns the ids of the array and the merge.
     pub fn submit(&self) -> Result<[String; 2], Failure> {
         let unwritable = |error| crate::console::write_failure(&self.work_folder.display().to_string(), &error);
-        std::fs::create_dir_all(self.work_folder).map_err(unwritable)?;
         // The merge must not take an earlier submission's part for that of a job that failed.
         self.parts.iter().filter(|part| part.exists()).try_for_each(std::fs::remove_file).map_err(unwritable)?;
         let mut merge = vec!["report".to_owned()];
