@@ -23,13 +23,15 @@ fn assert_same_runs(lab: &Lab, kind: Kind, forms: &[String]) {
         Kind::Eviction => format!("--policy {forms}"),
         Kind::Expiry => format!("--expiry {forms} --policy allkeys-lru"),
     };
-    let runs = lab.runs(&format!("t.evl --server redis-7.0,valkey-9.1 --maxmemory 1500kb {options}"));
+    let mut runs = lab.runs(&format!("t.evl --server redis-7.0,valkey-9.1 --maxmemory 1500kb {options}"));
+    let count = runs.len() / 2;
+    runs.extend(lab.runs(&format!("plain.evl --server ideal --maxmemory 200kb {options}")));
     let unlabelled = |run: &Value| {
         let mut run = run.clone();
         (run["policy"], run["expiry"]) = (Value::Null, Value::Null);
         run
     };
-    for server in runs.chunks(runs.len() / 2) {
+    for server in runs.chunks(count) {
         assert!(server.iter().all(|run| unlabelled(run) == unlabelled(&server[0])), "{forms}: {server:#?}");
         assert!(number(&server[0], "evicted_keys") + number(&server[0], "rejected_writes") > 0.0);
     }
@@ -38,6 +40,7 @@ fn assert_same_runs(lab: &Lab, kind: Kind, forms: &[String]) {
 fn lab() -> Lab {
     let lab = Lab::new();
     lab.ok("generate ycsb-b t.evl --requests 20000 --keys 9000 --skew 0.8 --ttl 3s");
+    lab.ok("generate zipf plain.evl --requests 10000 --keys 5000");
     lab
 }
 

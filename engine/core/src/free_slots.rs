@@ -1,67 +1,93 @@
-//! Which slot a new key gets.
+//! Which slot a new key gets: the one that has been free for longest.
 //!
-//! Slots are handed out in ascending order, lap after lap, from an array kept a little larger than needed.
-//! Keys stored one after another are then neighbours in memory. Most policies also evict them one after
-//! another, so both the engine's arrays and the policy's are read in order instead of at random.
+//! A whole window's are always in line. So a key gets the same slot wherever windows begin, and without them.
 
 use crate::Slot;
+use evictlab_sdk::abi::WINDOW;
 
-const WORD: usize = u64::BITS as usize;
-/// A lap starts again only if one slot in this many is free.
-const SLACK: usize = 4;
-const TIGHT_SLACK: usize = 64;
-
-#[derive(Default)]
 pub(crate) struct FreeSlots {
-    /// Trades some of that order for memory, as a live server must.
-    pub tight: bool,
-    /// A bit for each free slot, but for those in `claimed`.
-    words: Vec<u64>,
-    /// The slots being handed out, which came from the word before `next_word`.
-    claimed: u64,
-    next_word: usize,
+    /// Its length is a power of two.
+    ring: Vec<Slot>,
+    first: usize,
+    end: usize,
+    bound: u32,
+}
+
+impl Default for FreeSlots {
+    fn default() -> Self {
+        let bound = 2 * WINDOW as u32;
+        Self { ring: (0..2 * bound).map(Slot).collect(), first: 0, end: bound as usize, bound }
+    }
 }
 
 impl FreeSlots {
     /// One more than the highest slot so far.
+    #[inline]
     pub fn bound(&self) -> usize {
-        self.words.len() * WORD
+        self.bound as usize
     }
 
+    /// Gives what `take` will, a window's number of times.
     #[inline(always)]
-    pub fn take(&mut self) -> Option<Slot> {
-        let bit = (self.claimed != 0).then(|| self.claimed.trailing_zeros())?;
-        self.claimed &= self.claimed - 1;
-        Some(Slot(((self.next_word - 1) * WORD) as u32 + bit))
-    }
-
-    /// The slots that the next takes will give.
-    pub fn claimed(&self) -> impl Iterator<Item = Slot> {
-        let remainders = std::iter::successors(Some(self.claimed), |bits| Some(bits & bits.wrapping_sub(1)));
-        remainders
-            .take_while(|&bits| bits != 0)
-            .map(|bits| Slot(((self.next_word - 1) * WORD) as u32 + bits.trailing_zeros()))
-    }
-
-    /// Makes the next `take` succeed. The bound may grow.
-    pub fn refill(&mut self) {
-        while self.claimed == 0 {
-            if self.next_word == self.words.len() {
-                let free: usize = self.words.iter().map(|word| word.count_ones() as usize).sum();
-                let slack = if self.tight { TIGHT_SLACK } else { SLACK };
-                if free * slack > self.bound() {
-                    self.next_word = 0;
-                } else {
-                    self.words.resize(self.words.len() + self.words.len() / (4 * slack) + 1, u64::MAX);
-                }
-            }
-            self.claimed = std::mem::take(&mut self.words[self.next_word]);
-            self.next_word += 1;
+    pub fn upcoming(&self) -> impl FnMut() -> Slot {
+        let mut next = self.first;
+        move || {
+            next += 1;
+            self.ring[(next - 1) & (self.ring.len() - 1)]
         }
+    }
+
+    /// The bound may grow.
+    #[inline(always)]
+    pub fn take(&mut self) -> Slot {
+        let slot = self.upcoming()();
+        self.first += 1;
+        if self.end - self.first < WINDOW {
+            self.add_slots();
+        }
+        slot
     }
 
     #[inline(always)]
     pub fn give_back(&mut self, slot: Slot) {
-        self.words[slot.0 as usize / WORD] |= 1 << (slot.0 as usize % WORD);
+        if self.end - self.first == self.ring.len() {
+            self.widen();
+        }
+        let place = self.end & (self.ring.len() - 1);
+        (self.ring[place], self.end) = (slot, self.end + 1);
+    }
+
+    #[cold]
+    fn add_slots(&mut self) {
+        self.bound += WINDOW as u32;
+        (self.bound - WINDOW as u32..self.bound).for_each(|slot| self.give_back(Slot(slot)));
+    }
+
+    #[cold]
+    fn widen(&mut self) {
+        self.ring.extend_from_within(..);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use evictlab_sdk::Rng;
+
+    #[test]
+    fn the_next_window_of_slots_is_known_whatever_comes_back_meanwhile() {
+        let (mut free, mut held, mut rng, mut most) = (FreeSlots::default(), Vec::new(), Rng::new(1), 0);
+        for round in 0..400 {
+            let foreseen: Vec<_> = std::iter::repeat_with(free.upcoming()).take(WINDOW).collect();
+            for slot in foreseen {
+                assert!(free.take() == slot && !held.contains(&slot));
+                held.push(slot);
+                most = most.max(held.len());
+                for _ in 0..rng.below(2 + round / 30 % 2 * 3).min(held.len() as u32) {
+                    free.give_back(held.swap_remove(rng.below(held.len() as u32) as usize));
+                }
+            }
+        }
+        assert!(most > 8 * WINDOW && free.bound() <= most + 2 * WINDOW);
     }
 }

@@ -87,9 +87,8 @@ impl Entry {
     }
 }
 
-const NO_OWNER: u32 = u32::MAX;
+pub(crate) const NO_OWNER: u32 = u32::MAX;
 
-#[derive(Default)]
 pub(crate) struct Keyspace {
     entries: Vec<Entry>,
     /// Apart from the entries, because every lookup reads them and a short array stays in the cache.
@@ -99,11 +98,29 @@ pub(crate) struct Keyspace {
     free: FreeSlots,
 }
 
+impl Default for Keyspace {
+    fn default() -> Self {
+        Self::holding(std::iter::empty(), FreeSlots::default())
+    }
+}
+
 impl Keyspace {
+    /// From each slot's owner and entry. The eviction policy knows all that have an owner.
+    pub fn holding(slots: impl Iterator<Item = (u32, Entry)>, free: FreeSlots) -> Self {
+        let state = |owner| if owner == NO_OWNER { State::Free } else { State::Ordered };
+        let (owners, entries) = slots.map(|(owner, entry)| (owner, Entry { state: state(owner), ..entry })).unzip();
+        let mut keyspace = Self { entries, owners, long_name_lens: Vec::new(), free };
+        keyspace.cover_new_slots();
+        keyspace
+    }
+
     /// Takes a slot for a key, which stays `Free` until it is stored.
     #[inline(always)]
     pub fn reserve(&mut self, name: Name, entry: Entry) -> Slot {
-        let slot = self.free.take().unwrap_or_else(|| self.find_slot());
+        let slot = self.free.take();
+        if self.free.bound() > self.entries.len() {
+            self.cover_new_slots();
+        }
         self.entries[slot.0 as usize] = Entry { state: State::Free, ..entry };
         self.owners[slot.0 as usize] = name.owner;
         if name.len >= LONG_NAME {
@@ -114,15 +131,9 @@ impl Keyspace {
     }
 
     #[inline(never)]
-    fn find_slot(&mut self) -> Slot {
-        self.free.refill();
-        for slot in self.free.claimed() {
-            self.addresses(slot).into_iter().for_each(prefetch);
-        }
+    fn cover_new_slots(&mut self) {
         self.entries.resize(self.free.bound(), Entry::bare(0, 0));
         self.owners.resize(self.free.bound(), NO_OWNER);
-
-        self.free.take().expect("the free slots were just refilled")
     }
 
     #[inline]
@@ -138,16 +149,6 @@ impl Keyspace {
     /// One more than the highest slot so far.
     pub fn bound(&self) -> u32 {
         self.entries.len() as u32
-    }
-
-    pub fn keep_tight(&mut self) {
-        self.free.tight = true;
-    }
-
-    pub fn clear(&mut self) {
-        let tight = self.free.tight;
-        *self = Self::default();
-        self.free.tight = tight;
     }
 
     #[inline]
@@ -173,8 +174,6 @@ impl Keyspace {
     #[inline]
     pub fn release(&mut self, slot: Slot) {
         self[slot].state = State::Free;
-        // Victims mostly come in ascending order, but with gaps that defeat the processor's own prefetching.
-        prefetch(self.entries.as_ptr().wrapping_add(slot.0 as usize + 16));
         self.owners[slot.0 as usize] = NO_OWNER;
         self.free.give_back(slot);
     }

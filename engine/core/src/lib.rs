@@ -17,5 +17,5 @@ pub use evictlab_sdk::abi::NEVER;
 pub use evictlab_sdk::{Micros, SECOND, Slot};
 pub use keyspace::Name;
 pub use profile::{Family, PROFILES, Profile};
-pub use server::{Counts, History, Index, Loading, MemoryUse, Server};
+pub use server::{Counts, History, Index, Loading, MemoryUse, Server, Textbook};
 pub use stale::StaleSummary;

@@ -3,7 +3,7 @@
 
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
 use evictlab_core::policy::Kind;
-use evictlab_sdk::abi::Buffer;
+use evictlab_sdk::abi::{Buffer, WindowBuffer};
 use evictlab_sdk::driver::Fault;
 use evictlab_sdk::{Micros, Slot};
 use libloading::Library;
@@ -18,6 +18,7 @@ pub(crate) struct Dylib {
     new: unsafe extern "C" fn(Handle) -> u32,
     events: unsafe extern "C" fn(Handle, u32) -> u32,
     victim: Option<unsafe extern "C" fn(Handle, u32, u32, u64) -> u32>,
+    serve: Option<unsafe extern "C" fn(Handle) -> u32>,
     expire_step: Option<unsafe extern "C" fn(Handle, u32) -> u32>,
     report: unsafe extern "C" fn(Handle) -> *const c_char,
     free: unsafe extern "C" fn(Handle),
@@ -58,6 +59,7 @@ impl Dylib {
                 new: export(library, "evictlab_new")?,
                 events: export(library, "evictlab_events")?,
                 victim: export(library, "evictlab_victim").ok(),
+                serve: export(library, "evictlab_serve").ok(),
                 expire_step: export(library, "evictlab_expire_step").ok(),
                 report: export(library, "evictlab_report")?,
                 free: export(library, "evictlab_free")?,
@@ -115,6 +117,11 @@ impl Guest for Instance {
         unsafe { self.handle.as_mut() }
     }
 
+    fn window_buffer(&mut self) -> Option<&mut WindowBuffer> {
+        // SAFETY: as for the buffer, which a plugin with this export follows with a window.
+        self.exports.serve.map(|_| unsafe { self.handle.cast().as_mut() })
+    }
+
     fn start(&mut self) -> Result<u32, Fault> {
         // SAFETY: the handle is live.
         Ok(unsafe { (self.exports.new)(self.handle) })
@@ -132,6 +139,12 @@ impl Guest for Instance {
         Ok(unsafe { victim(self.handle, count, reason, now) })
     }
 
+    fn serve(&mut self) -> Result<u32, Fault> {
+        let serve = self.exports.serve.ok_or_else(|| missing_export("evictlab_serve"))?;
+        // SAFETY: the handle is live.
+        Ok(unsafe { serve(self.handle) })
+    }
+
     fn expire_step(&mut self, count: u32) -> Result<u32, Fault> {
         let expire_step = self.exports.expire_step.ok_or_else(|| missing_export("evictlab_expire_step"))?;
         // SAFETY: the handle is live, and its buffer holds `count` events.
@@ -146,7 +159,7 @@ impl Guest for Instance {
     fn read_slots(&mut self, address: u64, count: u64, slots: &mut Vec<Slot>) -> Result<(), Fault> {
         let first = address as *const Slot;
         if first.is_null() || !first.is_aligned() || count > u32::MAX.into() {
-            return Err(Box::new(format!("its list of {count} dead keys is not at a valid address")));
+            return Err(Box::new(format!("its list of {count} slots is not at a valid address")));
         }
         // SAFETY: the plugin keeps `count` slots there until its next call.
         slots.extend_from_slice(unsafe { std::slice::from_raw_parts(first, count as usize) });

@@ -1,7 +1,7 @@
 //! The ABI's protocol, written once for both forms of plugin.
 
 use evictlab_core::policy::Kind;
-use evictlab_sdk::abi::{self, Buffer, Event, Step};
+use evictlab_sdk::abi::{self, Buffer, Event, Reads, Step, Window, WindowBuffer};
 use evictlab_sdk::driver::{Driver, Fault};
 use evictlab_sdk::{Micros, Setup, Slot};
 
@@ -11,9 +11,12 @@ pub(crate) const MAX_TEXT: usize = 64 << 10;
 /// One instance of a plugin: its buffer and its exports.
 pub(crate) trait Guest: Send {
     fn buffer(&mut self) -> &mut Buffer;
+    /// `None` if it does not export `evictlab_serve`.
+    fn window_buffer(&mut self) -> Option<&mut WindowBuffer>;
     fn start(&mut self) -> Result<u32, Fault>;
     fn events(&mut self, count: u32) -> Result<u32, Fault>;
     fn victim(&mut self, count: u32, reason: u32, now: Micros) -> Result<u32, Fault>;
+    fn serve(&mut self) -> Result<u32, Fault>;
     fn expire_step(&mut self, count: u32) -> Result<u32, Fault>;
     fn report(&mut self) -> Result<String, Fault>;
     /// Appends the `count` slots at `address` in the plugin's memory.
@@ -41,6 +44,7 @@ pub(crate) fn missing_export(name: &str) -> String {
 
 pub(crate) struct Plugin<G> {
     guest: G,
+    takes_windows: bool,
     quota_events: u32,
     ghosts: u32,
 }
@@ -49,7 +53,7 @@ impl<G: Guest> Plugin<G> {
     pub fn start(mut guest: G, setup: &Setup) -> Result<Self, Fault> {
         let buffer = guest.buffer();
         (buffer.setup, buffer.quota_events, buffer.ghosts) = (*setup, 0, 0);
-        let mut plugin = Self { guest, quota_events: 0, ghosts: 0 };
+        let mut plugin = Self { takes_windows: guest.window_buffer().is_some(), guest, quota_events: 0, ghosts: 0 };
         plugin.call(&[], |guest, _| guest.start())?;
         plugin.quota_events = plugin.guest.buffer().quota_events;
         Ok(plugin)
@@ -68,6 +72,11 @@ impl<G: Guest> Plugin<G> {
             }
             failed => Err(self.explain(failed.err())),
         }
+    }
+
+    fn read_list(&mut self, slots: &mut Vec<Slot>) -> Result<(), Fault> {
+        let Step { dead_address, dead_count, .. } = self.guest.buffer().step;
+        if dead_count == 0 { Ok(()) } else { self.guest.read_slots(dead_address, dead_count, slots) }
     }
 
     /// A Rust panic in wasm is only a trap, but the SDK has kept its message.
@@ -93,9 +102,21 @@ impl<G: Guest> Driver for Plugin<G> {
     fn expire_step(&mut self, events: &[Event], step: &mut Step, dead: &mut Vec<Slot>) -> Result<(), Fault> {
         self.guest.buffer().step = *step;
         self.call(events, G::expire_step)?;
-        let Step { unfinished, visited, idle_until, dead_address, dead_count, .. } = self.guest.buffer().step;
+        let Step { unfinished, visited, idle_until, .. } = self.guest.buffer().step;
         *step = Step { unfinished, visited, idle_until, ..*step };
-        if dead_count == 0 { Ok(()) } else { self.guest.read_slots(dead_address, dead_count, dead) }
+        self.read_list(dead)
+    }
+
+    fn takes_windows(&self) -> bool {
+        self.takes_windows
+    }
+
+    fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) -> Result<(), Fault> {
+        let shared = self.guest.window_buffer().ok_or_else(|| missing_export("evictlab_serve"))?;
+        shared.window = *window;
+        shared.reads = *reads;
+        self.call(&[], |guest, _| guest.serve())?;
+        self.read_list(answers)
     }
 
     fn quota_events(&self) -> u32 {

@@ -4,7 +4,7 @@ use crate::Sandbox;
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
 use evictlab_core::policy::Kind;
 use evictlab_core::settings::format_bytes;
-use evictlab_sdk::abi::Buffer;
+use evictlab_sdk::abi::{Buffer, WindowBuffer};
 use evictlab_sdk::driver::Fault;
 use evictlab_sdk::{Micros, Slot};
 use std::ptr::NonNull;
@@ -90,8 +90,10 @@ impl Wasm {
     pub fn instantiate(&self, sandbox: Sandbox) -> Result<Instance, Fault> {
         let mut space = Space::new(&self.0, sandbox)?;
         let handle = space.ask("evictlab_buffer")?;
+        let serve = space.export("evictlab_serve").ok();
         let bytes = space.memory.data_mut(&mut space.store).get_mut(handle as usize..).unwrap_or_default();
-        let fits = handle != 0 && bytes.len() >= size_of::<Buffer>();
+        let fits =
+            handle != 0 && bytes.len() >= if serve.is_some() { size_of::<WindowBuffer>() } else { size_of::<Buffer>() };
         let buffer = NonNull::from(bytes).cast::<Buffer>();
         if !fits || !buffer.is_aligned() {
             return Err(Box::new(
@@ -104,6 +106,7 @@ impl Wasm {
             victim: space.export("evictlab_victim").ok(),
             expire_step: space.export("evictlab_expire_step").ok(),
             report: space.export("evictlab_report")?,
+            serve,
             space,
             handle,
             buffer,
@@ -169,6 +172,7 @@ pub(crate) struct Instance {
     new: TypedFunc<u32, u32>,
     events: TypedFunc<(u32, u32), u32>,
     victim: Option<TypedFunc<(u32, u32, u32, u64), u32>>,
+    serve: Option<TypedFunc<u32, u32>>,
     expire_step: Option<TypedFunc<(u32, u32), u32>>,
     report: TypedFunc<u32, u32>,
 }
@@ -186,6 +190,12 @@ impl Guest for Instance {
         unsafe { self.buffer.as_mut() }
     }
 
+    #[allow(unsafe_code)]
+    fn window_buffer(&mut self) -> Option<&mut WindowBuffer> {
+        // SAFETY: as for the buffer. With this export, the bounds that were checked include the window.
+        self.serve.as_ref().map(|_| unsafe { self.buffer.cast().as_mut() })
+    }
+
     fn start(&mut self) -> Result<u32, Fault> {
         self.space.call(&self.new, self.handle)
     }
@@ -198,6 +208,11 @@ impl Guest for Instance {
     fn victim(&mut self, count: u32, reason: u32, now: Micros) -> Result<u32, Fault> {
         let victim = self.victim.as_ref().ok_or_else(|| missing_export("evictlab_victim"))?;
         self.space.call(victim, (self.handle, count, reason, now))
+    }
+
+    fn serve(&mut self) -> Result<u32, Fault> {
+        let serve = self.serve.as_ref().ok_or_else(|| missing_export("evictlab_serve"))?;
+        self.space.call(serve, self.handle)
     }
 
     fn expire_step(&mut self, count: u32) -> Result<u32, Fault> {
@@ -213,7 +228,7 @@ impl Guest for Instance {
     fn read_slots(&mut self, address: u64, count: u64, slots: &mut Vec<Slot>) -> Result<(), Fault> {
         let memory = self.space.memory.data(&self.space.store);
         let cells = memory.get(address as usize..).and_then(|rest| rest.as_chunks().0.get(..count as usize));
-        let cells = cells.ok_or_else(|| format!("its list of {count} dead keys lies outside its memory"))?;
+        let cells = cells.ok_or_else(|| format!("its list of {count} slots lies outside its memory"))?;
         slots.extend(cells.iter().map(|&cell| Slot(u32::from_le_bytes(cell))));
         Ok(())
     }

@@ -15,7 +15,7 @@ fn the_committed_header_is_what_the_rust_types_give() {
         ..Default::default()
     };
     config.export.prefix = Some("Evictlab".into());
-    config.export.include = vec!["Buffer".into()];
+    config.export.include = vec!["WindowBuffer".into()];
     let mut generated = Vec::new();
     cbindgen::Builder::new()
         .with_config(config)

@@ -12,6 +12,8 @@ use rayon::prelude::*;
 const SMALL_BATCH: usize = 32 << 10;
 /// Runs that share a core each need a long turn, to repay loading their state into that cache.
 const LARGE_BATCH: usize = 1 << 20;
+/// Blocks take half as much again.
+const LARGE_BATCH_WITH_BLOCKS: usize = LARGE_BATCH / 4 * 3;
 
 /// Called now and then with the stage, the share of it that is done if known, and the requests read.
 pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
@@ -82,7 +84,16 @@ impl<'a> Workload<'a> {
 
         let starting_keys = self.refills.as_ref().filter(|it| it.starting_key_count > 0).map(|it| &it.starting_keys);
         let trace = self.source.read_scaled(with_names, self.scale)?;
-        Ok(Feed { workload: self, trace, prefixes: None, marker, starting_keys, stage, position: 0 })
+        Ok(Feed {
+            workload: self,
+            trace,
+            prefixes: None,
+            lays_out_blocks: false,
+            marker,
+            starting_keys,
+            stage,
+            position: 0,
+        })
     }
 
     pub fn each_batch(
@@ -108,9 +119,14 @@ impl<'a> Workload<'a> {
         mut warmup_end: impl FnMut(&Batch) -> Result<Option<usize>, Error> + Send,
     ) -> Result<Summary, Error> {
         let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
+        feed.lays_out_blocks = prefixes.is_none() && runs.iter().any(Simulation::takes_blocks);
         feed.prefixes = prefixes;
         let (mut batch, mut next) = (Batch::default(), Batch::default());
-        let size = if runs.len() > 1 { LARGE_BATCH } else { SMALL_BATCH };
+        let size = match runs.len() {
+            1 => SMALL_BATCH,
+            _ if feed.lays_out_blocks => LARGE_BATCH_WITH_BLOCKS,
+            _ => LARGE_BATCH,
+        };
         let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
         if jobs == 1 || runs.len() == 1 {
             while wanted(runs) && feed.next(&mut batch, size)? {
@@ -137,6 +153,7 @@ pub(crate) struct Feed<'a> {
     workload: &'a Workload<'a>,
     pub trace: Trace<'a>,
     prefixes: Option<&'a mut Prefixes>,
+    lays_out_blocks: bool,
     marker: Option<Marker<'a>>,
     starting_keys: Option<&'a Batch>,
     stage: &'a str,
@@ -158,6 +175,12 @@ impl Feed<'_> {
         }
         if let Some(prefixes) = &mut self.prefixes {
             prefixes.label(batch);
+        }
+        self.lays_out_blocks &= batch.only_plain_reads;
+        if self.lays_out_blocks {
+            batch.lay_out_blocks();
+        } else {
+            batch.blocks.clear();
         }
         self.position += batch.requests.len() as u64;
         (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);

@@ -25,6 +25,10 @@ impl Simulation {
         matches!(self, Self::Layered(application) if application.has_shards())
     }
 
+    pub fn takes_blocks(&self) -> bool {
+        matches!(self, Self::Plain(run) if run.takes_blocks())
+    }
+
     pub fn wants_more(&self) -> bool {
         match self {
             Self::Plain(run) => run.wants_more(),
@@ -43,6 +47,7 @@ impl Simulation {
     pub fn finish(self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, reports::Run), String> {
         match self {
             Self::Plain(mut run) => {
+                run.leave_short_path();
                 let mut result = run.finish(trace)?;
                 result.prefixes = prefixes.map_or(Vec::new(), |it| run.tally.prefix_rows(it, run.stored()));
                 Ok((*run, result))

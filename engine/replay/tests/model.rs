@@ -30,11 +30,11 @@ fn draw(seed: u64, ops: &[&'static str], with_ttls: bool) -> Vec<Row> {
     (0..1500).map(row).collect()
 }
 
-fn replay(rows: &[Row], db: u16, sweep: &Sweep) -> Vec<Run> {
+fn replay(rows: &[Row], sweep: &Sweep) -> Vec<Run> {
     let line = |row: &Row| {
-        format!("{},{},k{},{},{},{db}\n", row.ms as f64 / 1e3, row.op, row.key, row.size, row.ttl_ms as f64 / 1e3)
+        format!("{},{},k{},{},{}\n", row.ms as f64 / 1e3, row.op, row.key, row.size, row.ttl_ms as f64 / 1e3)
     };
-    let csv = "time,op,key,size,ttl,db\n".to_owned() + &rows.iter().map(line).collect::<String>();
+    let csv = "time,op,key,size,ttl\n".to_owned() + &rows.iter().map(line).collect::<String>();
     let mut results = Results::default();
     compare(
         &mut Source::from_bytes("t", csv.as_bytes(), Options::default()).unwrap(),
@@ -89,7 +89,7 @@ fn naive(rows: &[Row], capacity: u32, renews: bool, volatile: bool) -> (u64, u64
 fn lru_and_fifo_match_a_plain_list_with_sizes_ttls_deletes_and_scope() {
     for seed in 0..40 {
         let rows = draw(seed, &["get", "get", "get", "set", "del"], true);
-        let runs = replay(&rows, 0, &sweep("ideal", "lru fifo volatile-exact-lru", "1200", "lazy-only"));
+        let runs = replay(&rows, &sweep("ideal", "lru fifo volatile-exact-lru", "1200", "lazy-only"));
         for (run, (renews, volatile)) in runs.iter().zip([(true, false), (false, false), (true, true)]) {
             let (hits, evicted, held) = naive(&rows, 1200, renews, volatile);
             let wanted = (hits, evicted, held.len() as u64, held.iter().map(|it| u64::from(it.size)).sum());
@@ -104,7 +104,7 @@ fn without_a_limit_no_server_or_expiry_policy_changes_the_hits() {
         let rows = draw(seed, &["get", "get", "set", "del"], true);
         let (hits, _, held) = naive(&rows, u32::MAX, false, false);
         let expiries = "lazy-only redis random-sample timer-wheel heap ttl-buckets";
-        for run in replay(&rows, 0, &sweep("redis-7.0 redis-8.8 valkey-9.1 ideal", "allkeys-lru", "0", expiries)) {
+        for run in replay(&rows, &sweep("redis-7.0 redis-8.8 valkey-9.1 ideal", "allkeys-lru", "0", expiries)) {
             assert_eq!(run.hits, hits, "seed {seed}, {} {}", run.server, run.expiry);
             if run.expiry == "lazy-only" && run.server != "ideal" {
                 let layout = Config::new(Profile::named(&run.server).unwrap(), Limit::None, &Settings::default(), 0)
@@ -121,23 +121,35 @@ fn without_a_limit_no_server_or_expiry_policy_changes_the_hits() {
     }
 }
 
-/// Database 1 takes the general path. Its fingerprints differ, so policies that hash them are left out.
+/// A delete sends its whole batch down the general path. This one finds no key, so it only counts as a request.
 #[test]
 fn the_short_path_for_plain_reads_equals_the_general_one() {
     let eviction =
         evictlab_host::built_ins().iter().map(|policy| &policy.manifest).filter(|it| it.kind == Kind::Eviction);
-    let names: Vec<_> = eviction.filter(|it| !it.handles_scope && it.name != "w-tinylfu").map(|it| &*it.name).collect();
-    for seed in 0..6 {
-        let (rows, sweep) = (
-            draw(seed, &["get"], false),
-            Sweep { max_keys: vec![1, 12], ..sweep("ideal", &names.join(" "), "120 900", "") },
-        );
-        let [short, general] = [0, 1].map(|db| replay(&rows, db, &sweep));
-        short
-            .iter()
-            .zip(&general)
-            .for_each(|(short, general)| assert_eq!(format!("{short:?}"), format!("{general:?}"), "seed {seed}"));
+    let names = eviction.map(|it| it.name.replace("volatile-", "allkeys-")).collect::<Vec<_>>().join(" ");
+    for seed in 0..8 {
+        let mut rows = draw(seed, &["get"], false);
+        // With more keys and fewer ticks, windows grow to their whole length.
+        let (keys, pace) = [(1, 1), (17, 40)][seed as usize % 2];
+        rows.iter_mut().for_each(|row| (row.key, row.ms) = (row.key * keys + row.size % keys, row.ms / pace));
+        let sweep = Sweep { max_keys: vec![1, 12, 64, 200], ..sweep("ideal", &names, "120 900 9000", "") };
+        let short = replay(&rows, &sweep);
+        rows.push(Row { op: "del", key: u32::MAX, ..rows[rows.len() - 1] });
+        for (short, general) in short.iter().zip(replay(&rows, &sweep)) {
+            let general = Run { requests: general.requests - 1, ..general };
+            assert_eq!(format!("{short:?}"), format!("{general:?}"), "seed {seed}");
+        }
     }
+}
+
+#[test]
+fn a_run_leaves_the_short_path_with_its_keys() {
+    let mut rows: Vec<_> = (0..25).flat_map(|seed| draw(seed, &["get"], false)).collect();
+    rows.extend(draw(25, &["get", "set", "del"], false));
+    rows.iter_mut().zip(0..).for_each(|(row, ms)| row.ms = ms);
+    let (run, (hits, evicted, held)) =
+        (&replay(&rows, &sweep("ideal", "lru", "3000", ""))[0], naive(&rows, 3000, true, false));
+    assert_eq!((run.hits, run.evicted_keys, run.keys), (hits, evicted, held.len() as u64));
 }
 
 #[test]
@@ -158,11 +170,8 @@ fn belady_matches_a_search_of_the_future_and_no_policy_beats_it() {
                     .map_or(usize::MAX, |ahead| index + ahead),
             );
         }
-        let runs = replay(
-            &rows,
-            0,
-            &Sweep { max_keys: vec![10], ..sweep("ideal", "belady lru arc lirs s3-fifo sieve", "", "") },
-        );
+        let runs =
+            replay(&rows, &Sweep { max_keys: vec![10], ..sweep("ideal", "belady lru arc lirs s3-fifo sieve", "", "") });
         assert!(runs[0].hits == hits && runs[1..].iter().all(|run| run.hits < hits), "seed {seed}");
     }
 }

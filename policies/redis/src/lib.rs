@@ -16,7 +16,8 @@ pub use ttl::Ttl;
 
 use evictlab_sdk::driver::BuiltIn;
 
-pub const POLICIES: &[BuiltIn] = &[
+// A static, so that each event loop is compiled here, with its policy.
+pub static POLICIES: &[BuiltIn] = &[
     BuiltIn::eviction::<NoEviction>(),
     BuiltIn::eviction::<Lru>(),
     BuiltIn::eviction::<Lfu>(),

@@ -8,7 +8,8 @@ pub mod expiry;
 
 use evictlab_sdk::driver::BuiltIn;
 
-pub const POLICIES: &[BuiltIn] = &[
+// A static, so that each event loop is compiled here, with its policy.
+pub static POLICIES: &[BuiltIn] = &[
     BuiltIn::eviction::<eviction::Density>(),
     BuiltIn::eviction::<eviction::Lru>(),
     BuiltIn::eviction::<eviction::Fifo>(),

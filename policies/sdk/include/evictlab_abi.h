@@ -11,6 +11,9 @@
 // The most events that one call carries.
 #define EVICTLAB_BATCH 256
 
+// The number of `Reads`.
+#define EVICTLAB_WINDOW 64
+
 // The most settings that a policy may declare.
 #define EVICTLAB_MAX_SETTINGS 16
 
@@ -134,7 +137,7 @@ typedef struct EvictlabStep {
   uint64_t visited;
   // Answer: no key held now needs a cycle before this time. 0 is always safe.
   uint64_t idle_until;
-  // Answer: the address of the dead keys' slots, valid until the next call.
+  // Answer: the address of the dead keys' slots, or of `evictlab_serve`'s answers, valid until the next call.
   uint64_t dead_address;
   // Answer: how many slots are there.
   uint64_t dead_count;
@@ -175,5 +178,34 @@ typedef struct EvictlabBuffer {
   uint32_t ghosts;
   struct EvictlabEvent events[EVICTLAB_BATCH];
 } EvictlabBuffer;
+
+// The part of some `Reads` that `evictlab_serve` is to take, and what the host expects of it.
+typedef struct EvictlabWindow {
+  // The number of the request at index 0.
+  uint64_t request;
+  // Bit `1 << index` for each read whose key is stored.
+  uint64_t hits;
+  // The same for each read whose key is missing. Together they are one unbroken run of bits.
+  uint64_t misses;
+  // Where each key is or will be. `NO_SLOT` if it is larger than the cache.
+  EvictlabSlot slots[EVICTLAB_WINDOW];
+} EvictlabWindow;
+
+// Consecutive reads of the ideal cache. Each key is in database 0, has no TTL, and is stored if it is missing.
+typedef struct EvictlabReads {
+  uint64_t times[EVICTLAB_WINDOW];
+  uint64_t fingerprints[EVICTLAB_WINDOW];
+  // The objects' bytes.
+  uint32_t sizes[EVICTLAB_WINDOW];
+  // How many requests later the key is next read, or 0.
+  uint32_t next_uses[EVICTLAB_WINDOW];
+} EvictlabReads;
+
+// What the handle of a plugin that exports `evictlab_serve` points at.
+typedef struct EvictlabWindowBuffer {
+  struct EvictlabBuffer buffer;
+  struct EvictlabWindow window;
+  struct EvictlabReads reads;
+} EvictlabWindowBuffer;
 
 #endif  /* EVICTLAB_ABI_H */

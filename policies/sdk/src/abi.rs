@@ -6,6 +6,8 @@
 pub const ABI_VERSION: u32 = 1;
 /// The most events that one call carries.
 pub const BATCH: usize = 256;
+/// The number of `Reads`.
+pub const WINDOW: usize = 64;
 /// The most settings that a policy may declare.
 pub const MAX_SETTINGS: usize = 16;
 /// No deadline, no next use, no capacity limit.
@@ -142,7 +144,7 @@ pub struct Step {
     pub visited: u64,
     /// Answer: no key held now needs a cycle before this time. 0 is always safe.
     pub idle_until: u64,
-    /// Answer: the address of the dead keys' slots, valid until the next call.
+    /// Answer: the address of the dead keys' slots, or of `evictlab_serve`'s answers, valid until the next call.
     pub dead_address: u64,
     /// Answer: how many slots are there.
     pub dead_count: u64,
@@ -158,4 +160,38 @@ pub struct Buffer {
     /// Set by any call: how many evicted keys the policy remembers.
     pub ghosts: u32,
     pub events: [Event; BATCH],
+}
+
+/// Consecutive reads of the ideal cache. Each key is in database 0, has no TTL, and is stored if it is missing.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Reads {
+    pub times: [u64; WINDOW],
+    pub fingerprints: [u64; WINDOW],
+    /// The objects' bytes.
+    pub sizes: [u32; WINDOW],
+    /// How many requests later the key is next read, or 0.
+    pub next_uses: [u32; WINDOW],
+}
+
+/// The part of some `Reads` that `evictlab_serve` is to take, and what the host expects of it.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Window {
+    /// The number of the request at index 0.
+    pub request: u64,
+    /// Bit `1 << index` for each read whose key is stored.
+    pub hits: u64,
+    /// The same for each read whose key is missing. Together they are one unbroken run of bits.
+    pub misses: u64,
+    /// Where each key is or will be. `NO_SLOT` if it is larger than the cache.
+    pub slots: [Slot; WINDOW],
+}
+
+/// What the handle of a plugin that exports `evictlab_serve` points at.
+#[repr(C)]
+pub struct WindowBuffer {
+    pub buffer: Buffer,
+    pub window: Window,
+    pub reads: Reads,
 }

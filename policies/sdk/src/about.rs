@@ -101,6 +101,15 @@ impl About {
         Self { passive: true, ..self }
     }
 
+    /// Bit `1 << kind` for each kind of event that is not ignored.
+    pub(crate) const fn wanted(&self) -> u32 {
+        let (mut wanted, mut rest) = (u32::MAX, self.ignores);
+        while let [kind, later @ ..] = rest {
+            (wanted, rest) = (wanted & !(1 << *kind), later);
+        }
+        wanted
+    }
+
     /// The text that `evictlab_manifest` returns.
     pub fn manifest(&self, kind: &str) -> String {
         let mut text = String::new();

@@ -35,8 +35,8 @@ impl<T: Clone> Chain<T> {
     pub fn push(&mut self, list: &mut List, slot: Slot) {
         let node = &mut self.0[slot];
         (node.older, node.newer) = (list.newest, Link::NONE);
-        match list.newest.get() {
-            Some(newest) => self.0[newest].newer = Link::to(slot),
+        match self.0.get_mut(Slot(list.newest.0)) {
+            Some(newest) => newest.newer = Link::to(slot),
             None => list.oldest = Link::to(slot),
         }
         list.newest = Link::to(slot);
@@ -45,15 +45,23 @@ impl<T: Clone> Chain<T> {
     /// Takes `slot` out of `list`, which must hold it.
     #[inline]
     pub fn remove(&mut self, list: &mut List, slot: Slot) {
-        let Node { older, newer, .. } = self.0[slot];
-        match older.get() {
-            Some(older) => self.0[older].newer = newer,
+        let Some(&mut Node { older, newer, .. }) = self.0.get_mut(slot) else { return };
+        match self.0.get_mut(Slot(older.0)) {
+            Some(older) => older.newer = newer,
             None => list.oldest = newer,
         }
-        match newer.get() {
-            Some(newer) => self.0[newer].older = older,
+        match self.0.get_mut(Slot(newer.0)) {
+            Some(newer) => newer.older = older,
             None => list.newest = older,
         }
+    }
+
+    /// Says that the slot will soon be moved.
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        let Node { older, newer, .. } = self.0[slot];
+        self.0.prefetch(Slot(older.0));
+        self.0.prefetch(Slot(newer.0));
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A running policy as the engine sees it, in any of its three forms. Policy authors do not need this.
 
-use crate::abi::{self, Event, Step};
+use crate::abi::{self, Event, Reads, Step, Window};
+use crate::window::{Ledger, Listener, indexes};
 use crate::{Cycle, Eviction, Expiry, Micros, Report, Setup, Slot, eviction, expiry};
 
 /// Why a call failed, in words.
@@ -18,6 +19,16 @@ pub trait Driver: Send {
     /// Fills in the answer's part of `step`, and appends the dead keys to `dead`, which starts empty.
     fn expire_step(&mut self, _events: &[Event], _step: &mut Step, _dead: &mut Vec<Slot>) -> Result<(), Fault> {
         Err(Box::new("an eviction policy was asked to expire keys".into()))
+    }
+
+    /// Whether `serve` may be called.
+    fn takes_windows(&self) -> bool {
+        false
+    }
+
+    /// Serves the window, and appends what `victim` would have answered to `answers`, which starts empty.
+    fn serve(&mut self, _window: &Window, _reads: &Reads, _answers: &mut Vec<Slot>) -> Result<(), Fault> {
+        Err(Box::new("it takes no windows".into()))
     }
 
     fn quota_events(&self) -> u32 {
@@ -66,6 +77,38 @@ impl BuiltIn {
 pub struct Evicting<P> {
     policy: P,
     setup: Setup,
+    quota_events: u32,
+    ledger: Ledger,
+}
+
+struct Direct<'a, P> {
+    policy: &'a mut P,
+    quota_events: u32,
+}
+
+impl<P: Eviction> Listener for Direct<'_, P> {
+    #[inline(always)]
+    fn tell(&mut self, event: Event) {
+        match event.kind {
+            kind if const { P::ABOUT.wanted() } & 1 << kind == 0 => {}
+            abi::ACCESS => self.policy.accessed(&event),
+            abi::MISS => self.policy.missed(&event),
+            abi::INCOMING => self.policy.incoming(&event),
+            abi::REMOVE => self.policy.removed(&event),
+            abi::INSERT => self.policy.inserted(&event),
+            _ => self.policy.refused(&event),
+        }
+    }
+
+    #[inline(always)]
+    fn ask(&mut self, reason: u32, cause: &Event) -> Slot {
+        Slot(eviction::ask(self.policy, reason, cause.time))
+    }
+
+    #[inline(always)]
+    fn quota_events(&self) -> u32 {
+        self.quota_events
+    }
 }
 
 impl<P: Eviction> Native for Evicting<P> {
@@ -74,7 +117,9 @@ impl<P: Eviction> Native for Evicting<P> {
     }
 
     fn start(setup: &Setup) -> Self {
-        Self { policy: P::new(setup), setup: *setup }
+        let policy = P::new(setup);
+        let quota_events = policy.quota_events().iter().fold(0, |mask, kind| mask | 1 << kind);
+        Self { policy, setup: *setup, quota_events, ledger: Ledger::new(setup) }
     }
 }
 
@@ -87,12 +132,23 @@ impl<P: Eviction> Driver for Evicting<P> {
     #[inline]
     fn victim(&mut self, events: &[Event], reason: u32, now: Micros) -> Result<u32, Fault> {
         eviction::deliver(&mut self.policy, &mut self.setup, events);
-        let slot = if reason == abi::FOR_ROOM { self.policy.victim(now) } else { self.policy.over_quota() };
-        Ok(slot.map_or(abi::NO_SLOT, |slot| slot.0))
+        Ok(eviction::ask(&mut self.policy, reason, now))
+    }
+
+    fn takes_windows(&self) -> bool {
+        true
+    }
+
+    fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) -> Result<(), Fault> {
+        indexes(window.misses).for_each(|index| self.policy.prefetch_missing(reads.fingerprints[index]));
+        indexes(window.hits).for_each(|index| self.policy.prefetch_stored(window.slots[index]));
+        let mut policy = Direct { policy: &mut self.policy, quota_events: self.quota_events };
+        self.ledger.serve(&mut policy, window, reads, answers);
+        Ok(())
     }
 
     fn quota_events(&self) -> u32 {
-        self.policy.quota_events().iter().fold(0, |mask, kind| mask | 1 << kind)
+        self.quota_events
     }
 
     #[inline]

@@ -47,6 +47,11 @@ pub trait Eviction: Sized + Send + 'static {
     /// Pass this on to a [`crate::Sampler`].
     fn table_resized(&mut self, _db: u16, _bits: u32) {}
 
+    /// The key will soon be `accessed`. Only a hint, to pass on to the SDK's structures, and not always given.
+    fn prefetch_stored(&self, _slot: Slot) {}
+    /// The same for a key that will soon be `incoming`.
+    fn prefetch_missing(&self, _fingerprint: u64) {}
+
     /// How many evicted keys are remembered now. Each is charged at the declared bytes.
     fn ghosts(&self) -> u32 {
         0
@@ -70,6 +75,12 @@ pub(crate) fn deliver<P: Eviction>(policy: &mut P, setup: &mut Setup, events: &[
             deliver_rare(policy, setup, event);
         }
     }
+}
+
+#[inline(always)]
+pub(crate) fn ask<P: Eviction>(policy: &mut P, reason: u32, now: Micros) -> u32 {
+    let slot = if reason == abi::FOR_ROOM { policy.victim(now) } else { policy.over_quota() };
+    slot.map_or(abi::NO_SLOT, |slot| slot.0)
 }
 
 #[inline(never)]

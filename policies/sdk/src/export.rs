@@ -1,7 +1,7 @@
 //! The C exports behind [`export_eviction!`] and [`export_expiry!`]. No panic passes this edge.
 
 use crate::Slot;
-use crate::abi::{self, Buffer};
+use crate::abi::{self, Buffer, Reads, Window};
 use crate::driver::{Fault, Native};
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
@@ -12,12 +12,14 @@ thread_local! {
     static FAILURE: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// The buffer comes first, so its address is also the instance's.
+/// It begins as a [`abi::WindowBuffer`] does, so the buffer's address is also the instance's.
 #[repr(C)]
 pub struct Instance<N> {
     buffer: Buffer,
+    window: Window,
+    reads: Reads,
     policy: Option<N>,
-    dead: Vec<Slot>,
+    named: Vec<Slot>,
     text: String,
 }
 
@@ -32,7 +34,14 @@ impl<N: Native> Instance<N> {
         panic::set_hook(Box::new(|info| FAILURE.set(info.to_string().replace('\n', " "))));
         let (setup, step, events) = (Default::default(), Default::default(), [Default::default(); abi::BATCH]);
         let buffer = Buffer { setup, step, quota_events: 0, ghosts: 0, events };
-        Box::new(Self { buffer, policy: None, dead: Vec::new(), text: String::new() })
+        Box::new(Self {
+            buffer,
+            window: Window::default(),
+            reads: Reads::default(),
+            policy: None,
+            named: Vec::new(),
+            text: String::new(),
+        })
     }
 
     pub fn start(&mut self) -> u32 {
@@ -61,12 +70,24 @@ impl<N: Native> Instance<N> {
         })
     }
 
+    pub fn serve(&mut self) -> u32 {
+        self.listing(|it| Some(it.policy.as_mut()?.serve(&it.window, &it.reads, &mut it.named)))
+    }
+
     pub fn expire_step(&mut self, count: u32) -> u32 {
+        self.listing(|it| {
+            let Buffer { events, step, .. } = &mut it.buffer;
+            Some(it.policy.as_mut()?.expire_step(events.get(..count as usize)?, step, &mut it.named))
+        })
+    }
+
+    /// For a call whose answer is a list of slots.
+    #[inline(always)]
+    fn listing(&mut self, call: impl FnOnce(&mut Self) -> Option<Result<(), Fault>>) -> u32 {
         guarded(|| {
-            let Buffer { events, step, .. } = &mut self.buffer;
-            self.dead.clear();
-            let done = self.policy.as_mut()?.expire_step(events.get(..count as usize)?, step, &mut self.dead);
-            (step.dead_address, step.dead_count) = (self.dead.as_ptr() as u64, self.dead.len() as u64);
+            self.named.clear();
+            let (done, step) = (call(self)?, &mut self.buffer.step);
+            (step.dead_address, step.dead_count) = (self.named.as_ptr() as u64, self.named.len() as u64);
             Some(done.map(|()| 0))
         })
     }
@@ -105,6 +126,10 @@ macro_rules! export_eviction {
             extern "C" fn evictlab_victim(instance: &mut Exported, count: u32, reason: u32, now: u64) -> u32 {
                 instance.victim(count, reason, now)
             }
+            #[unsafe(no_mangle)]
+            extern "C" fn evictlab_serve(instance: &mut Exported) -> u32 {
+                instance.serve()
+            }
         });
     };
 }
@@ -125,7 +150,7 @@ macro_rules! export_expiry {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! export {
-    ($native:ty, { $decision:item }) => {
+    ($native:ty, { $($decision:item)* }) => {
         const _: () = {
             type Exported = $crate::export::Instance<$native>;
 
@@ -157,7 +182,7 @@ macro_rules! export {
             extern "C" fn evictlab_free(instance: Box<Exported>) {
                 instance.free()
             }
-            $decision
+            $($decision)*
         };
     };
 }

@@ -4,6 +4,7 @@
 //! forgetting the oldest ghost touches no chain: a walk just stops at a number that has left the ring.
 
 use crate::Key;
+use crate::prefetch::prefetch_value;
 
 const SMALLEST_RING: usize = 64;
 
@@ -67,7 +68,7 @@ impl<M: Copy + Default> Ghosts<M> {
     }
 
     /// Forgets a key, and returns its mark if it was remembered.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, fingerprint: u64) -> Option<M> {
         let mask = self.ring.len() - 1;
         let Bucket { newest: mut number, filter } = self.buckets[fingerprint as usize & mask];
@@ -83,6 +84,13 @@ impl<M: Copy + Default> Ghosts<M> {
             number = ghost.older_in_chain;
         }
         None
+    }
+
+    /// Says that `remove` will soon be asked about this key.
+    #[inline]
+    pub fn prefetch(&self, fingerprint: u64) {
+        let Bucket { newest, filter } = self.buckets[fingerprint as usize & (self.ring.len() - 1)];
+        prefetch_value(self.at(newest * u32::from(filter & filter_bit(fingerprint) != 0)));
     }
 
     /// The oldest ghost's mark.

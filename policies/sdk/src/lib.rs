@@ -22,6 +22,8 @@ mod report;
 mod rng;
 mod sampler;
 mod slots;
+#[doc(hidden)]
+pub mod window;
 
 pub use abi::{Setup, Slot};
 pub use about::{About, Setting};

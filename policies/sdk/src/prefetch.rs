@@ -13,3 +13,13 @@ pub fn prefetch<T>(address: *const T) {
     }
     let _ = address;
 }
+
+/// Like [`prefetch`]. Wasm has no such instruction, but the processor overlaps reads whose results are not used.
+#[inline(always)]
+pub(crate) fn prefetch_value<T>(value: &T) {
+    if cfg!(target_family = "wasm") && size_of::<T>() > 0 {
+        // SAFETY: the value has a first byte, which may be padding.
+        unsafe { std::ptr::from_ref(value).cast::<std::mem::MaybeUninit<u8>>().read_volatile() };
+    }
+    prefetch(value);
+}

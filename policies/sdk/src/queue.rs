@@ -35,6 +35,11 @@ impl Queue {
     }
 
     #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        self.chain.prefetch(slot);
+    }
+
+    #[inline]
     pub fn newer(&self, slot: Slot) -> Option<Slot> {
         self.chain.newer(slot)
     }
@@ -115,6 +120,11 @@ impl<const N: usize> Queues<N> {
     #[inline]
     pub fn size_of(&self, slot: Slot) -> u64 {
         u64::from(self.chain[slot].size)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        self.chain.prefetch(slot);
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Per-key state in flat arrays.
 
 use crate::Slot;
+use crate::prefetch::prefetch_value;
 use std::ops::{Index, IndexMut};
 
 /// Wasm copies an array to grow it, while a live server waits. So one that enters this range gets room for all of it,
@@ -18,7 +19,10 @@ impl<T: Clone> SlotMap<T> {
     /// Says that the slot's value will be read soon. The slot need not exist.
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
-        crate::prefetch(self.values.as_ptr().wrapping_add(self.values.len().min(slot.0 as usize)));
+        match cfg!(target_family = "wasm") {
+            true => prefetch_value(&self[slot]),
+            false => crate::prefetch(self.values.as_ptr().wrapping_add(slot.0 as usize)),
+        }
     }
 
     pub(crate) fn reserve(&mut self, slots: usize) {
@@ -27,12 +31,17 @@ impl<T: Clone> SlotMap<T> {
 
     #[cold]
     #[inline(never)]
-    fn grow_to(&mut self, index: usize) -> &mut T {
+    fn grow_to(&mut self, index: usize) {
         if cfg!(target_family = "wasm") && LEAP.contains(&index) && index >= self.values.capacity() {
             self.reserve(LEAP.end);
         }
         self.values.resize((index | 255) + 1, self.blank.clone());
-        &mut self.values[index]
+    }
+
+    /// Only a slot that has been written to is sure to have a value.
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, slot: Slot) -> Option<&mut T> {
+        self.values.get_mut(slot.0 as usize)
     }
 }
 
@@ -49,29 +58,40 @@ impl<T: Clone> IndexMut<Slot> for SlotMap<T> {
     #[inline]
     fn index_mut(&mut self, slot: Slot) -> &mut T {
         let index = slot.0 as usize;
-        if index < self.values.len() { &mut self.values[index] } else { self.grow_to(index) }
+        if index >= self.values.len() {
+            self.grow_to(index);
+        }
+        &mut self.values[index]
     }
 }
 
 /// A mark for every slot.
 #[derive(Clone, Default)]
-pub struct SlotSet(SlotMap<bool>);
+pub struct SlotSet(SlotMap<u32>);
 
 impl SlotSet {
+    #[inline(always)]
+    fn locate(Slot(slot): Slot) -> (Slot, u32) {
+        (Slot(slot / u32::BITS), 1 << (slot % u32::BITS))
+    }
+
     #[inline]
     pub fn insert(&mut self, slot: Slot) {
-        self.0[slot] = true;
+        let (word, bit) = Self::locate(slot);
+        self.0[word] |= bit;
     }
 
     /// Returns whether the slot was marked.
     #[inline]
     pub fn remove(&mut self, slot: Slot) -> bool {
-        std::mem::take(&mut self.0[slot])
+        let (word, bit) = Self::locate(slot);
+        self.0.get_mut(word).is_some_and(|word| std::mem::replace(word, *word & !bit) & bit != 0)
     }
 
     #[inline]
     pub fn contains(&self, slot: Slot) -> bool {
-        self.0[slot]
+        let (word, bit) = Self::locate(slot);
+        self.0[word] & bit != 0
     }
 }
 

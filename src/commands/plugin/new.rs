@@ -18,7 +18,7 @@ macro_rules! sdk_sources {
 
 const RUST_SDK: &[(&str, &str)] = &sdk_sources!(
     abi about bag buckets chain driver eviction expiry export ghosts heap lib
-    pool prefetch queue report rng sampler slots
+    pool prefetch queue report rng sampler slots window
 );
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -86,6 +86,12 @@ impl Table {
         self.keys >= self.full_at
     }
 
+    /// How many more keys make it full.
+    #[inline]
+    pub fn room(&self) -> u64 {
+        self.full_at.saturating_sub(self.keys)
+    }
+
     #[inline]
     pub fn is_rehashing(&self) -> bool {
         self.unmoved_buckets > 0
@@ -134,10 +140,10 @@ impl Table {
         }
     }
 
-    /// All that `remove` does to a table that costs no memory, several times.
+    /// All that `add` and `remove` do to a table that costs no memory.
     #[inline]
-    pub fn count_out(&mut self, keys: u64) {
-        self.keys -= keys;
+    pub fn set_keys(&mut self, keys: u64) {
+        self.keys = keys;
     }
 
     #[inline]
@@ -158,7 +164,7 @@ impl Table {
             self.chained -= self.chained / self.keys as i64 as f64;
             self.occupied = (self.occupied - 1.0 + self.occupied * self.per_bucket).max(0.0);
         }
-        self.count_out(1);
+        self.keys -= 1;
         self.recount();
     }
 

@@ -3,8 +3,9 @@
 use super::{Choice, Kind};
 use crate::{Micros, Slot};
 use evictlab_sdk::Setup;
-use evictlab_sdk::abi::{self, BATCH, Event, Step};
+use evictlab_sdk::abi::{self, BATCH, Event, Reads, Step, Window};
 use evictlab_sdk::driver::{Driver, Fault};
+use evictlab_sdk::window::{Ledger, Listener};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -40,6 +41,8 @@ pub(crate) struct Channel {
     driver: Box<dyn Driver>,
     pending: Box<[Event; BATCH]>,
     count: usize,
+    /// For a policy that takes no windows, which are then turned into events here.
+    ledger: Option<Box<Ledger>>,
     /// Events delivered so far.
     pub sent: u64,
     /// Bit `1 << kind` for each kind of event to send. 0 after a failure.
@@ -69,6 +72,7 @@ impl Channel {
         })?;
         Ok(Self {
             quota_events: driver.quota_events(),
+            ledger: (!driver.takes_windows()).then(|| Box::new(Ledger::new(&setup))),
             driver,
             pending: Box::new([Event::default(); BATCH]),
             count: 0,
@@ -141,6 +145,25 @@ impl Channel {
         None
     }
 
+    /// Replaces `answers` with the policy's to a window.
+    #[inline]
+    pub fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) {
+        answers.clear();
+        if let Some(mut ledger) = self.ledger.take() {
+            ledger.serve(self, window, reads, answers);
+            self.ledger = Some(ledger);
+            return;
+        }
+        let all = window.hits | window.misses;
+        let requests = || [all.trailing_zeros(), all.ilog2()].map(|index| window.request.wrapping_add(index.into()));
+        if self.count > 0 {
+            self.flush(requests()[0]);
+        }
+        if let Err(cause) = self.driver.serve(window, reads, answers) {
+            self.fail("evictlab_serve", requests().into(), *cause);
+        }
+    }
+
     pub fn expire_step(&mut self, step: &mut Step, dead: &mut Vec<Slot>, request: u64) {
         let count = self.take_count();
         if let Err(fault) = self.driver.expire_step(&self.pending[..count], step, dead) {
@@ -175,14 +198,14 @@ impl Channel {
 
     #[cold]
     #[inline(never)]
-    fn reject_silence(&mut self, request: u64) {
+    pub fn reject_silence(&mut self, request: u64) {
         self.reject("evictlab_victim", request, "it named no victim, although it holds keys".into());
     }
 
     /// Stops the policy for a wrong answer.
     #[cold]
     pub fn reject(&mut self, call: &'static str, request: u64, cause: String) {
-        self.faulted(call, 0, request, Box::new(cause));
+        self.fail(call, (request, request), cause);
     }
 
     pub fn report(&mut self, request: u64) -> PolicyReport {
@@ -207,7 +230,29 @@ impl Channel {
     #[expect(clippy::boxed_local, reason = "unboxing here keeps it out of the callers' hot paths")]
     fn faulted(&mut self, call: &'static str, carried: usize, request: u64, cause: Fault) {
         let first = if carried > 0 { self.pending[0].request } else { request };
-        self.failure.get_or_insert(Failure { kind: self.kind, call, requests: (first, request), cause: *cause });
+        self.fail(call, (first, request), *cause);
+    }
+
+    #[cold]
+    fn fail(&mut self, call: &'static str, requests: (u64, u64), cause: String) {
+        self.failure.get_or_insert(Failure { kind: self.kind, call, requests, cause });
         (self.wanted, self.quota_events, self.count, self.silent) = (0, 0, 0, true);
+    }
+}
+
+impl Listener for Channel {
+    #[inline(always)]
+    fn tell(&mut self, event: Event) {
+        self.send(event);
+    }
+
+    #[inline(always)]
+    fn ask(&mut self, reason: u32, cause: &Event) -> Slot {
+        self.victim(reason, cause.time, cause.request).unwrap_or(Slot(abi::NO_SLOT))
+    }
+
+    #[inline(always)]
+    fn quota_events(&self) -> u32 {
+        self.quota_events
     }
 }

@@ -14,7 +14,6 @@ use evictlab_sdk::abi::{self, Event};
 impl<I: Index> Server<I> {
     /// From now on few slots stay unused, and quotas wait for [`Self::enforce_due_quotas`].
     pub fn go_live(&mut self) {
-        self.keyspace.keep_tight();
         self.quota_due = Some(false);
     }
 

@@ -11,6 +11,7 @@ mod textbook;
 mod writes;
 
 pub use loading::{History, Loading};
+pub use textbook::Textbook;
 
 use crate::costs::Queue;
 use crate::keyspace::{Entry, Keyspace, State};

@@ -99,7 +99,7 @@ impl<I: Index> Server<I> {
     }
 
     #[inline(never)]
-    fn try_to_grow(&mut self, db: u16, which: usize) {
+    pub(super) fn try_to_grow(&mut self, db: u16, which: usize) {
         while self.databases.len() <= usize::from(db) {
             self.databases.push(Database { tables: [KEYS, TTLS].map(|_| Table::new(self.config.profile.family)) });
         }

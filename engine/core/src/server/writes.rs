@@ -3,7 +3,7 @@
 use super::accounting::Change;
 use super::tables::{KEYS, TTLS};
 use super::{Index, Server};
-use crate::keyspace::{Entry, State};
+use crate::keyspace::{Entry, Keyspace, State};
 use crate::memory::Value;
 use crate::{Micros, NEVER, Name, Slot};
 use evictlab_sdk::abi::{self, Event};
@@ -109,7 +109,7 @@ impl<I: Index> Server<I> {
         }
         if everything {
             (self.evictor.wanted, self.expirer.wanted) = listeners;
-            self.keyspace.clear();
+            self.keyspace = Keyspace::default();
             self.evictor.send(self.notice(abi::CLEAR));
             self.expirer.send(self.notice(abi::CLEAR));
             self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });

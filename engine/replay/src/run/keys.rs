@@ -1,17 +1,17 @@
 //! A run's view of the trace's keys: where each is stored, or why it is not.
 
 use super::collection::Collection;
-use evictlab_core::{Index, Slot};
+use evictlab_core::{Index, Slot, Textbook};
 use evictlab_sdk::abi;
 
 /// Values from here up are no slots: the ABI's causes of removal, and then these two.
-const FIRST_CAUSE: u32 = u32::MAX - 4;
-const NEVER_STORED: u32 = u32::MAX - 1;
-const REFUSED: u32 = u32::MAX;
+const FIRST_CAUSE: u32 = Textbook::EVICTED;
+const NEVER_STORED: u32 = REFUSED - 1;
+const REFUSED: u32 = Textbook::REFUSED;
 
 #[derive(Default)]
 pub(super) struct Keys {
-    /// By key id. An evicted key keeps its old slot here: a victim's cell is far from the cache, and writing it
+    /// By key id. Off the short path, an evicted key keeps its old slot here: a victim's cell is far from the cache, and writing it
     /// would stall the replay for longer than checking every slot with the server does.
     pub places: Vec<u32>,
     /// By key id, as far as the last collection. One that is refilled outlives its key, to be restored.
@@ -26,7 +26,12 @@ impl Keys {
     /// For a missing key: evicted, expired, deleted, never stored or refused, from 0 to 4.
     #[inline]
     pub fn cause(&self, key: u32) -> usize {
-        self.places[key as usize].saturating_sub(FIRST_CAUSE) as usize
+        Self::cause_in(self.places[key as usize])
+    }
+
+    #[inline]
+    pub fn cause_in(place: u32) -> usize {
+        place.saturating_sub(FIRST_CAUSE) as usize
     }
 
     /// A missing key is about to be written. Unless it is then stored, it was refused.

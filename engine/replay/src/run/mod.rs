@@ -21,7 +21,7 @@ use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
 use evictlab_core::policy::{Choice, Failure, Manifest};
 use evictlab_core::settings::Settings;
-use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot};
+use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot, Textbook};
 use evictlab_host::{Sandbox, Selection};
 use evictlab_sdk::prefetch;
 use evictlab_workloads::{Action, Batch, Op, Request, flag};
@@ -31,7 +31,7 @@ use std::collections::HashMap;
 
 /// A key's place is asked for this many requests ahead, and its entry half as many.
 const LOOKAHEAD: usize = 24;
-/// Requests between checks for a failed policy, and between tries of the short path.
+/// Requests between checks for a failed policy.
 const LONGEST_STRETCH: usize = 4096;
 
 /// Everything that decides a run's result, besides the trace.
@@ -134,6 +134,8 @@ enum Phase {
 pub(crate) struct Run {
     pub spec: Spec,
     server: Server<Keys>,
+    /// Holds the keys until the first request that the short path cannot take.
+    textbook: Option<Box<Textbook>>,
     purpose: Purpose,
     phase: Phase,
     pub tally: Tally,
@@ -193,8 +195,11 @@ impl Run {
         }
         let server =
             Server::new(config, &eviction, &expiry, Keys::default()).map_err(|failure| spec.describe(&failure))?;
+        let fills = spec.settings.text("on-miss") != "recorded";
+        let textbook = server.open_textbook().filter(|_| fills && spec.one_in == 1 && purpose == Purpose::Replay);
         Ok(Self {
             server,
+            textbook,
             purpose,
             phase: Phase::NotStarted,
             tally: Tally::default(),
@@ -203,7 +208,7 @@ impl Run {
             keys_that_did_not_fit: 0,
             lost_data: false,
             ideal: spec.profile.is_ideal(),
-            fills: spec.settings.text("on-miss") != "recorded",
+            fills,
             numbered_key_len: spec.settings.int("key-length") as u32,
             assumed_size: spec.settings.bytes("value-size").min(u32::MAX.into()) as u32,
             commands_used: [false; 256],
@@ -224,25 +229,29 @@ impl Run {
     /// Counting starts afresh at request `warmup_end`.
     pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
         self.server.index.reserve(batch.key_bound);
-        let mut index = self.load(batch);
+        if batch.blocks.is_empty() {
+            self.leave_short_path();
+        }
+        let (mut index, mut textbook) = (self.load(batch), self.textbook.take());
         while index < batch.requests.len() && self.wants_more() {
             if warmup_end == Some(index) {
                 self.start_counting(&batch.requests[index]);
             }
             let stop = warmup_end.filter(|&end| end > index).unwrap_or(batch.requests.len());
             let stop = stop.min(index + self.tally.room_in_step().min(LONGEST_STRETCH));
-            if batch.patterns.is_empty() {
-                self.serve(batch, index..stop)
-            } else {
-                self.serve_by_pattern(batch, index..stop)
+            match &mut textbook {
+                Some(cache) => self.read_plainly(cache, &batch.blocks, index..stop),
+                None if batch.patterns.is_empty() => self.serve(batch, index..stop),
+                None => self.serve_by_pattern(batch, index..stop),
             }
             self.tally.advance_timeline(stop - index, self.server.now(), self.server.used_memory());
             index = stop;
         }
+        self.textbook = textbook;
     }
 
     fn serve(&mut self, batch: &Batch, range: std::ops::Range<usize>) {
-        for index in self.serve_textbook(batch, range.clone())..range.end {
+        for index in range {
             self.look_ahead(&batch.requests, index);
             self.execute(&batch.requests[index], batch);
         }

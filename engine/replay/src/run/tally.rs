@@ -59,10 +59,15 @@ impl Tally {
 
     #[inline]
     pub fn backend_read(&mut self, now: Micros) {
-        if now >= self.backend_second_end {
+        if !self.is_in_backend_second(now) {
             self.start_backend_second(now);
         }
         self.backend_reads += 1;
+    }
+
+    #[inline]
+    pub fn is_in_backend_second(&self, time: Micros) -> bool {
+        time < self.backend_second_end
     }
 
     #[inline(never)]

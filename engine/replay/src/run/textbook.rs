@@ -1,64 +1,79 @@
 //! The short path for plain reads of the ideal cache. See the core's module of the same name.
 
-use super::{LOOKAHEAD, Purpose, Run};
-use evictlab_core::{Limit, NEVER, Name, Slot};
+use super::keys::Keys;
+use super::{Run, Tally};
+use evictlab_core::Textbook;
+use evictlab_sdk::abi::{Reads, WINDOW};
 use evictlab_sdk::prefetch;
-use evictlab_workloads::{Batch, Request};
+use evictlab_sdk::window::indexes;
+use evictlab_workloads::Block;
 use std::ops::Range;
 
+const CACHE_LINE: usize = 64;
+/// Blocks between asking for a key's place and needing it.
+const LOOKAHEAD: usize = 2;
+
 impl Run {
-    /// Replays as much of `range` as the short path can, and returns where it got to.
-    pub(super) fn serve_textbook(&mut self, batch: &Batch, Range { start, end }: Range<usize>) -> usize {
-        let applies = batch.only_plain_reads
-            && self.spec.one_in == 1
-            && self.fills
-            && self.purpose == Purpose::Replay
-            && !self.has_field_ttls;
-        let requests = &batch.requests[start..batch.requests.len().min(end + LOOKAHEAD)];
-        start
-            + match self.spec.limit {
-                _ if !applies || !self.server.is_textbook() => 0,
-                Limit::Keys(_) => self.read_plainly::<true>(requests),
-                _ => self.read_plainly::<false>(requests),
-            }
+    pub fn takes_blocks(&self) -> bool {
+        self.textbook.is_some()
     }
 
-    /// The last `LOOKAHEAD` requests are only looked at.
-    #[inline(never)]
-    fn read_plainly<const BY_KEYS: bool>(&mut self, requests: &[Request]) -> usize {
-        let (mut position, mut bytes) = (self.position, 0);
-        let (misses_before, miss_bytes_before) = (self.tally.backend_reads, self.tally.miss_bytes);
-        for window in requests.array_windows::<{ LOOKAHEAD + 1 }>() {
-            let (request, places) = (&window[0], &self.server.index.places);
-            prefetch(window.as_ptr().wrapping_add(4 * LOOKAHEAD));
-            prefetch(places.as_ptr().wrapping_add(window[LOOKAHEAD].key as usize));
-            let [owner, entry] = self.server.addresses(Slot(places[window[LOOKAHEAD / 3].key as usize]));
-            prefetch(owner);
-            if !BY_KEYS {
-                prefetch(entry);
-            }
-            let found = self.slot(request.key);
-            (position, bytes) = (position + 1, bytes + u64::from(request.size));
-            self.server.advance(request.time);
-            self.server
-                .serve(position, if request.next_use == 0 { NEVER } else { position + u64::from(request.next_use) });
-            if let Some(slot) = found {
-                self.server.textbook_hit::<BY_KEYS>(slot, request.fingerprint);
-            } else {
-                self.tally.misses[self.server.index.cause(request.key)] += 1;
-                self.tally.miss_bytes += u64::from(request.size);
-                self.tally.backend_read(request.time);
-                let name = Name { owner: request.key, fingerprint: request.fingerprint, len: 0, db: 0 };
-                self.server.index.offer(request.key);
-                self.server.textbook_miss::<BY_KEYS>(name, request.size);
-            }
+    pub fn leave_short_path(&mut self) {
+        if let Some(cache) = self.textbook.take() {
+            self.server.close_textbook(*cache);
         }
-        let (served, misses) = (position - self.position, self.tally.backend_reads - misses_before);
-        self.position = position;
-        self.tally.requests += served;
-        self.tally.hits += served - misses;
-        self.tally.hit_bytes += bytes - (self.tally.miss_bytes - miss_bytes_before);
-        self.tally.refills_supplied += misses;
-        served as usize
+    }
+
+    #[inline(never)]
+    pub(super) fn read_plainly(&mut self, cache: &mut Textbook, blocks: &[Block], mut range: Range<usize>) {
+        let mut places = std::mem::take(&mut self.server.index.places);
+        while !range.is_empty() && self.server.failure().is_none() {
+            let (number, first) = (range.start / WINDOW, range.start % WINDOW);
+            let (Block { keys, reads }, wanted) = (&blocks[number], first..WINDOW.min(first + range.len()));
+            // The two kinds of prefetch are kept apart: the processor drops those that come in too long a burst.
+            let ahead = blocks.get(number + LOOKAHEAD..).and_then(<[_]>::first_chunk).filter(|_| first == 0);
+            if let Some([soon, later]) = ahead {
+                prefetch_column(&later.keys);
+                prefetch_column(&soon.reads.sizes);
+                prefetch_column(&soon.reads.fingerprints);
+                prefetch(&soon.reads.times[0]);
+                prefetch(&soon.reads.times[WINDOW - 1]);
+            }
+            let (end, misses) = self.server.read_window((cache, &mut places), (keys, reads), wanted, self.position + 1);
+            if let Some([soon, _]) = ahead {
+                soon.keys.iter().for_each(|&key| prefetch(places.as_ptr().wrapping_add(key as usize)));
+            }
+            self.tally.count_window(reads, first..end, misses, &cache.former_places);
+            (self.position, range.start) = (self.position + (end - first) as u64, range.start + end - first);
+        }
+        self.server.index.places = places;
+    }
+}
+
+impl Tally {
+    #[inline(always)]
+    fn count_window(&mut self, reads: &Reads, served: Range<usize>, misses: u64, former_places: &[u32; WINDOW]) {
+        let (count, mut miss_bytes) = (u64::from(misses.count_ones()), 0);
+        for index in indexes(misses) {
+            self.misses[Keys::cause_in(former_places[index])] += 1;
+            miss_bytes += u64::from(reads.sizes[index]);
+        }
+        if self.is_in_backend_second(reads.times[served.end - 1]) {
+            self.backend_reads += count;
+        } else {
+            indexes(misses).for_each(|index| self.backend_read(reads.times[index]));
+        }
+        self.requests += served.len() as u64;
+        self.hits += served.len() as u64 - count;
+        self.hit_bytes += reads.sizes[served].iter().copied().map(u64::from).sum::<u64>() - miss_bytes;
+        self.miss_bytes += miss_bytes;
+        self.refills_supplied += count;
+    }
+}
+
+#[inline(always)]
+fn prefetch_column<T>(column: &[T; WINDOW]) {
+    for line in 0..size_of_val(column) / CACHE_LINE {
+        prefetch(column.as_ptr().wrapping_byte_add(line * CACHE_LINE));
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct Census {
 impl Census {
     fn shared_bytes(self, specs: &[&Spec]) -> u64 {
         // While the interner doubles, it has both of its tables.
-        let interner = (self.keys / 3 * 4).next_power_of_two() * 18;
+        let interner = (self.keys * 4 / 15).next_power_of_two() * 96;
         let reads_future = specs.iter().any(|spec| spec.eviction.policy.manifest.reads_future);
         BASE_BYTES + interner + if reads_future { 4 * self.requests + 8 * self.keys } else { 0 }
     }

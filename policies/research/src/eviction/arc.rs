@@ -20,6 +20,7 @@ pub struct Arc {
 }
 
 impl Arc {
+    #[inline(always)]
     fn replace(&self) -> Option<Slot> {
         let recent = self.queues.size(RECENT) as f64;
         let over = recent > self.target || (recent == self.target && self.returning_from == Some(FREQUENT));
@@ -45,10 +46,14 @@ impl Eviction for Arc {
         Self { capacity: setup.capacity, ..Self::default() }
     }
 
+    #[inline(always)]
     fn incoming(&mut self, key: &Key) {
         let [recent, frequent] = [RECENT, FREQUENT].map(|list| self.ghosts[list].size() as f64);
         self.incoming_size = u64::from(key.size);
-        self.returning_from = (0..2).find(|&list| self.ghosts[list].remove(key.fingerprint).is_some());
+        self.returning_from = match self.ghosts[RECENT].remove(key.fingerprint) {
+            Some(()) => Some(RECENT),
+            None => self.ghosts[FREQUENT].remove(key.fingerprint).map(|()| FREQUENT),
+        };
         match self.returning_from {
             Some(RECENT) => self.target = (self.target + (frequent / recent).max(1.0)).min(self.capacity as f64),
             Some(_) => self.target = (self.target - (recent / frequent).max(1.0)).max(0.0),
@@ -60,11 +65,13 @@ impl Eviction for Arc {
         (self.incoming_size, self.returning_from) = (0, None);
     }
 
+    #[inline(always)]
     fn inserted(&mut self, key: &Key) {
         self.queues.push(if self.returning_from.is_some() { FREQUENT } else { RECENT }, key);
         (self.incoming_size, self.returning_from) = (0, None);
     }
 
+    #[inline(always)]
     fn accessed(&mut self, key: &Key) {
         self.queues.remove(key.slot);
         self.queues.push(FREQUENT, key);
@@ -74,6 +81,7 @@ impl Eviction for Arc {
         self.queues.resize(key);
     }
 
+    #[inline(always)]
     fn removed(&mut self, key: &Key) {
         let list = self.queues.remove(key.slot);
         if key.was_evicted() && !std::mem::take(&mut self.leave_no_ghost) {
@@ -81,6 +89,7 @@ impl Eviction for Arc {
         }
     }
 
+    #[inline(always)]
     fn victim(&mut self, _: Micros) -> Option<Slot> {
         if self.returning_from.is_some() {
             return self.replace();
@@ -95,6 +104,14 @@ impl Eviction for Arc {
             self.ghosts[FREQUENT].pop();
         }
         self.replace()
+    }
+
+    fn prefetch_stored(&self, slot: Slot) {
+        self.queues.prefetch(slot);
+    }
+
+    fn prefetch_missing(&self, fingerprint: u64) {
+        self.ghosts.iter().for_each(|ghosts| ghosts.prefetch(fingerprint));
     }
 
     fn capacity_changed(&mut self, capacity: u64) {

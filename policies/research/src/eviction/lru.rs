@@ -20,6 +20,10 @@ impl Eviction for Lru {
         self.0.renew(key.slot);
     }
 
+    fn prefetch_stored(&self, slot: Slot) {
+        self.0.prefetch(slot);
+    }
+
     fn removed(&mut self, key: &Key) {
         self.0.remove(key.slot);
     }

@@ -26,6 +26,7 @@ pub struct S3Fifo {
 }
 
 impl S3Fifo {
+    #[inline(always)]
     fn small_victim(&mut self) -> Option<Slot> {
         while self.hits[self.queues.oldest(SMALL)?] >= self.promotion_hits {
             let slot = self.queues.oldest(SMALL)?;
@@ -65,6 +66,7 @@ impl Eviction for S3Fifo {
         policy
     }
 
+    #[inline(always)]
     fn incoming(&mut self, key: &Key) {
         self.returning = self.ghosts.remove(key.fingerprint).is_some();
         self.oversized.check(key.slot, key.size, self.small_share.saturating_sub(1));
@@ -74,6 +76,7 @@ impl Eviction for S3Fifo {
         self.oversized.take();
     }
 
+    #[inline(always)]
     fn inserted(&mut self, key: &Key) {
         let filling = !self.has_evicted && self.queues.size(SMALL) >= self.small_share;
         self.oversized.take();
@@ -81,6 +84,7 @@ impl Eviction for S3Fifo {
         self.hits[key.slot] = 0;
     }
 
+    #[inline(always)]
     fn accessed(&mut self, key: &Key) {
         let hits = &mut self.hits[key.slot];
         *hits = (*hits + 1).min(MAX_HITS);
@@ -95,6 +99,7 @@ impl Eviction for S3Fifo {
         self.queues.resize(key);
     }
 
+    #[inline(always)]
     fn removed(&mut self, key: &Key) {
         if self.queues.remove(key.slot) == SMALL && key.was_evicted() {
             self.ghosts.push(key);
@@ -102,6 +107,7 @@ impl Eviction for S3Fifo {
         }
     }
 
+    #[inline(always)]
     fn victim(&mut self, _: Micros) -> Option<Slot> {
         if let Some(slot) = self.oversized.take() {
             return Some(slot);
@@ -109,6 +115,14 @@ impl Eviction for S3Fifo {
         self.has_evicted = true;
         let small = if self.queues.size(MAIN) > self.main_share { None } else { self.small_victim() };
         small.or_else(|| self.main_victim())
+    }
+
+    fn prefetch_stored(&self, slot: Slot) {
+        self.hits.prefetch(slot);
+    }
+
+    fn prefetch_missing(&self, fingerprint: u64) {
+        self.ghosts.prefetch(fingerprint);
     }
 
     fn capacity_changed(&mut self, capacity: u64) {

@@ -1,0 +1,116 @@
+//! The keys of the ideal cache while it serves windows. They take half of the keyspace's memory, which is what a
+//! replay waits for.
+
+use crate::Slot;
+use crate::free_slots::FreeSlots;
+use crate::keyspace::{Entry, Keyspace, NO_OWNER};
+use evictlab_sdk::abi::{self, Reads, WINDOW, Window};
+use evictlab_sdk::prefetch;
+use evictlab_sdk::window::indexes;
+use std::ops::Range;
+
+pub(super) const READ_CELLS: usize = 1 << 12;
+
+#[derive(Clone, Copy)]
+pub(super) struct Object {
+    pub fingerprint: u64,
+    pub owner: u32,
+    pub len: u32,
+}
+
+pub(super) const NO_OBJECT: Object = Object { fingerprint: 0, owner: NO_OWNER, len: 0 };
+
+pub struct Textbook {
+    pub(super) objects: Vec<Object>,
+    pub(super) free: FreeSlots,
+    limit: u64,
+    /// What an object can take of the limit: 1 if that counts keys.
+    pub(super) largest_size: u32,
+    pub(super) quota_events: u32,
+    pub(super) room: u64,
+    pub(super) keys: u64,
+    pub(super) bytes: u64,
+    pub(super) window: Window,
+    pub(super) answers: Vec<Slot>,
+    /// For each miss, the place that its key had.
+    pub former_places: [u32; WINDOW],
+    /// By the low bits of a slot, the index of its last read. It spares most victims a search of the window.
+    pub(super) last_reads: [u8; READ_CELLS],
+    /// Shrinks while windows end early, as in a tiny cache.
+    pub(super) promising_length: usize,
+}
+
+/// The range is not empty.
+#[inline(always)]
+pub(super) fn bits(Range { start, end }: Range<usize>) -> u64 {
+    u64::MAX >> (WINDOW - end) & u64::MAX << start
+}
+
+impl Textbook {
+    /// A key's *place* is its slot or, from here up, the reason why it has none.
+    pub const EVICTED: u32 = u32::MAX - 4;
+    pub const REFUSED: u32 = u32::MAX;
+
+    pub(super) fn new(limit: u64, counts_keys: bool, quota_events: u32) -> Self {
+        let mut cache = Self {
+            objects: Vec::new(),
+            free: FreeSlots::default(),
+            limit,
+            largest_size: if counts_keys { 1 } else { u32::MAX },
+            quota_events,
+            room: limit,
+            keys: 0,
+            bytes: 0,
+            window: Window::default(),
+            answers: Vec::new(),
+            former_places: [0; WINDOW],
+            last_reads: [0; READ_CELLS],
+            promising_length: WINDOW,
+        };
+        cache.objects.resize(cache.free.bound(), NO_OBJECT);
+        cache
+    }
+
+    pub(super) fn into_keyspace(self) -> Keyspace {
+        let keys = self.objects.iter().map(|object| (object.owner, Entry::bare(object.fingerprint, object.len)));
+        Keyspace::holding(keys, self.free)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_room_for(&self, len: u32) -> bool {
+        u64::from(len.min(self.largest_size)) <= self.room
+    }
+
+    /// Fills in the window. Each missing key gets its place already, so that a second read finds it.
+    #[inline(never)]
+    pub(super) fn forecast(&mut self, places: &mut [u32], owners: &[u32; WINDOW], reads: &Reads, range: Range<usize>) {
+        let (slots, mut is_missing) = (&mut self.window.slots, [0; WINDOW]);
+        for ((slot, is_missing), &owner) in slots.iter_mut().zip(&mut is_missing).zip(owners) {
+            *slot = Slot(places[owner as usize]);
+            *is_missing = u8::from(slot.0 >= Self::EVICTED);
+        }
+        // The product gathers the low bits of eight bytes in its top one.
+        let gathered = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let misses = is_missing.as_chunks().0.iter().rfold(0, |bits, bytes| bits << 8 | gathered(bytes));
+        let (mut misses, mut upcoming) = (misses & bits(range.clone()), self.free.upcoming());
+        for index in indexes(misses) {
+            let place = &mut places[owners[index] as usize];
+            self.former_places[index] = *place;
+            slots[index] = if *place < Self::EVICTED {
+                misses &= !(1 << index);
+                Slot(*place)
+            } else if u64::from(reads.sizes[index].min(self.largest_size)) > self.limit {
+                *place = Self::REFUSED;
+                Slot(abi::NO_SLOT)
+            } else {
+                *place = upcoming().0;
+                prefetch(self.objects.as_ptr().wrapping_add(*place as usize));
+                Slot(*place)
+            };
+        }
+        for (index, slot) in slots.iter().enumerate() {
+            self.last_reads[slot.0 as usize % READ_CELLS] = index as u8;
+        }
+        (self.window.hits, self.window.misses) = (bits(range) & !misses, misses);
+    }
+}

@@ -1,0 +1,189 @@
+//! Carries out a window's misses, and checks the victims that the policy listed.
+
+use super::cache::{NO_OBJECT, Object, READ_CELLS, Textbook, bits};
+use crate::free_slots::FreeSlots;
+use crate::keyspace::NO_OWNER;
+use crate::{Counts, Slot};
+use evictlab_sdk::abi::{self, Reads, WINDOW};
+use evictlab_sdk::prefetch;
+use evictlab_sdk::window::indexes;
+use std::ops::Range;
+
+impl Textbook {
+    /// Leaves the window with only the misses that were served.
+    #[inline(never)]
+    pub(super) fn commit(
+        &mut self,
+        places: &mut [u32],
+        owners: &[u32; WINDOW],
+        reads: &Reads,
+        range: Range<usize>,
+        counts: &mut Counts,
+    ) -> Outcome {
+        for victim in &self.answers {
+            if let Some(object) = self.objects.get(victim.0 as usize) {
+                prefetch(places.as_ptr().wrapping_add(object.owner as usize));
+            }
+        }
+        let is_steady = self.largest_size == 1 && self.room == 0 && self.keys > 0 && self.quota_events == 0;
+        let outcome = if is_steady {
+            self.carry_out::<true>(places, owners, reads, range.clone(), counts)
+        } else {
+            self.carry_out::<false>(places, owners, reads, range.clone(), counts)
+        };
+        self.objects.resize(self.free.bound(), NO_OBJECT);
+        let (end, length) = (outcome.end, self.promising_length);
+        for index in (end..range.end).rev().filter(|index| self.window.misses & 1 << index != 0) {
+            places[owners[index] as usize] = self.former_places[index];
+        }
+        self.window.misses &= bits(0..end);
+        self.promising_length = WINDOW.min(if end < range.end { length / 2 + end - range.start } else { 2 * length });
+        outcome
+    }
+
+    /// A `STEADY` cache counts keys, is full and has no quotas, so each miss takes one answer.
+    #[inline(always)]
+    fn carry_out<const STEADY: bool>(
+        &mut self,
+        places: &mut [u32],
+        owners: &[u32; WINDOW],
+        reads: &Reads,
+        range: Range<usize>,
+        counts: &mut Counts,
+    ) -> Outcome {
+        let (misses, quota_events) = (self.window.misses, if STEADY { 0 } else { self.quota_events });
+        let mut commit = Commit::<STEADY> {
+            places,
+            objects: &mut self.objects,
+            free: &mut self.free,
+            slots: &self.window.slots,
+            last_reads: &self.last_reads,
+            answers: self.answers.iter(),
+            largest_size: self.largest_size,
+            room: self.room,
+            keys: self.keys,
+            bytes: self.bytes,
+            peak: counts.used_memory_peak,
+            evicted: 0,
+            index: 0,
+            end: range.end,
+        };
+        let mut wrong_answer = None;
+        for index in indexes(if quota_events & 1 << abi::ACCESS != 0 { bits(range) } else { misses }) {
+            if index >= commit.end {
+                break;
+            }
+            commit.index = index;
+            let object =
+                Object { fingerprint: reads.fingerprints[index], owner: owners[index], len: reads.sizes[index] };
+            let done = if quota_events != 0 && misses & 1 << index == 0 {
+                commit.meet_quota()
+            } else if !STEADY && commit.slots[index].0 == abi::NO_SLOT {
+                counts.rejected_writes += 1;
+                Ok(())
+            } else {
+                match commit.store(object) {
+                    Ok(true) if quota_events & 1 << abi::INSERT != 0 => commit.meet_quota(),
+                    stored => stored.map(drop),
+                }
+            };
+            if let Err(answer) = done {
+                (commit.end, wrong_answer) = (index + 1, Some(answer));
+            }
+        }
+        (self.room, self.keys, self.bytes, counts.used_memory_peak) =
+            (commit.room, commit.keys, commit.bytes, commit.peak);
+        counts.evicted_keys += commit.evicted;
+        Outcome { end: commit.end, wrong_answer }
+    }
+}
+
+pub(super) struct Outcome {
+    /// The first read that was not served.
+    pub end: usize,
+    pub wrong_answer: Option<Slot>,
+}
+
+/// The cache's parts as locals, which the compiler keeps in registers. An error is an answer that names no stored key.
+struct Commit<'a, const STEADY: bool> {
+    places: &'a mut [u32],
+    objects: &'a mut [Object],
+    free: &'a mut FreeSlots,
+    slots: &'a [Slot; WINDOW],
+    last_reads: &'a [u8; READ_CELLS],
+    answers: std::slice::Iter<'a, Slot>,
+    largest_size: u32,
+    room: u64,
+    keys: u64,
+    bytes: u64,
+    peak: u64,
+    evicted: u64,
+    index: usize,
+    end: usize,
+}
+
+impl<const STEADY: bool> Commit<'_, STEADY> {
+    /// Returns false if the policy refuses the object.
+    #[inline(always)]
+    fn store(&mut self, object: Object) -> Result<bool, Slot> {
+        let (slot, size) = (self.slots[self.index], u64::from(object.len.min(self.largest_size)));
+        self.free.take();
+        while STEADY || size > self.room {
+            let victim = self.next_answer();
+            if victim == slot {
+                self.release(slot, object.owner, Textbook::REFUSED);
+                return Ok(false);
+            }
+            self.evict(victim)?;
+            if STEADY {
+                break;
+            }
+        }
+        self.objects[slot.0 as usize] = object;
+        if !STEADY {
+            (self.room, self.keys) = (self.room - size, self.keys + 1);
+        }
+        self.bytes += u64::from(object.len);
+        self.peak = self.peak.max(self.bytes);
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn meet_quota(&mut self) -> Result<(), Slot> {
+        loop {
+            match self.next_answer() {
+                Slot(abi::NO_SLOT) => return Ok(()),
+                victim => self.evict(victim)?,
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn next_answer(&mut self) -> Slot {
+        self.answers.next().copied().unwrap_or(Slot(abi::NO_SLOT))
+    }
+
+    #[inline(always)]
+    fn evict(&mut self, victim: Slot) -> Result<(), Slot> {
+        let object = self.objects.get_mut(victim.0 as usize).filter(|it| it.owner != NO_OWNER).ok_or(victim)?;
+        let (owner, len) = (std::mem::replace(&mut object.owner, NO_OWNER), object.len);
+        if !STEADY {
+            (self.room, self.keys) = (self.room + u64::from(len.min(self.largest_size)), self.keys - 1);
+        }
+        self.bytes -= u64::from(len);
+        self.release(victim, owner, Textbook::EVICTED);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn release(&mut self, slot: Slot, owner: u32, place: u32) {
+        self.evicted += 1;
+        self.places[owner as usize] = place;
+        self.free.give_back(slot);
+        let last = self.slots[usize::from(self.last_reads[slot.0 as usize % READ_CELLS]) % WINDOW];
+        if ((last.0 ^ slot.0) as usize).is_multiple_of(READ_CELLS) {
+            std::hint::cold_path();
+            self.end = (self.index + 1..self.end).find(|&later| self.slots[later] == slot).unwrap_or(self.end);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The request that nearly every research trace is made of, with nothing in its way: a read of the ideal cache that
+//! stores the object after a miss. These are served a window at a time, in three steps:
+//!
+//! 1. Each read is forecast to hit or miss as if nothing were evicted meanwhile.
+//! 2. The policy takes them all in one call, and lists its victims.
+//! 3. The misses are carried out and the victims checked. The window ends early if a victim is read again in it.
+//!
+//! A property test holds the outcome equal to that of `touch`, `miss` and `insert`.
+
+mod cache;
+mod commit;
+
+pub use cache::Textbook;
+
+use super::tables::KEYS;
+use super::{Index, Server};
+use crate::Slot;
+use commit::Outcome;
+use evictlab_sdk::abi::{self, Reads, WINDOW};
+use std::ops::Range;
+
+impl<I: Index> Server<I> {
+    /// A cache that stands in for the keys of a new server, if that is ideal and may evict any of them.
+    pub fn open_textbook(&self) -> Option<Box<Textbook>> {
+        let applies = self.ideal && !self.volatile && !self.evictor.silent;
+        applies.then(|| Box::new(Textbook::new(self.limit, self.counts_keys, self.evictor.quota_events)))
+    }
+
+    /// Takes over its keys, which any call that is about a key needs.
+    pub fn close_textbook(&mut self, cache: Textbook) {
+        self.keyspace = cache.into_keyspace();
+    }
+
+    /// Serves the front of the `wanted` reads, the first being request `number`. Returns its end, and a bit for each miss.
+    ///
+    /// `places` is by owner, and stands in for the index.
+    #[inline(always)]
+    pub fn read_window(
+        &mut self,
+        (cache, places): (&mut Textbook, &mut [u32]),
+        (owners, reads): (&[u32; WINDOW], &Reads),
+        wanted: Range<usize>,
+        number: u64,
+    ) -> (usize, u64) {
+        let first = wanted.start;
+        self.advance(reads.times[first]);
+        self.request = number;
+        let length = self.reads_before_growth(cache, places[owners[first] as usize], reads.sizes[first]);
+        let mut offered = wanted.end.min(first + length.min(cache.promising_length));
+        if reads.times[offered - 1] >= self.cron.next_work {
+            offered = first + 1 + reads.times[first + 1..offered].partition_point(|&time| time < self.cron.next_work);
+        }
+
+        cache.window.request = number.wrapping_sub(first as u64);
+        cache.forecast(places, owners, reads, first..offered);
+        self.evictor.serve(&cache.window, reads, &mut cache.answers);
+        let Outcome { end, wrong_answer } = cache.commit(places, owners, reads, first..offered, &mut self.counts);
+
+        (self.keys, self.used, self.key_bytes) = (cache.keys, cache.bytes, cache.bytes);
+        self.databases.iter_mut().for_each(|db| db.tables[KEYS].set_keys(cache.keys));
+        (self.now, self.request) = (reads.times[end - 1], number + (end - 1 - first) as u64);
+        match wrong_answer {
+            Some(Slot(abi::NO_SLOT)) => self.evictor.reject_silence(self.request),
+            Some(slot) => self.set_aside_or_reject(slot),
+            None => {}
+        }
+        (end, cache.window.misses)
+    }
+
+    /// The policy hears that the table has grown between windows, so none may pass that point.
+    #[inline]
+    fn reads_before_growth(&mut self, cache: &Textbook, place: u32, len: u32) -> usize {
+        let room = self.databases.first().map_or(0, |db| db.tables[KEYS].room());
+        if room >= WINDOW as u64 || (self.counts_keys && self.keys + room >= self.limit) {
+            return WINDOW;
+        }
+        if room == 0 && place >= Textbook::EVICTED && cache.has_room_for(len) {
+            self.try_to_grow(0, KEYS);
+        }
+        room.max(1) as usize
+    }
+}

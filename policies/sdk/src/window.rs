@@ -1,0 +1,141 @@
+//! Turns a [`Window`] of reads into the events and questions that the host would have sent one by one.
+//!
+//! Compiled together with a policy, this leaves one unpredictable branch a read and no call at all. The host still
+//! decides what hits, and checks every answer afterwards.
+
+use crate::abi::{self, Event, Reads, WINDOW, Window};
+use crate::{Setup, Slot, SlotMap, SlotSet};
+
+impl Default for Reads {
+    fn default() -> Self {
+        Self { times: [0; WINDOW], fingerprints: [0; WINDOW], sizes: [0; WINDOW], next_uses: [0; WINDOW] }
+    }
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { request: 0, hits: 0, misses: 0, slots: [Slot(0); WINDOW] }
+    }
+}
+
+/// The indexes of a window's bits, from the lowest.
+#[inline(always)]
+pub fn indexes(mut bits: u64) -> impl Iterator<Item = usize> {
+    // Counted, so that a loop which does nothing is compiled away.
+    (0..bits.count_ones()).map(move |_| {
+        let index = bits.trailing_zeros() as usize % WINDOW;
+        bits &= bits.wrapping_sub(1);
+        index
+    })
+}
+
+/// An eviction policy, or the way to one.
+pub trait Listener {
+    fn tell(&mut self, event: Event);
+    /// A slot, or [`abi::NO_SLOT`].
+    fn ask(&mut self, reason: u32, cause: &Event) -> Slot;
+    fn quota_events(&self) -> u32;
+}
+
+/// What events say of the stored keys. It knows only those that came in windows.
+pub struct Ledger {
+    stored: SlotSet,
+    /// Apart, since most policies read neither.
+    fingerprints: SlotMap<u64>,
+    sizes: SlotMap<u32>,
+    room: u64,
+    counts_keys: bool,
+}
+
+impl Ledger {
+    pub fn new(setup: &Setup) -> Self {
+        let (stored, fingerprints, sizes) = Default::default();
+        Self { stored, fingerprints, sizes, room: setup.capacity, counts_keys: setup.counts_keys != 0 }
+    }
+
+    /// Appends each of the policy's answers. Stops before a read of a key that has just left, and after a wrong answer.
+    #[inline(always)]
+    pub fn serve(&mut self, policy: &mut impl Listener, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) {
+        indexes(window.misses).for_each(|index| self.fingerprints.prefetch(window.slots[index]));
+        let all = window.hits | window.misses;
+        for index in all.trailing_zeros() as usize..WINDOW - all.leading_zeros() as usize {
+            let (request, next_use) = (window.request.wrapping_add(index as u64), reads.next_uses[index]);
+            let key = Event {
+                time: reads.times[index],
+                request,
+                deadline: abi::NEVER,
+                next_use: if next_use == 0 { abi::NEVER } else { request + u64::from(next_use) },
+                fingerprint: reads.fingerprints[index],
+                slot: window.slots[index],
+                flags: abi::IN_SCOPE,
+                ..Event::default()
+            };
+            let served = if window.hits & 1 << index != 0 {
+                self.hit(policy, &key, answers)
+            } else {
+                policy.tell(Event { kind: abi::MISS, deadline: 0, slot: Slot(0), flags: 0, ..key });
+                let size = if self.counts_keys { 1 } else { reads.sizes[index] };
+                key.slot == Slot(abi::NO_SLOT) || self.store(policy, &Event { size, ..key }, answers)
+            };
+            if !served {
+                return;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn hit(&mut self, policy: &mut impl Listener, key: &Event, answers: &mut Vec<Slot>) -> bool {
+        let access = Event { kind: abi::ACCESS, size: self.size(key.slot), ..*key };
+        self.stored.contains(key.slot) && self.tell_of_use(policy, access, answers)
+    }
+
+    #[inline(always)]
+    fn size(&self, slot: Slot) -> u32 {
+        if self.counts_keys { 1 } else { self.sizes[slot] }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, policy: &mut impl Listener, key: &Event, answers: &mut Vec<Slot>) -> bool {
+        policy.tell(Event { kind: abi::INCOMING, ..*key });
+        while u64::from(key.size) > self.room {
+            let victim = policy.ask(abi::FOR_ROOM, key);
+            answers.push(victim);
+            if !self.evict(policy, victim, key) {
+                policy.tell(Event { kind: abi::REFUSED, ..*key });
+                return victim == key.slot;
+            }
+        }
+        self.room -= u64::from(key.size);
+        self.stored.insert(key.slot);
+        self.fingerprints[key.slot] = key.fingerprint;
+        if !self.counts_keys {
+            self.sizes[key.slot] = key.size;
+        }
+        self.tell_of_use(policy, Event { kind: abi::INSERT, ..*key }, answers)
+    }
+
+    #[inline(always)]
+    fn tell_of_use(&mut self, policy: &mut impl Listener, event: Event, answers: &mut Vec<Slot>) -> bool {
+        policy.tell(event);
+        while policy.quota_events() & 1 << event.kind != 0 {
+            let victim = policy.ask(abi::FOR_QUOTA, &event);
+            answers.push(victim);
+            if !self.evict(policy, victim, &event) {
+                return victim == Slot(abi::NO_SLOT);
+            }
+        }
+        true
+    }
+
+    /// Returns whether the slot held a key.
+    #[inline(always)]
+    fn evict(&mut self, policy: &mut impl Listener, slot: Slot, cause: &Event) -> bool {
+        let was_stored = self.stored.remove(slot);
+        if was_stored {
+            let (size, fingerprint) = (self.size(slot), self.fingerprints[slot]);
+            self.room += u64::from(size);
+            policy.tell(Event { kind: abi::REMOVE, detail: abi::EVICTED, slot, size, fingerprint, ..*cause });
+        }
+        was_stored
+    }
+}
