@@ -47,7 +47,7 @@ impl Batch {
     }
 
     /// Either every request of a batch has a name, or none has.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, name: Option<&[u8]>, request: Request) {
         self.requests.push(request);
         if let Some(name) = name {
@@ -171,14 +171,14 @@ impl Sink {
     }
 
     /// Adds a request for the key `name`, which is also its length unless the request has one.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, name: &[u8], request: Request) {
         let key_len = if request.key_len == 0 { name.len() as u32 } else { request.key_len };
         self.push_known(name, Request { fingerprint: fingerprint(name, request.db), key_len, ..request });
     }
 
     /// Adds a request whose key is only a number.
-    #[inline]
+    #[inline(always)]
     pub fn push_numbered(&mut self, number: u64, request: Request) {
         let name = if self.keeps_names { number.to_string() } else { String::new() };
         self.push_known(
@@ -193,7 +193,7 @@ impl Sink {
     }
 
     /// Adds a request whose fingerprint and key length are set, or that has no key.
-    #[inline]
+    #[inline(always)]
     pub fn push_known(&mut self, name: &[u8], request: Request) {
         self.batch
             .push(self.keeps_names.then_some(name), Request { time: self.now, ..request.with(self.common_flags) });

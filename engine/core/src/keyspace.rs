@@ -54,7 +54,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     pub fn new(name: Name, value: Value, deadline: Micros, layout: &Layout) -> Self {
         let (len, form) = match value {
             Value::Text { len } => (len, Form::Text),
@@ -121,6 +121,7 @@ impl Keyspace {
         if self.free.bound() > self.entries.len() {
             self.cover_new_slots();
         }
+        self.addresses(self.free.upcoming()()).into_iter().for_each(prefetch);
         self.entries[slot.0 as usize] = Entry { state: State::Free, ..entry };
         self.owners[slot.0 as usize] = name.owner;
         if name.len >= LONG_NAME {

@@ -107,6 +107,10 @@ impl<G: Guest> Driver for Plugin<G> {
         self.read_list(dead)
     }
 
+    fn likely_victim(&mut self) -> Slot {
+        self.guest.window_buffer().map_or(Slot(0), |shared| shared.likely_victim)
+    }
+
     fn takes_windows(&self) -> bool {
         self.takes_windows
     }

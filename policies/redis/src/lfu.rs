@@ -78,6 +78,14 @@ impl Eviction for Lfu {
         })
     }
 
+    fn likely_victim(&self) -> Option<Slot> {
+        self.pool.likely_victim()
+    }
+
+    fn prefetch_stored(&self, slot: Slot) {
+        self.counters.prefetch(slot);
+    }
+
     fn table_resized(&mut self, db: u16, bits: u32) {
         self.counters.resize(db, bits);
     }

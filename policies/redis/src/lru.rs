@@ -69,6 +69,14 @@ impl<const READS_STAMP: bool> Eviction for Stamped<READS_STAMP> {
         self.last_tick = now;
     }
 
+    fn likely_victim(&self) -> Option<Slot> {
+        self.pool.likely_victim()
+    }
+
+    fn prefetch_stored(&self, slot: Slot) {
+        self.stamps.prefetch(slot);
+    }
+
     fn table_resized(&mut self, db: u16, bits: u32) {
         self.stamps.resize(db, bits);
     }

@@ -32,6 +32,10 @@ impl Eviction for Ttl {
         self.pool.victim(&mut self.deadlines, |deadline| u64::MAX - *deadline)
     }
 
+    fn likely_victim(&self) -> Option<Slot> {
+        self.pool.likely_victim()
+    }
+
     fn table_resized(&mut self, db: u16, bits: u32) {
         self.deadlines.resize(db, bits);
     }

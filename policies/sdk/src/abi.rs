@@ -194,4 +194,6 @@ pub struct WindowBuffer {
     pub buffer: Buffer,
     pub window: Window,
     pub reads: Reads,
+    /// Set by `evictlab_victim`: a guess at its next answer, for the host to prefetch. Any number is allowed.
+    pub likely_victim: Slot,
 }

@@ -21,6 +21,11 @@ pub trait Driver: Send {
         Err(Box::new("an eviction policy was asked to expire keys".into()))
     }
 
+    /// As of the last call of `victim`. Any number is allowed.
+    fn likely_victim(&mut self) -> Slot {
+        Slot(0)
+    }
+
     /// Whether `serve` may be called.
     fn takes_windows(&self) -> bool {
         false
@@ -133,6 +138,10 @@ impl<P: Eviction> Driver for Evicting<P> {
     fn victim(&mut self, events: &[Event], reason: u32, now: Micros) -> Result<u32, Fault> {
         eviction::deliver(&mut self.policy, &mut self.setup, events);
         Ok(eviction::ask(&mut self.policy, reason, now))
+    }
+
+    fn likely_victim(&mut self) -> Slot {
+        self.policy.likely_victim().unwrap_or_default()
     }
 
     fn takes_windows(&self) -> bool {

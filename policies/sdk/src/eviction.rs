@@ -47,6 +47,10 @@ pub trait Eviction: Sized + Send + 'static {
     /// Pass this on to a [`crate::Sampler`].
     fn table_resized(&mut self, _db: u16, _bits: u32) {}
 
+    /// The slot that `victim` will probably name next, for the host to fetch meanwhile. A wrong guess does no harm.
+    fn likely_victim(&self) -> Option<Slot> {
+        None
+    }
     /// The key will soon be `accessed`. Only a hint, to pass on to the SDK's structures, and not always given.
     fn prefetch_stored(&self, _slot: Slot) {}
     /// The same for a key that will soon be `incoming`.

@@ -18,6 +18,7 @@ pub struct Instance<N> {
     buffer: Buffer,
     window: Window,
     reads: Reads,
+    likely_victim: Slot,
     policy: Option<N>,
     named: Vec<Slot>,
     text: String,
@@ -38,6 +39,7 @@ impl<N: Native> Instance<N> {
             buffer,
             window: Window::default(),
             reads: Reads::default(),
+            likely_victim: Slot(0),
             policy: None,
             named: Vec::new(),
             text: String::new(),
@@ -65,7 +67,7 @@ impl<N: Native> Instance<N> {
         guarded(|| {
             let policy = self.policy.as_mut()?;
             let slot = policy.victim(self.buffer.events.get(..count as usize)?, reason, now);
-            self.buffer.ghosts = policy.ghosts();
+            (self.buffer.ghosts, self.likely_victim) = (policy.ghosts(), policy.likely_victim());
             Some(slot)
         })
     }

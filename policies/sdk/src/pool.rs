@@ -1,6 +1,7 @@
 //! Redis's eviction pool: the best candidates of earlier samples.
 
 use crate::{Sampler, Setup, Slot};
+use std::hint::select_unpredictable;
 
 const SIZE: usize = 16;
 
@@ -46,10 +47,14 @@ impl Pool {
         while (0..keys.databases()).any(|db| keys.count(db) > 0) {
             for db in 0..keys.databases() {
                 keys.sample(db, self.samples, &mut self.sampled);
-                for index in 0..self.sampled.len() {
-                    let slot = self.sampled[index];
-                    self.offer(score(&mut keys[slot]), Candidate { name: keys.name(slot), slot, db: db as u32 });
+                let (mut sampled, mut scored) = (std::mem::take(&mut self.sampled), [(0, Slot(0)); SIZE]);
+                for slots in sampled.chunks(SIZE) {
+                    let count = self.shortlist(slots.iter().map(|&slot| (score(&mut keys[slot]), slot)), &mut scored);
+                    for &(score, slot) in &scored[..count] {
+                        self.offer(score, Candidate { name: keys.name(slot), slot, db: db as u32 });
+                    }
                 }
+                std::mem::swap(&mut self.sampled, &mut sampled);
             }
             while self.count > 0 {
                 self.count -= 1;
@@ -57,11 +62,36 @@ impl Pool {
                 self.scores[cell] = u64::MAX;
                 let Candidate { name, slot, db } = self.candidates[cell];
                 if let Some(slot) = keys.find(db as usize, name, slot) {
+                    let next = self.candidates[self.cell(self.count.saturating_sub(1))];
+                    keys.prefetch_bucket(next.db as usize, next.name);
+                    keys.prefetch(next.slot);
                     return Some(slot);
                 }
             }
         }
         None
+    }
+
+    /// The slot that `victim` will name next, unless a better key turns up.
+    #[inline]
+    pub fn likely_victim(&self) -> Option<Slot> {
+        Some(self.candidates[self.cell(self.count.checked_sub(1)?)].slot)
+    }
+
+    /// Lists those of up to `SIZE` keys whose offer makes a difference, without branching on each.
+    ///
+    /// With at most one cell free, those are the keys above the lowest score or, if there is none, the first best.
+    #[inline(always)]
+    fn shortlist(&self, keys: impl Iterator<Item = (u64, Slot)>, list: &mut [(u64, Slot); SIZE]) -> usize {
+        let (has_room, lowest) = (self.count < SIZE as u32 - 1, self.scores[self.cell(0)]);
+        let (mut count, mut best) = (0, (0, Slot(0)));
+        for (index, key) in keys.enumerate() {
+            list[count % SIZE] = key;
+            count += usize::from(has_room | (key.0 > lowest));
+            best = select_unpredictable((index == 0) | (key.0 > best.0), key, best);
+        }
+        list[0] = select_unpredictable(count == 0, best, list[0]);
+        count.max(1)
     }
 
     #[inline]

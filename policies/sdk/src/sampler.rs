@@ -155,12 +155,16 @@ impl Table {
 /// A bit for each of the `WINDOW` buckets from `index` on that holds a key.
 #[inline]
 fn occupied_from(heads: &[Link], index: u32) -> u32 {
-    let (mask, bit) = (heads.len() - 1, |(head, offset): (&Link, u32)| u32::from(*head != Link::NONE) << offset);
-    let start = index as usize & mask;
-    match heads[start..].first_chunk::<{ WINDOW as usize }>() {
-        Some(window) => window.iter().zip(0..).map(bit).sum(),
-        None => (0..WINDOW).map(|offset| bit((&heads[(start + offset as usize) & mask], offset))).sum(),
+    let (mask, start) = (heads.len() - 1, index as usize & (heads.len() - 1));
+    match heads[start..].first_chunk() {
+        Some(window) => occupied(window),
+        None => occupied(&std::array::from_fn(|offset| heads[(start + offset) & mask])),
     }
+}
+
+#[inline(always)]
+fn occupied(window: &[Link; WINDOW as usize]) -> u32 {
+    window.iter().zip(0..).map(|(head, offset)| if *head == Link::NONE { 0 } else { 1 << offset }).fold(0, |a, b| a | b)
 }
 
 /// Keeps `wanted` of the keys offered, each with the same chance.
@@ -341,6 +345,19 @@ impl<T: Clone + Default> Sampler<T> {
         let table = &self.tables[db];
         table.each(&self.nodes, cursor, |slot| found.push(slot));
         if self.style == abi::TABLE_CHAINED { cursor.wrapping_add(1) & table.mask } else { table.scan_next(cursor) }
+    }
+
+    /// Says that the slot's `T` will be read soon.
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        self.nodes.prefetch(slot);
+    }
+
+    #[inline]
+    pub(crate) fn prefetch_bucket(&self, db: usize, name: u64) {
+        if let Some(Table { buckets: Buckets::Chained(heads), mask, .. }) = self.tables.get(db) {
+            prefetch(heads.as_ptr().wrapping_add((name as u32 & mask) as usize));
+        }
     }
 
     /// Stands for the key's name.

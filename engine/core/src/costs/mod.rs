@@ -1,6 +1,7 @@
 //! CPU time and latency, modelled from counted work and a machine's calibration.
 
 mod calibration;
+mod latencies;
 mod queue;
 
 pub use calibration::Calibration;

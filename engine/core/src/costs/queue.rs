@@ -3,9 +3,9 @@
 //! Requests arrive when the trace says, however far behind the server is. Those that share a timestamp are held
 //! until the next one is known, and then spread evenly over the trace's resolution.
 
+use super::latencies::Latencies;
 use super::{CostSummary, Cpu, Prices};
 use crate::{Config, Micros, SECOND};
-use hdrhistogram::Histogram;
 
 /// A thread that has been idle for longer has gone to sleep.
 const SLEEP_AFTER_NS: u64 = 30_000;
@@ -13,7 +13,6 @@ const SLEEP_AFTER_NS: u64 = 30_000;
 const SLEEPS_NS: [u64; 2] = [200_000, 1_000_000];
 /// Bounds the memory held for one timestamp. More than this in one instant is a burst whatever the resolution.
 const MOST_HELD: usize = 1 << 22;
-const LONGEST_LATENCY_NS: u64 = 1 << 46;
 
 #[derive(Clone, Copy, Default)]
 struct Job {
@@ -49,9 +48,7 @@ pub(crate) struct Queue {
     stalls: Vec<(u64, u64, bool)>,
     /// The largest power of ten that has divided every timestamp.
     resolution: Micros,
-    latencies: Histogram<u64>,
-    /// The latest latency, and how many in a row had it. Most commands find the thread free.
-    streak: (u64, u64),
+    latencies: Latencies,
     busy: u64,
     waking: u64,
     latest_wake: u64,
@@ -77,8 +74,7 @@ impl Queue {
             held: Vec::new(),
             stalls: Vec::new(),
             resolution: SECOND,
-            latencies: Histogram::new_with_max(LONGEST_LATENCY_NS, 2).expect("valid bounds"),
-            streak: (0, 0),
+            latencies: Latencies::default(),
             busy: 0,
             waking: 0,
             latest_wake: 0,
@@ -182,14 +178,8 @@ impl Queue {
         } else {
             self.occupy(arrival, service, job.syncs);
         }
-        // A pipeline's replies come back together. Bits beyond the histogram's precision would only break streaks.
-        let latency = (self.free_at - arrival).saturating_add(service * (self.pipeline - 1)) | 1;
-        let dropped = latency.ilog2().saturating_sub(6);
-        let latency = latency >> dropped << dropped;
-        if latency != self.streak.0 {
-            self.end_streak();
-        }
-        self.streak = (latency, self.streak.1 + 1);
+        // A pipeline's replies come back together.
+        self.latencies.record((self.free_at - arrival).saturating_add(service * (self.pipeline - 1)));
     }
 
     /// One command's share of waking up. Pipelined commands come together, so the thread sleeps through all their gaps.
@@ -216,28 +206,19 @@ impl Queue {
         self.busy = self.busy.saturating_add(ns);
     }
 
-    #[inline]
-    fn end_streak(&mut self) {
-        let (latency, count) = std::mem::take(&mut self.streak);
-        if count > 0 {
-            self.latencies.saturating_record_n(latency, count);
-        }
-    }
-
     pub fn summary(mut self, end: Micros) -> CostSummary {
         // The last timestamp's requests have as long as any other's.
         let last_span =
             if self.held.len() > 1 && self.held_at.is_multiple_of(self.resolution) { self.resolution } else { 0 };
         let end = end.max(self.held_at + last_span);
         self.release(end);
-        self.end_streak();
         let duration = self.since_origin(end);
         self.cpu.cron = (duration / self.tick_period) as f64 * self.prices.tick as f64;
         self.cpu.commands += self.waking as f64;
         self.cpu.persistence += self.fsyncs as f64 * self.prices.fsync_cpu as f64;
         CostSummary {
             cpu: self.cpu,
-            latency: [0.5, 0.99, 0.999, 1.0].map(|quantile| self.latencies.value_at_quantile(quantile)),
+            latency: self.latencies.at([0.5, 0.99, 0.999, 1.0]),
             longest_stall: self.longest_stall,
             utilization: (self.busy as f64 + self.cpu.cron) / duration.max(1_000_000) as f64,
             grouped_fsyncs: self.fsyncs,

@@ -13,15 +13,13 @@ pub enum Allocator {
 impl Allocator {
     #[inline]
     pub fn round(self, bytes: u64) -> u64 {
-        let quantum = match self {
-            Self::Libc => return ((bytes + 8).next_multiple_of(16) - 8).max(24),
-            _ if bytes <= 8 => return 8,
-            Self::Jemalloc => 8,
-            Self::Jemalloc16 => 16,
-        };
-        // Above the smallest sizes, each doubling has four classes.
-        let step = if bytes <= 64 { quantum } else { 1 << ((bytes - 1).ilog2() - 2) };
-        (bytes + step - 1) & !(step - 1)
+        if self == Self::Libc {
+            return ((bytes + 8).next_multiple_of(16) - 8).max(24);
+        }
+        // Above the smallest sizes, each doubling has four classes. A double's exponent is the quickest logarithm.
+        let (last, quantum) = (bytes.max(1) - 1, if self == Self::Jemalloc16 && bytes > 8 { 16 } else { 8 });
+        let doubling = (((last | (4 * quantum)) as i64 as f64).to_bits() >> 52) - 1023;
+        (last | ((1 << (doubling - 2)) - 1)) + 1
     }
 }
 

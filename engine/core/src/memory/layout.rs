@@ -54,12 +54,7 @@ pub struct Layout {
 /// A dynamic string: header, bytes and terminator.
 #[inline]
 pub(super) fn sds(len: u32) -> u64 {
-    let header = match len {
-        1..32 => 1,
-        0..256 => 3,
-        256..65_536 => 5,
-        _ => 9,
-    };
+    let header = 1 + 2 * u64::from(!(1..32).contains(&len)) + 2 * u64::from(len >= 256) + 4 * u64::from(len >= 65_536);
     u64::from(len) + 1 + header
 }
 

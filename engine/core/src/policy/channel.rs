@@ -145,6 +145,11 @@ impl Channel {
         None
     }
 
+    #[inline]
+    pub fn likely_victim(&mut self) -> Slot {
+        self.driver.likely_victim()
+    }
+
     /// Replaces `answers` with the policy's to a window.
     #[inline]
     pub fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) {

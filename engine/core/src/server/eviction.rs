@@ -15,7 +15,7 @@ impl<I: Index> Server<I> {
     /// What Redis does before every command, with its arguments already allocated: evict down to `maxmemory`.
     ///
     /// Returns false, and counts a rejected write, if that fails and the command `may_grow` the data.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, db: u16, argument_bytes: u64, may_grow: bool) -> bool {
         if self.ideal {
             return true;
@@ -27,7 +27,7 @@ impl<I: Index> Server<I> {
         admitted
     }
 
-    #[inline]
+    #[inline(never)]
     fn evict_for(&mut self, argument_bytes: u64) -> bool {
         let before = self.counts.evicted_keys;
         let fits = self.evict_down_to(self.limit.saturating_sub(argument_bytes));
@@ -39,6 +39,7 @@ impl<I: Index> Server<I> {
     }
 
     /// Returns whether it got there.
+    #[inline(always)]
     pub(super) fn evict_down_to(&mut self, target: u64) -> bool {
         while self.load() > target {
             self.tell_capacity();
@@ -106,17 +107,18 @@ impl<I: Index> Server<I> {
         (0..victims).any(|_| self.ask(abi::FOR_QUOTA).map(|slot| self.take(slot)).is_none())
     }
 
-    #[inline]
+    #[inline(always)]
     fn ask(&mut self, reason: u32) -> Option<Slot> {
         let slot = self.evictor.victim(reason, self.now, self.request);
+        self.keyspace.prefetch(self.evictor.likely_victim());
         self.recount_ghosts();
         slot
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, slot: Slot) {
         // Both are about to be read, and a sampled victim is in no cache: wait for them together.
-        self.keyspace.addresses(slot).into_iter().for_each(evictlab_sdk::prefetch);
+        self.keyspace.prefetch(slot);
         match self.keyspace.get(slot) {
             Some(entry) if entry.state == State::Ordered && self.in_scope(entry) => {
                 // Sampling is a table operation too, so it helps a rehash along.

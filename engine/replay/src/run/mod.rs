@@ -149,6 +149,8 @@ pub(crate) struct Run {
     fills: bool,
     numbered_key_len: u32,
     assumed_size: u32,
+    /// By length.
+    short_argument_bytes: [u16; 256],
     commands_used: [bool; 256],
     /// The current command was refused, so its remaining requests are skipped.
     refused: bool,
@@ -198,6 +200,7 @@ impl Run {
         let fills = spec.settings.text("on-miss") != "recorded";
         let textbook = server.open_textbook().filter(|_| fills && spec.one_in == 1 && purpose == Purpose::Replay);
         Ok(Self {
+            short_argument_bytes: std::array::from_fn(|len| server.layout().argument_bytes(len as u32) as u16),
             server,
             textbook,
             purpose,

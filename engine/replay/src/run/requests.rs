@@ -62,14 +62,16 @@ impl Run {
     }
 
     /// Makes room as the server does before any command, and sets `refused`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin_command(&mut self, request: &Request, command: u8, value_len: u32, sent: Sent) {
         if self.ideal {
             return;
         }
         let layout = self.server.layout();
         let value_bytes = if value_len > 0 { layout.argument_bytes(value_len) } else { 0 };
-        let arguments = COMMAND_BYTES + layout.argument_bytes(self.name(request).len) + value_bytes;
+        let key_len = self.name(request).len;
+        let key_bytes = self.short_argument_bytes.get(key_len as usize).map(|&bytes| bytes.into());
+        let arguments = COMMAND_BYTES + key_bytes.unwrap_or_else(|| layout.argument_bytes(key_len)) + value_bytes;
         self.server.receive(sent == Sent::Fill);
         if value_len > 0 {
             self.server.transfer(value_len);
@@ -94,7 +96,7 @@ impl Run {
         if self.has_field_ttls { self.drop_dead_fields(key, slot) } else { Some(slot) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, request: &Request) {
         let Some(slot) = self.find(request.key) else { return self.miss(request) };
         self.tally.hits += 1;
@@ -112,7 +114,7 @@ impl Run {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn miss(&mut self, request: &Request) {
         self.tally.misses[self.server.index.cause(request.key)] += 1;
         self.tally.misses_by_group[request.fingerprint as usize % 32] += 1;
@@ -192,7 +194,7 @@ impl Run {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn store_string(&mut self, request: &Request, slot: Option<Slot>, deadline: Micros) {
         let len = self.size_of(request);
         let value = match request.has(flag::INTEGER) {

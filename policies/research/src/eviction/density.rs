@@ -142,6 +142,14 @@ impl Eviction for Density {
         })
     }
 
+    fn likely_victim(&self) -> Option<Slot> {
+        self.pool.likely_victim()
+    }
+
+    fn prefetch_stored(&self, slot: Slot) {
+        self.keys.prefetch(slot);
+    }
+
     fn table_resized(&mut self, db: u16, bits: u32) {
         self.keys.resize(db, bits);
     }

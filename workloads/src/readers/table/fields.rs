@@ -26,13 +26,6 @@ fn trim_spaces(field: &[u8]) -> &[u8] {
 
 #[inline(always)]
 pub(super) fn digits(field: &[u8]) -> Option<u64> {
-    // Sizes vary in length from row to row, so a loop over their digits would mispredict its end.
-    if let len @ 1..=4 = field.len() {
-        let digits =
-            [0, 1, 2, 3].map(|back| field[(len - 1).saturating_sub(back)].wrapping_sub(b'0') * u8::from(back < len));
-        let number = digits.iter().zip([1, 10, 100, 1000]).map(|(&digit, place)| u64::from(digit) * place).sum();
-        return (digits.into_iter().fold(0, u8::max) <= 9).then_some(number);
-    }
     if field.is_empty() || field.len() > 19 {
         return str::from_utf8(field).ok()?.parse().ok();
     }
@@ -48,7 +41,7 @@ fn float(field: &[u8]) -> Option<f64> {
     str::from_utf8(field).ok()?.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
-#[inline(always)]
+#[inline(never)]
 pub(super) fn whole_number(field: &[u8]) -> Option<u64> {
     digits(field).or_else(|| {
         float(field).filter(|number| number.fract() == 0.0 && !may_be_thousands(field)).map(|number| number as u64)
@@ -56,29 +49,7 @@ pub(super) fn whole_number(field: &[u8]) -> Option<u64> {
 }
 
 /// A count of units of `unit_ns` nanoseconds, in microseconds.
-#[inline(always)]
 fn micros(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Option<Micros> {
-    plain_seconds(field).filter(|_| unit_ns == 1_000_000_000).or_else(|| any_micros(field, unit_ns, decimal_comma))
-}
-
-/// Microseconds, from up to twelve digits and perhaps a point with up to six more.
-#[inline(always)]
-fn plain_seconds(field: &[u8]) -> Option<Micros> {
-    const SCALES: [u64; 7] = [1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-    let (mut number, mut point) = (0u64, None);
-    for (index, &byte) in field.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => number = number.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
-            b'.' if point.is_none() => point = Some(index),
-            _ => return None,
-        }
-    }
-    let scale = SCALES.get(point.map_or(0, |point| field.len() - point - 1))?;
-    (1..=12).contains(&point.unwrap_or(field.len())).then(|| number * scale)
-}
-
-#[inline(never)]
-fn any_micros(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Option<Micros> {
     let point = field.iter().position(|&byte| byte == b'.' || (byte == b',' && decimal_comma));
     let (whole, fraction) = point.map_or((field, &b"0"[..]), |point| (&field[..point], &field[point + 1..]));
     match (digits(whole), digits(fraction)) {
@@ -91,7 +62,7 @@ fn any_micros(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Option<Micros>
     }
 }
 
-#[inline]
+#[inline(never)]
 pub(super) fn time(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Result<Micros, String> {
     micros(field, unit_ns, decimal_comma).or_else(|| date(field)).ok_or_else(|| {
         format!(
@@ -110,7 +81,7 @@ fn date(field: &[u8]) -> Option<Micros> {
 }
 
 /// In milliseconds. Empty, 0 and Redis's -1 mean none.
-#[inline]
+#[inline(never)]
 pub(super) fn ttl(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Result<u64, String> {
     if field.is_empty() || field == b"-1" {
         return Ok(0);
@@ -124,45 +95,60 @@ pub(super) fn ttl(field: &[u8], unit_ns: u64, decimal_comma: bool) -> Result<u64
     })
 }
 
-#[inline(always)]
-pub(super) fn operation(word: &[u8], size: u32, ttl: u64) -> Result<Request, String> {
-    match word {
-        b"get" => Ok(Request::get(size, ttl)),
-        b"set" => Ok(Request::set(size, ttl)),
-        _ => any_operation(word, size, ttl),
+/// What an operation's name means.
+#[derive(Clone, Copy)]
+pub(super) struct Verb {
+    op: Op,
+    command: u8,
+    flags: u32,
+}
+
+impl Verb {
+    const GET: Self = Self { op: Op::Get, command: Request::GET, flags: flag::FILLS };
+    const SET: Self = Self { op: Op::Set, command: Request::SET, flags: flag::GROWS };
+
+    #[inline(always)]
+    pub fn named(word: &[u8]) -> Option<Self> {
+        match word {
+            b"get" => Some(Self::GET),
+            b"set" => Some(Self::SET),
+            _ => any_verb(word),
+        }
+    }
+
+    #[inline(always)]
+    pub fn request(self, size: u32, ttl: u64) -> Request {
+        let Self { op, command, flags } = self;
+        let (size, ttl) = if op == Op::Del { (0, 0) } else { (size, ttl) };
+        let op = if op == Op::Expire && ttl == 0 { Op::Persist } else { op };
+        let flags = if size == 0 { flags & !flag::FILLS } else { flags };
+        Request { op, size, argument: ttl, flags, command, ..Request::default() }
     }
 }
 
+#[cold]
+pub(super) fn not_a_verb(word: &[u8]) -> String {
+    format!("op is {}; write get, set, del, add, replace, incr, append, expire or exists", quoted(word))
+}
+
 #[inline(never)]
-fn any_operation(word: &[u8], size: u32, ttl: u64) -> Result<Request, String> {
-    let other = |op, number, flags| Request {
-        op,
-        size,
-        argument: ttl,
-        flags,
-        command: FIRST_OTHER_COMMAND + number,
-        ..Request::default()
-    };
+fn any_verb(word: &[u8]) -> Option<Verb> {
+    let other = |op, number, flags| Verb { op, flags, command: FIRST_OTHER_COMMAND + number };
     let mut lower = [0; 12];
     let lower = lower.get_mut(..word.len()).map(|lower| {
         lower.iter_mut().zip(word).for_each(|(lower, byte)| *lower = byte.to_ascii_lowercase());
         &*lower
     });
-    Ok(match lower.unwrap_or_default() {
-        b"get" | b"gets" | b"get_lease" | b"read" => Request::get(size, ttl),
-        b"set" | b"setex" | b"set_lease" | b"write" | b"put" | b"update" => Request::set(size, ttl),
-        b"del" | b"delete" | b"unlink" => Request::del(),
-        b"add" | b"setnx" => Request::set(size, ttl).with(flag::IF_ABSENT),
-        b"replace" | b"cas" => Request::set(size, ttl).with(flag::IF_PRESENT),
+    Some(match lower.unwrap_or_default() {
+        b"get" | b"gets" | b"get_lease" | b"read" => Verb::GET,
+        b"set" | b"setex" | b"set_lease" | b"write" | b"put" | b"update" => Verb::SET,
+        b"del" | b"delete" | b"unlink" => Verb { op: Op::Del, command: Request::DEL, flags: 0 },
+        b"add" | b"setnx" => Verb { flags: flag::GROWS | flag::IF_ABSENT, ..Verb::SET },
+        b"replace" | b"cas" => Verb { flags: flag::GROWS | flag::IF_PRESENT, ..Verb::SET },
         b"incr" | b"decr" => other(Op::Incr, 0, flag::GROWS),
         b"append" | b"prepend" => other(Op::Append, 1, flag::GROWS),
-        b"expire" => other(if ttl == 0 { Op::Persist } else { Op::Expire }, 2, 0),
+        b"expire" => other(Op::Expire, 2, 0),
         b"exists" => other(Op::Peek, 3, 0),
-        _ => {
-            return Err(format!(
-                "op is {}; write get, set, del, add, replace, incr, append, expire or exists",
-                quoted(word)
-            ));
-        }
+        _ => return None,
     })
 }

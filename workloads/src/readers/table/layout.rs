@@ -63,7 +63,7 @@ impl Candidate {
     fn is_twitter(&self) -> bool {
         self.width() == 7
             && [0, 2, 3].map(|place| self.is_number(place)) == [true; 3]
-            && fields::operation(self.field(5), 0, 0).is_ok()
+            && fields::Verb::named(self.field(5)).is_some()
     }
 
     fn is_webcachesim(&self) -> bool {

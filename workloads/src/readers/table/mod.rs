@@ -1,6 +1,7 @@
 //! Traces in rows and columns: the plain CSV, Twitter's and Meta's layouts, webcachesim's, and lists of keys.
 
 mod columns;
+mod digits;
 mod fields;
 mod key_list;
 mod layout;
@@ -12,7 +13,7 @@ use super::Reader;
 use crate::error::quoted;
 use crate::input::{Stream, as_text};
 use crate::{Error, Format, Micros, Options, Request, SECOND, Sink, flag};
-use columns::Role;
+use columns::{Role, SECOND_NS};
 use layout::Layout;
 use rows::Rows;
 use std::io::Read;
@@ -54,13 +55,36 @@ impl<R: Read> Table<R> {
 
     #[inline(always)]
     fn number(&self, role: Role, max: u64) -> Result<Option<u64>, String> {
+        let Some(place) = self.layout.columns.place(role) else { return Ok(None) };
+        let usual = self.rows.in_text(place).and_then(|(text, field)| digits::whole(text, field));
+        if usual.is_some_and(|number| number <= max) {
+            return Ok(usual);
+        }
         let Some(field) = self.field(role).filter(|field| !field.is_empty()) else { return Ok(None) };
         let number = fields::whole_number(field).filter(|&number| number <= max);
         number.map(Some).ok_or_else(|| not_a_number(role, field, max))
     }
 
-    #[inline]
-    fn parse_row(&mut self, sink: &mut Sink) -> Result<(), String> {
+    #[inline(always)]
+    fn usual_seconds(&self, role: Role, unit_ns: u64) -> Option<Micros> {
+        let (text, field) = self.rows.in_text(self.layout.columns.place(role)?)?;
+        digits::seconds(text, field).filter(|_| unit_ns == SECOND_NS)
+    }
+
+    /// In milliseconds.
+    #[inline(always)]
+    fn ttl(&self, decimal_comma: bool) -> Result<u64, String> {
+        let unit_ns = self.layout.columns.ttl_unit;
+        let Some(field @ [_, ..]) = self.field(Role::Ttl) else { return Ok(0) };
+        match self.usual_seconds(Role::Ttl, unit_ns) {
+            Some(micros) if !decimal_comma => Ok(micros.div_ceil(1000).min(Request::MAX_TTL)),
+            _ => fields::ttl(field, unit_ns, decimal_comma),
+        }
+    }
+
+    /// Returns the row's request, and how many times it is made.
+    #[inline(always)]
+    fn parse_row(&self, sink: &mut Sink) -> Result<(Request, u64), String> {
         let columns = &self.layout.columns;
         if self.rows.len() != columns.width && !columns.fits(self.rows.iter()) {
             let (found, wanted) = (self.rows.len(), columns.width);
@@ -72,14 +96,16 @@ impl<R: Read> Table<R> {
             return Err("the key is empty; name one, or remove the row".into());
         }
         let decimal_comma = self.layout.separator == b';';
-        let ttl = self.field(Role::Ttl).map_or(Ok(0), |field| fields::ttl(field, columns.ttl_unit, decimal_comma))?;
+        let ttl = self.ttl(decimal_comma)?;
         let size = if self.layout.is_foreign && self.field(Role::Size) == Some(b"-1") {
             *sink.summary.approximated.entry("sizes of -1, taken as 0".into()).or_default() += 1;
             Some(0)
         } else {
             self.number(Role::Size, u32::MAX.into())?
         };
-        let mut request = fields::operation(self.field(Role::Op).unwrap_or(b"get"), size.unwrap_or(0) as u32, ttl)?;
+        let word = self.field(Role::Op).unwrap_or(b"get");
+        let verb = fields::Verb::named(word).ok_or_else(|| fields::not_a_verb(word))?;
+        let mut request = verb.request(size.unwrap_or(0) as u32, ttl);
         if columns.place(Role::Size).is_none() {
             request.flags |= flag::SIZELESS | if request.is_read() { flag::FILLS } else { 0 };
         } else if size.is_none() && (request.command == Request::GET || request.command == Request::SET) {
@@ -90,10 +116,25 @@ impl<R: Read> Table<R> {
         }
         request.db = self.number(Role::Db, u16::MAX.into())?.unwrap_or(0) as u16;
         let repeats = self.number(Role::Count, MAX_REPEATS)?.unwrap_or(1);
-        if let Some(field) = self.field(Role::Time) {
+        if let Some(time) = self.usual_seconds(Role::Time, columns.time_unit) {
+            sink.at(time)?;
+        } else if let Some(field) = self.field(Role::Time) {
             sink.at(fields::time(field, columns.time_unit, decimal_comma)?)?;
         }
-        (self.request, self.repeats) = (request, repeats);
+        Ok((request, repeats))
+    }
+
+    #[inline(always)]
+    fn push(&mut self, request: Request, sink: &mut Sink) -> Result<(), Error> {
+        if self.layout.columns.place(Role::Time).is_none() {
+            sink.at(assumed_time(self.requests, self.rate)).map_err(Error::new)?;
+        }
+        let key = self.field(Role::Key).unwrap_or_default();
+        match self.layout.numbered_keys.then(|| fields::digits(key)).flatten() {
+            Some(number) => sink.push_numbered(number, request),
+            None => sink.push(key, request),
+        }
+        self.requests += 1;
         Ok(())
     }
 
@@ -117,30 +158,23 @@ impl<R: Read> Table<R> {
 
 impl<R: Read + Send> Reader for Table<R> {
     fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
-        let timeless = self.layout.columns.place(Role::Time).is_none();
         while sink.has_room() {
-            if self.repeats == 0 {
-                if !self.next_row()? {
-                    sink.summary.notes.append(&mut self.layout.notes);
-                    if timeless {
-                        note_assumed_rate(sink, self.rate);
-                    }
-                    return Ok(false);
+            if self.repeats > 0 {
+                self.repeats -= 1;
+                self.push(self.request, sink)?;
+            } else if !self.next_row()? {
+                sink.summary.notes.append(&mut self.layout.notes);
+                if self.layout.columns.place(Role::Time).is_none() {
+                    note_assumed_rate(sink, self.rate);
                 }
-                if self.rows_read > self.layout.rows_before_data {
-                    self.parse_row(sink).or_else(|problem| self.forgive(problem, sink))?;
+                return Ok(false);
+            } else if self.rows_read > self.layout.rows_before_data {
+                match self.parse_row(sink) {
+                    Ok((request, 1)) => self.push(request, sink)?,
+                    Ok(repeated) => (self.request, self.repeats) = repeated,
+                    Err(problem) => self.forgive(problem, sink)?,
                 }
-                continue;
             }
-            if timeless {
-                sink.at(assumed_time(self.requests, self.rate)).map_err(Error::new)?;
-            }
-            let key = self.field(Role::Key).unwrap_or_default();
-            match self.layout.numbered_keys.then(|| fields::digits(key)).flatten() {
-                Some(number) => sink.push_numbered(number, self.request),
-                None => sink.push(key, self.request),
-            }
-            (self.requests, self.repeats) = (self.requests + 1, self.repeats - 1);
         }
         Ok(true)
     }

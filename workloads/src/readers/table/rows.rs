@@ -1,20 +1,21 @@
 //! Splits text into rows and fields. Splitting was a quarter of a replay, so rows without quotes, which nearly all
-//! are, are cut eight bytes at a time. The others go through `csv_core`.
+//! are, are cut 32 bytes at a time. The others go through `csv_core`.
 
 use csv_core::ReadRecordResult;
 use std::io::{self, Read};
 use std::ops::Range;
+use wide::u8x32;
 
 const CHUNK: usize = 1 << 16;
 /// A quote that is never closed would otherwise take in the rest of the file.
 const MAX_ROW: usize = 4 << 20;
-const ONES: u64 = u64::MAX / 255;
+const STRIDE: usize = 32;
 
-/// The high bit of each byte of `word` that equals `byte`.
+/// A bit for each of the bytes that is one of `wanted`.
 #[inline(always)]
-fn matches(word: u64, byte: u8) -> u64 {
-    let (differences, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7F);
-    !(((differences & low_bits) + low_bits) | differences | low_bits)
+fn matches<const N: usize>(bytes: &[u8; STRIDE], wanted: [u8; N]) -> u32 {
+    let equal = |any, byte| any | u8x32::from_array(*bytes).simd_eq(u8x32::splat(byte));
+    wanted.into_iter().fold(u8x32::ZERO, equal).to_bitmask()
 }
 
 pub(super) struct Rows<R> {
@@ -64,6 +65,12 @@ impl<R: Read> Rows<R> {
         self.buffer.get(self.fields.get(index)?.clone())
     }
 
+    /// The field's place in a larger text.
+    #[inline(always)]
+    pub fn in_text(&self, index: usize) -> Option<(&[u8], Range<usize>)> {
+        Some((&self.buffer, self.fields.get(index)?.clone()))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.len()).filter_map(|index| self.get(index))
     }
@@ -99,17 +106,17 @@ impl<R: Read> Rows<R> {
     fn split_plain(&mut self) -> bool {
         self.fields.clear();
         let (mut start, first) = (self.unread.start, self.unread.start);
-        for (index, word) in self.buffer[self.unread.clone()].as_chunks::<8>().0.iter().enumerate() {
-            let (word, offset) = (u64::from_le_bytes(*word), first + 8 * index);
-            let stops = matches(word, b'\n') | matches(word, b'\r') | matches(word, b'"');
-            let mut separators = matches(word, self.separator) & (stops.wrapping_sub(1) & !stops);
+        for (index, bytes) in self.buffer[self.unread.clone()].as_chunks().0.iter().enumerate() {
+            let offset = first + STRIDE * index;
+            let stops = matches(bytes, *b"\n\r\"");
+            let mut separators = matches(bytes, [self.separator]) & (stops.wrapping_sub(1) & !stops);
             while separators != 0 {
-                let end = offset + separators.trailing_zeros() as usize / 8;
+                let end = offset + separators.trailing_zeros() as usize;
                 self.fields.push(start..end);
                 (start, separators) = (end + 1, separators & (separators - 1));
             }
             if stops != 0 {
-                let end = offset + stops.trailing_zeros() as usize / 8;
+                let end = offset + stops.trailing_zeros() as usize;
                 if self.buffer[end] == b'"' {
                     return false;
                 }

@@ -46,6 +46,14 @@ pub(super) fn bits(Range { start, end }: Range<usize>) -> u64 {
     u64::MAX >> (WINDOW - end) & u64::MAX << start
 }
 
+/// Bytes that are each 0 or 1, as bits.
+#[inline(always)]
+fn packed(flags: &[u8; WINDOW]) -> u64 {
+    // The product gathers the low bits of eight bytes in its top one.
+    let gathered = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rfold(0, |bits, bytes| bits << 8 | gathered(bytes))
+}
+
 impl Textbook {
     /// A key's *place* is its slot or, from here up, the reason why it has none.
     pub const EVICTED: u32 = u32::MAX - 4;
@@ -89,10 +97,7 @@ impl Textbook {
             *slot = Slot(places[owner as usize]);
             *is_missing = u8::from(slot.0 >= Self::EVICTED);
         }
-        // The product gathers the low bits of eight bytes in its top one.
-        let gathered = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let misses = is_missing.as_chunks().0.iter().rfold(0, |bits, bytes| bits << 8 | gathered(bytes));
-        let (mut misses, mut upcoming) = (misses & bits(range.clone()), self.free.upcoming());
+        let (mut misses, mut upcoming) = (packed(&is_missing) & bits(range.clone()), self.free.upcoming());
         for index in indexes(misses) {
             let place = &mut places[owners[index] as usize];
             self.former_places[index] = *place;
