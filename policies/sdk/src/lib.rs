@@ -14,6 +14,7 @@ mod expiry;
 #[doc(hidden)]
 pub mod export;
 mod ghosts;
+mod heads;
 mod heap;
 mod pool;
 mod prefetch;

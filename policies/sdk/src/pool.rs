@@ -22,11 +22,12 @@ pub struct Pool {
     count: u32,
     samples: u32,
     sampled: Vec<Slot>,
+    shortlist: [(u64, Slot); SIZE],
 }
 
 impl Pool {
     pub fn new(setup: &Setup) -> Self {
-        let (candidates, sampled) = Default::default();
+        let (candidates, sampled, shortlist) = Default::default();
         Self {
             candidates,
             scores: [u64::MAX; SIZE],
@@ -34,6 +35,7 @@ impl Pool {
             count: 0,
             samples: setup.samples,
             sampled,
+            shortlist,
         }
     }
 
@@ -47,14 +49,12 @@ impl Pool {
         while (0..keys.databases()).any(|db| keys.count(db) > 0) {
             for db in 0..keys.databases() {
                 keys.sample(db, self.samples, &mut self.sampled);
-                let (mut sampled, mut scored) = (std::mem::take(&mut self.sampled), [(0, Slot(0)); SIZE]);
-                for slots in sampled.chunks(SIZE) {
-                    let count = self.shortlist(slots.iter().map(|&slot| (score(&mut keys[slot]), slot)), &mut scored);
-                    for &(score, slot) in &scored[..count] {
+                for first in (0..self.sampled.len()).step_by(SIZE) {
+                    for index in 0..self.shortlist(first, |slot| score(&mut keys[slot])) {
+                        let (score, slot) = self.shortlist[index % SIZE];
                         self.offer(score, Candidate { name: keys.name(slot), slot, db: db as u32 });
                     }
                 }
-                std::mem::swap(&mut self.sampled, &mut sampled);
             }
             while self.count > 0 {
                 self.count -= 1;
@@ -78,19 +78,20 @@ impl Pool {
         Some(self.candidates[self.cell(self.count.checked_sub(1)?)].slot)
     }
 
-    /// Lists those of up to `SIZE` keys whose offer makes a difference, without branching on each.
+    /// Lists those of up to `SIZE` sampled keys whose offer makes a difference, without branching on each.
     ///
     /// With at most one cell free, those are the keys above the lowest score or, if there is none, the first best.
     #[inline(always)]
-    fn shortlist(&self, keys: impl Iterator<Item = (u64, Slot)>, list: &mut [(u64, Slot); SIZE]) -> usize {
+    fn shortlist(&mut self, first: usize, mut score: impl FnMut(Slot) -> u64) -> usize {
         let (has_room, lowest) = (self.count < SIZE as u32 - 1, self.scores[self.cell(0)]);
-        let (mut count, mut best) = (0, (0, Slot(0)));
-        for (index, key) in keys.enumerate() {
-            list[count % SIZE] = key;
+        let (mut count, mut best) = (0, (0, self.sampled[first]));
+        for &slot in self.sampled[first..].iter().take(SIZE) {
+            let key = (score(slot), slot);
+            self.shortlist[count % SIZE] = key;
             count += usize::from(has_room | (key.0 > lowest));
-            best = select_unpredictable((index == 0) | (key.0 > best.0), key, best);
+            best = select_unpredictable(key.0 > best.0, key, best);
         }
-        list[0] = select_unpredictable(count == 0, best, list[0]);
+        self.shortlist[0] = select_unpredictable(count == 0, best, self.shortlist[0]);
         count.max(1)
     }
 
@@ -111,9 +112,10 @@ impl Pool {
         self.scores[cell] = score;
         self.candidates[cell] = candidate;
         self.count += u32::from(!is_full);
-        let rank = self.scores.iter().map(|&held| u32::from(held < score)).sum::<u32>();
         let below = |rank: u32| (1u64 << (4 * rank)) - 1;
         let others = self.order & below(freed) | (self.order >> 4) & !below(freed);
+        let is_lower = |rank: u32| self.scores[(others >> (4 * rank)) as usize % SIZE] < score;
+        let rank = [8, 4, 2, 1].iter().fold(0, |rank, step| rank + step * u32::from(is_lower(rank + step - 1)));
         self.order = others & below(rank) | (cell as u64) << (4 * rank) | (others & !below(rank)) << 4;
     }
 }

@@ -32,6 +32,6 @@ impl Rng {
     /// Uniform in `[0, 1)`.
     #[inline]
     pub fn unit(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+        (self.bits() >> 11) as i64 as f64 / (1u64 << 53) as f64
     }
 }

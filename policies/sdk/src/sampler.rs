@@ -4,15 +4,17 @@
 //! often. That moves hit ratios by more than the difference between some policies.
 
 use crate::buckets::Groups;
+use crate::heads::{Heads, SPAN};
 use crate::slots::Link;
-use crate::{Key, Rng, Setup, Slot, SlotMap, abi, mix, prefetch};
+use crate::{Key, Rng, Setup, Slot, SlotMap, abi, mix};
 use std::ops::{Index, IndexMut};
 
 /// In `Node::next`: the key is out of scope, or gone.
 const UNLINKED: Link = Link(u32::MAX - 1);
 /// Valkey's random key is one of at least this many, from buckets that are each drawn afresh.
 const GROUPED_RANDOM_SAMPLE: u32 = 7;
-const WINDOW: u32 = 16;
+/// About as many as five keys are in.
+const PREFETCHED_CHAINS: usize = 4;
 /// Old buckets moved with each new key while a table grows, which ends the move well before the next growth.
 const MOVES_PER_KEY: usize = 4;
 /// Wasm never gives memory back, so each copy that a growing array leaves behind stays resident, while room that is
@@ -34,7 +36,7 @@ impl<T: Default> Default for Node<T> {
 }
 
 enum Buckets {
-    Chained(Vec<Link>),
+    Chained(Heads),
     Grouped(Groups),
 }
 
@@ -52,7 +54,7 @@ impl Table {
     fn new(grouped: bool, bits: u32) -> Self {
         let size = 1usize << bits;
         let buckets =
-            if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(vec![Link::NONE; size]) };
+            if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(Heads::new(size)) };
         Self { buckets, mask: size as u32 - 1, count: 0, unmoved: Vec::new(), next_to_move: 0 }
     }
 
@@ -77,7 +79,7 @@ impl Table {
             let mut link = std::mem::take(&mut self.unmoved[old_index]);
             while let Some(slot) = link.get() {
                 let node = &mut nodes[slot];
-                let head = std::mem::replace(&mut heads[(node.hash as u32 & self.mask) as usize], link);
+                let head = heads.replace(node.hash as u32, link);
                 link = std::mem::replace(&mut node.next, head);
             }
         }
@@ -100,7 +102,7 @@ impl Table {
         let index = (node.hash as u32 & self.mask) as usize;
         self.count += 1;
         node.next = match &mut self.buckets {
-            Buckets::Chained(heads) => std::mem::replace(&mut heads[index], Link::to(slot)),
+            Buckets::Chained(heads) => heads.replace(index as u32, Link::to(slot)),
             Buckets::Grouped(groups) => {
                 groups.insert(index, slot);
                 Link::NONE
@@ -116,9 +118,9 @@ impl Table {
         self.count -= 1;
         match &mut self.buckets {
             Buckets::Grouped(groups) => groups.remove(index, slot),
-            Buckets::Chained(heads) if heads[index] == Link::to(slot) => heads[index] = next,
+            Buckets::Chained(heads) if heads.get(index as u32) == Link::to(slot) => _ = heads.replace(index as u32, next),
             Buckets::Chained(heads) => {
-                let mut previous = Slot(heads[index].0);
+                let mut previous = Slot(heads.get(index as u32).0);
                 while nodes[previous].next != Link::to(slot) {
                     previous = Slot(nodes[previous].next.0);
                 }
@@ -136,7 +138,7 @@ impl Table {
                 if !self.unmoved.is_empty() {
                     self.awaited(nodes, index).into_iter().for_each(&mut visit);
                 }
-                let mut link = heads[index];
+                let mut link = heads.get(index as u32);
                 while let Some(slot) = link.get() {
                     visit(slot);
                     link = nodes[slot].next;
@@ -150,21 +152,6 @@ impl Table {
     fn scan_next(&self, cursor: u32) -> u32 {
         (cursor | !self.mask).reverse_bits().wrapping_add(1).reverse_bits()
     }
-}
-
-/// A bit for each of the `WINDOW` buckets from `index` on that holds a key.
-#[inline]
-fn occupied_from(heads: &[Link], index: u32) -> u32 {
-    let (mask, start) = (heads.len() - 1, index as usize & (heads.len() - 1));
-    match heads[start..].first_chunk() {
-        Some(window) => occupied(window),
-        None => occupied(&std::array::from_fn(|offset| heads[(start + offset) & mask])),
-    }
-}
-
-#[inline(always)]
-fn occupied(window: &[Link; WINDOW as usize]) -> u32 {
-    window.iter().zip(0..).map(|(head, offset)| if *head == Link::NONE { 0 } else { 1 << offset }).fold(0, |a, b| a | b)
 }
 
 /// Keeps `wanted` of the keys offered, each with the same chance.
@@ -254,7 +241,7 @@ impl<T: Clone + Default> Sampler<T> {
         let unmoved = old.unmoved.len();
         old.move_chains(&mut self.nodes, 0, unmoved);
         if let (Buckets::Chained(heads), true) = (&mut old.buckets, table.mask > old.mask) {
-            (table.unmoved, table.count) = (std::mem::take(heads), old.count);
+            (table.unmoved, table.count) = (heads.take_links(), old.count);
             return;
         }
         old.unmoved = Vec::new();
@@ -301,9 +288,9 @@ impl<T: Clone + Default> Sampler<T> {
         let (mut steps_left, too_many) = (10 * sample.wanted, (sample.wanted + 1).max(5));
         let mut empty_run = 0;
         while steps_left > 0 {
-            table.settle(nodes, index as usize, WINDOW as usize);
+            table.settle(nodes, index as usize, SPAN as usize);
             let Buckets::Chained(heads) = &table.buckets else { return };
-            let (mut occupied, window, mut passed) = (occupied_from(heads, index), WINDOW.min(steps_left), 0);
+            let (mut occupied, window, mut passed) = (heads.occupied_from(index), SPAN.min(steps_left), 0);
             loop {
                 let next = occupied.trailing_zeros().min(window);
                 if empty_run + next - passed >= too_many {
@@ -315,7 +302,7 @@ impl<T: Clone + Default> Sampler<T> {
                     (index, empty_run, passed) = (index.wrapping_add(window), empty_run + next - passed, window);
                     break;
                 }
-                let mut link = heads[(index.wrapping_add(next) & table.mask) as usize];
+                let mut link = heads.get(index.wrapping_add(next));
                 while let Some(slot) = link.get() {
                     sample.offer(slot, rng);
                     link = nodes[slot].next;
@@ -355,8 +342,8 @@ impl<T: Clone + Default> Sampler<T> {
 
     #[inline]
     pub(crate) fn prefetch_bucket(&self, db: usize, name: u64) {
-        if let Some(Table { buckets: Buckets::Chained(heads), mask, .. }) = self.tables.get(db) {
-            prefetch(heads.as_ptr().wrapping_add((name as u32 & mask) as usize));
+        if let Some(Table { buckets: Buckets::Chained(heads), .. }) = self.tables.get(db) {
+            heads.prefetch(name as u32);
         }
     }
 
@@ -386,12 +373,13 @@ impl<T: Clone + Default> Sampler<T> {
     fn next_start(&mut self, db: usize) -> u32 {
         let ([start, soon], later, table) = (self.starts, self.rng.bits() as u32, &self.tables[db]);
         self.starts = [soon, later];
-        if let (Buckets::Chained(heads), false) = (&table.buckets, cfg!(target_family = "wasm")) {
-            let window = heads.as_ptr().wrapping_add((later & table.mask) as usize);
-            prefetch(window);
-            prefetch(window.wrapping_add(WINDOW as usize - 1));
-            for head in heads[(soon & table.mask) as usize..].first_chunk::<10>().into_iter().flatten() {
-                self.nodes.prefetch(Slot(head.0));
+        if let Buckets::Chained(heads) = &table.buckets {
+            heads.prefetch(later);
+            heads.prefetch(later.wrapping_add(SPAN / 2));
+            let mut occupied = heads.occupied_from(soon);
+            for _ in 0..PREFETCHED_CHAINS {
+                self.nodes.prefetch(Slot(heads.get(soon.wrapping_add((occupied | 1 << SPAN).trailing_zeros())).0));
+                occupied &= occupied.wrapping_sub(1);
             }
         }
         start

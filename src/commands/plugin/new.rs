@@ -17,7 +17,7 @@ macro_rules! sdk_sources {
 }
 
 const RUST_SDK: &[(&str, &str)] = &sdk_sources!(
-    abi about bag buckets chain driver eviction expiry export ghosts heap lib
+    abi about bag buckets chain driver eviction expiry export ghosts heads heap lib
     pool prefetch queue report rng sampler slots window
 );
 
