@@ -1,7 +1,7 @@
 //! The stored keys, in flat arrays indexed by slot.
 
 use crate::free_slots::FreeSlots;
-use crate::memory::{Layout, Value};
+use crate::memory::{Layout, MAX_VALUE_BYTES, Value};
 use crate::{Micros, NEVER, Slot};
 use evictlab_sdk::prefetch;
 
@@ -35,25 +35,30 @@ enum Form {
 
 const FORMS: [Form; 5] = [Form::Text, Form::Integer, Form::SmallInteger, Form::Buffer, Form::Collection];
 const FORM_BITS: u8 = 3;
+const STATE_BITS: u8 = 2;
+const _: () = assert!(2 * MAX_VALUE_BYTES == 1 << (32 + 8 - STATE_BITS));
 /// Stands for this length and any above it.
 const LONG_NAME: u32 = (u8::MAX >> FORM_BITS) as u32;
 
-/// What a hit needs, in half a cache line.
+/// All that is kept of a key, in half a cache line.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(32))]
 pub(crate) struct Entry {
     pub fingerprint: u64,
     pub deadline: Micros,
-    pub bytes: u64,
+    pub owner: u32,
+    low_bytes: u32,
     /// What a read returns: a string's length, or a collection's bytes.
     pub len: u32,
     pub db: u16,
-    pub state: State,
+    /// The bytes' higher bits, and below them the state.
+    high_bytes: u8,
     /// The name's length, and below it the form.
     shape: u8,
 }
 
 impl Entry {
+    /// It starts as `Free`.
     #[inline(always)]
     pub fn new(name: Name, value: Value, deadline: Micros, layout: &Layout) -> Self {
         let (len, form) = match value {
@@ -62,23 +67,37 @@ impl Entry {
             Value::Buffer { len, .. } => (len, Form::Buffer),
             Value::Collection { len, .. } => (len, Form::Collection),
         };
-        let bytes = layout.key_bytes(name.len, value, deadline != NEVER);
+        let bytes = layout.key_bytes(name.len, value, deadline != NEVER).min(2 * MAX_VALUE_BYTES - 1);
         let shape = (name.len.min(LONG_NAME) as u8) << FORM_BITS | form as u8;
-        Self { fingerprint: name.fingerprint, deadline, bytes, len, db: name.db, state: State::Ordered, shape }
+        let (Name { owner, fingerprint, db, .. }, high_bytes) = (name, ((bytes >> 32) as u8) << STATE_BITS);
+        Self { fingerprint, deadline, owner, low_bytes: bytes as u32, len, db, high_bytes, shape }
     }
 
-    /// A string in the ideal cache, without a name or a TTL.
+    /// A string in the ideal cache, without a name or a TTL. It is `Ordered` if it has an owner.
     #[inline]
-    pub fn bare(fingerprint: u64, len: u32) -> Self {
-        Self {
-            fingerprint,
-            deadline: NEVER,
-            bytes: len.into(),
-            len,
-            db: 0,
-            state: State::Free,
-            shape: Form::Text as u8,
+    pub fn bare(owner: u32, fingerprint: u64, len: u32) -> Self {
+        let (high_bytes, shape) =
+            (if owner == NO_OWNER { State::Free } else { State::Ordered } as u8, Form::Text as u8);
+        Self { fingerprint, deadline: NEVER, owner, low_bytes: len, len, db: 0, high_bytes, shape }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.high_bytes >> STATE_BITS) << 32 | u64::from(self.low_bytes)
+    }
+
+    #[inline]
+    pub fn state(&self) -> State {
+        match self.high_bytes % (1 << STATE_BITS) {
+            0 => State::Free,
+            1 => State::Ordered,
+            _ => State::SetAside,
         }
+    }
+
+    #[inline]
+    pub fn set_state(&mut self, state: State) {
+        self.high_bytes = self.high_bytes >> STATE_BITS << STATE_BITS | state as u8;
     }
 
     #[inline]
@@ -91,8 +110,6 @@ pub(crate) const NO_OWNER: u32 = u32::MAX;
 
 pub(crate) struct Keyspace {
     entries: Vec<Entry>,
-    /// Apart from the entries, because every lookup reads them and a short array stays in the cache.
-    owners: Vec<u32>,
     /// By slot, as far as the last name that is too long for its entry.
     long_name_lens: Vec<u32>,
     free: FreeSlots,
@@ -100,51 +117,36 @@ pub(crate) struct Keyspace {
 
 impl Default for Keyspace {
     fn default() -> Self {
-        Self::holding(std::iter::empty(), FreeSlots::default())
+        Self::holding(Vec::new(), FreeSlots::default())
     }
 }
 
 impl Keyspace {
-    /// From each slot's owner and entry. The eviction policy knows all that have an owner.
-    pub fn holding(slots: impl Iterator<Item = (u32, Entry)>, free: FreeSlots) -> Self {
-        let state = |owner| if owner == NO_OWNER { State::Free } else { State::Ordered };
-        let (owners, entries) = slots.map(|(owner, entry)| (owner, Entry { state: state(owner), ..entry })).unzip();
-        let mut keyspace = Self { entries, owners, long_name_lens: Vec::new(), free };
+    pub fn holding(entries: Vec<Entry>, free: FreeSlots) -> Self {
+        let mut keyspace = Self { entries, long_name_lens: Vec::new(), free };
         keyspace.cover_new_slots();
         keyspace
     }
 
     /// Takes a slot for a key, which stays `Free` until it is stored.
     #[inline(always)]
-    pub fn reserve(&mut self, name: Name, entry: Entry) -> Slot {
+    pub fn reserve(&mut self, entry: Entry, name_len: u32) -> Slot {
         let slot = self.free.take();
         if self.free.bound() > self.entries.len() {
             self.cover_new_slots();
         }
-        self.addresses(self.free.upcoming()()).into_iter().for_each(prefetch);
-        self.entries[slot.0 as usize] = Entry { state: State::Free, ..entry };
-        self.owners[slot.0 as usize] = name.owner;
-        if name.len >= LONG_NAME {
+        self.prefetch_entry(self.free.upcoming()());
+        self[slot] = entry;
+        if name_len >= LONG_NAME {
             self.long_name_lens.resize(self.entries.len(), 0);
-            self.long_name_lens[slot.0 as usize] = name.len;
+            self.long_name_lens[slot.0 as usize] = name_len;
         }
         slot
     }
 
     #[inline(never)]
     fn cover_new_slots(&mut self) {
-        self.entries.resize(self.free.bound(), Entry::bare(0, 0));
-        self.owners.resize(self.free.bound(), NO_OWNER);
-    }
-
-    #[inline]
-    pub fn owner(&self, slot: Slot) -> u32 {
-        self.owners[slot.0 as usize]
-    }
-
-    #[inline]
-    pub fn set_owner(&mut self, slot: Slot, owner: u32) {
-        self.owners[slot.0 as usize] = owner;
+        self.entries.resize(self.free.bound(), Entry::bare(NO_OWNER, 0, 0));
     }
 
     /// One more than the highest slot so far.
@@ -154,19 +156,18 @@ impl Keyspace {
 
     #[inline]
     pub fn holds(&self, slot: Slot, owner: u32) -> bool {
-        self.owners.get(slot.0 as usize) == Some(&owner)
+        self.get(slot).is_some_and(|entry| entry.owner == owner)
     }
 
-    /// Where a slot's owner and entry would be. Never dereferenced, so the slot need not exist.
+    /// The slot need not exist.
     #[inline]
-    pub fn addresses(&self, slot: Slot) -> [*const u8; 2] {
-        let index = (slot.0 as usize).min(self.owners.len());
-        [self.owners.as_ptr().wrapping_add(index).cast(), self.entries.as_ptr().wrapping_add(index).cast()]
+    pub fn prefetch_entry(&self, slot: Slot) {
+        prefetch(self.entries.as_ptr().wrapping_add((slot.0 as usize).min(self.entries.len())));
     }
 
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
-        self.addresses(slot).into_iter().for_each(prefetch);
+        self.prefetch_entry(slot);
         if let Some(len) = self.long_name_lens.get(slot.0 as usize) {
             prefetch(std::ptr::from_ref(len));
         }
@@ -174,8 +175,8 @@ impl Keyspace {
 
     #[inline]
     pub fn release(&mut self, slot: Slot) {
-        self[slot].state = State::Free;
-        self.owners[slot.0 as usize] = NO_OWNER;
+        self[slot].set_state(State::Free);
+        self[slot].owner = NO_OWNER;
         self.free.give_back(slot);
     }
 
@@ -186,18 +187,18 @@ impl Keyspace {
 
     #[inline]
     pub fn name(&self, slot: Slot) -> Name {
-        let Entry { fingerprint, db, shape, .. } = self[slot];
+        let Entry { owner, fingerprint, db, shape, .. } = self[slot];
         let len = match u32::from(shape >> FORM_BITS) {
             LONG_NAME => self.long_name_lens[slot.0 as usize],
             short => short,
         };
-        Name { owner: self.owner(slot), fingerprint, len, db }
+        Name { owner, fingerprint, len, db }
     }
 
     #[inline]
     pub fn value(&self, slot: Slot, layout: &Layout) -> Value {
         let entry @ &Entry { len, .. } = &self[slot];
-        let body = || entry.bytes - layout.key_part(self.name(slot).len, entry.has_ttl());
+        let body = || entry.bytes() - layout.key_part(self.name(slot).len, entry.has_ttl());
         match FORMS[usize::from(entry.shape % (1 << FORM_BITS))] {
             Form::Text => Value::Text { len },
             Form::Integer => Value::Integer { len, small: false },
@@ -208,7 +209,7 @@ impl Keyspace {
     }
 
     pub fn stored(&self) -> impl Iterator<Item = (Slot, &Entry)> {
-        (0..).map(Slot).zip(&self.entries).filter(|(_, entry)| entry.state != State::Free)
+        (0..).map(Slot).zip(&self.entries).filter(|(_, entry)| entry.state() != State::Free)
     }
 }
 

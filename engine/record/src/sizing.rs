@@ -3,7 +3,7 @@
 //! MEMORY USAGE touches nothing, but gives a size class and not a length. Any length in the class takes the same
 //! memory on that server, so the middle one stands for it.
 
-use evictlab_core::memory::{self, Body, CollectionKind, Layout, Value};
+use evictlab_core::memory::{self, Body, CollectionKind, Layout, MAX_VALUE_BYTES, Value};
 use evictlab_core::settings::{Settings, Spec};
 use evictlab_core::{Config, Family, Limit, Profile};
 use evictlab_workloads::{Action, Facts, Kind, Request, Word, flag};
@@ -75,7 +75,7 @@ impl Sizer {
             Kind::Stream => CollectionKind::Stream,
             Kind::Opaque => CollectionKind::Opaque,
         };
-        let usage = usage.unwrap_or(count.unwrap_or(1).saturating_mul(USUAL_ELEMENT_BYTES)).min(1 << 40);
+        let usage = usage.unwrap_or(count.unwrap_or(1).saturating_mul(USUAL_ELEMENT_BYTES)).min(MAX_VALUE_BYTES);
         let words = |len: u32| {
             if kind == Kind::Hash { [len.min(8), len.saturating_sub(8)] } else { [len, 0] }
                 .map(|len| Word::text(len.into()))

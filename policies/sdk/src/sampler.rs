@@ -19,8 +19,8 @@ const PREFETCHED_CHAINS: usize = 4;
 const MOVES_PER_KEY: usize = 4;
 /// Wasm never gives memory back, so each copy that a growing array leaves behind stays resident, while room that is
 /// not touched costs nothing. Past the first of these, room is taken at once for a cache full of small keys.
-const RESERVED_SLOTS: [u32; 2] = [1 << 16, 1 << 21];
-const SMALL_KEY_BYTES: u64 = 128;
+const RESERVED_SLOTS: [u32; 2] = [1 << 16, 1 << 22];
+const SMALL_KEY_BYTES: u64 = 48;
 
 #[derive(Clone)]
 struct Node<T> {
@@ -53,8 +53,7 @@ struct Table {
 impl Table {
     fn new(grouped: bool, bits: u32) -> Self {
         let size = 1usize << bits;
-        let buckets =
-            if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(Heads::new(size)) };
+        let buckets = if grouped { Buckets::Grouped(Groups::new(size)) } else { Buckets::Chained(Heads::new(size)) };
         Self { buckets, mask: size as u32 - 1, count: 0, unmoved: Vec::new(), next_to_move: 0 }
     }
 
@@ -118,7 +117,9 @@ impl Table {
         self.count -= 1;
         match &mut self.buckets {
             Buckets::Grouped(groups) => groups.remove(index, slot),
-            Buckets::Chained(heads) if heads.get(index as u32) == Link::to(slot) => _ = heads.replace(index as u32, next),
+            Buckets::Chained(heads) if heads.get(index as u32) == Link::to(slot) => {
+                _ = heads.replace(index as u32, next)
+            }
             Buckets::Chained(heads) => {
                 let mut previous = Slot(heads.get(index as u32).0);
                 while nodes[previous].next != Link::to(slot) {

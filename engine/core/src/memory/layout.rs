@@ -8,6 +8,9 @@ const TABLE_ENTRY: u64 = 24;
 /// A string that grows reserves as much again, up to this.
 const MAX_SPARE: u64 = 1 << 20;
 
+/// Larger collections count as this.
+pub const MAX_VALUE_BYTES: u64 = 1 << 37;
+
 /// What memory depends on in a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {

@@ -7,7 +7,7 @@ mod table;
 
 pub use allocator::Allocator;
 pub use collection::{Body, CollectionKind, Encodings, Word};
-pub use layout::{Layout, Value};
+pub use layout::{Layout, MAX_VALUE_BYTES, Value};
 pub(crate) use table::Table;
 
 /// A command's latency histogram, allocated at its first use.

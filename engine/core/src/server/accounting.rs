@@ -66,7 +66,7 @@ impl<I: Index> Server<I> {
     fn on_disk(&self, slot: Slot) -> Dataset {
         let (entry, key_len, value) = (self.keyspace[slot], self.keyspace.name(slot).len, self.value(slot));
         let header = self.config.layout.header_bytes(key_len, value, entry.has_ttl());
-        Dataset::of_key(key_len, value, entry.has_ttl(), self.saved_stamp_bytes, [header, entry.bytes - header])
+        Dataset::of_key(key_len, value, entry.has_ttl(), self.saved_stamp_bytes, [header, entry.bytes() - header])
     }
 
     /// A snapshot of the keys as they are: its bytes, and the nanoseconds to make it and to load it.

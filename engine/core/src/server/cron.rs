@@ -102,7 +102,7 @@ impl<I: Index> Server<I> {
         dead.clear();
         self.expirer.expire_step(&mut step, &mut dead, self.request);
         for &slot in &dead {
-            let fault = match self.keyspace.get(slot).filter(|entry| entry.state != State::Free) {
+            let fault = match self.keyspace.get(slot).filter(|entry| entry.state() != State::Free) {
                 None => "which holds no key",
                 Some(entry) if self.now <= entry.deadline => "whose key is not dead",
                 Some(_) => {

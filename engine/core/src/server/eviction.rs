@@ -117,10 +117,8 @@ impl<I: Index> Server<I> {
 
     #[inline(always)]
     fn take(&mut self, slot: Slot) {
-        // Both are about to be read, and a sampled victim is in no cache: wait for them together.
-        self.keyspace.prefetch(slot);
         match self.keyspace.get(slot) {
-            Some(entry) if entry.state == State::Ordered && self.in_scope(entry) => {
+            Some(entry) if entry.state() == State::Ordered && self.in_scope(entry) => {
                 // Sampling is a table operation too, so it helps a rehash along.
                 self.rehash_a_little(entry.db, self.config.setup.samples.into());
                 self.counts.evicted_keys += 1;
@@ -132,13 +130,13 @@ impl<I: Index> Server<I> {
 
     #[inline(never)]
     pub(super) fn set_aside_or_reject(&mut self, slot: Slot) {
-        let fault = match self.keyspace.get(slot).map(|entry| entry.state) {
+        let fault = match self.keyspace.get(slot).map(|entry| entry.state()) {
             None | Some(State::Free) => "which holds no key",
             Some(State::SetAside) => "which it was told had been removed",
             Some(State::Ordered) if self.evictor.handles_scope => "whose key has no TTL and so is out of scope",
             Some(State::Ordered) => {
                 self.tell_evictor(abi::REMOVE, slot, abi::EVICTED);
-                self.keyspace[slot].state = State::SetAside;
+                self.keyspace[slot].set_state(State::SetAside);
                 self.set_aside_size += u64::from(self.size(&self.keyspace[slot]));
                 return self.tell_capacity();
             }
@@ -148,7 +146,7 @@ impl<I: Index> Server<I> {
 
     #[inline(never)]
     pub(super) fn bring_back(&mut self, slot: Slot) {
-        self.keyspace[slot].state = State::Ordered;
+        self.keyspace[slot].set_state(State::Ordered);
         self.set_aside_size -= u64::from(self.size(&self.keyspace[slot]));
         self.tell_capacity();
         self.tell_evictor(abi::INCOMING, slot, 0);

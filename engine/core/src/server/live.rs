@@ -57,8 +57,8 @@ impl<I: Index> Server<I> {
     fn forget_set_aside(&mut self) {
         if std::mem::take(&mut self.set_aside_size) > 0 {
             for slot in (0..self.keyspace.bound()).map(Slot) {
-                if self.keyspace[slot].state == State::SetAside {
-                    self.keyspace[slot].state = State::Ordered;
+                if self.keyspace[slot].state() == State::SetAside {
+                    self.keyspace[slot].set_state(State::Ordered);
                 }
             }
         }
@@ -79,19 +79,19 @@ impl<I: Index> Server<I> {
         };
         for slot in step(&mut self.evictor) {
             let entry = self.keyspace[slot];
-            if entry.state == State::Free {
+            if entry.state() == State::Free {
                 continue;
             }
             if self.in_scope(&entry) || self.evictor.handles_scope {
-                self.introduce(slot, history(self.keyspace.owner(slot)));
+                self.introduce(slot, history(self.keyspace[slot].owner));
             } else {
                 // The policy would name these one after another in vain, while a command waited.
-                self.keyspace[slot].state = State::SetAside;
+                self.keyspace[slot].set_state(State::SetAside);
                 self.set_aside_size += u64::from(self.size(&entry));
             }
         }
         for slot in step(&mut self.expirer) {
-            if self.keyspace[slot].state != State::Free && self.keyspace[slot].has_ttl() {
+            if self.keyspace[slot].state() != State::Free && self.keyspace[slot].has_ttl() {
                 self.tell_expirer(abi::INSERT, slot, 0);
             }
         }
@@ -149,11 +149,11 @@ impl<I: Index> Server<I> {
 
     #[inline]
     pub fn set_owner(&mut self, slot: Slot, owner: u32) {
-        self.keyspace.set_owner(slot, owner);
+        self.keyspace[slot].owner = owner;
     }
 
     pub fn key_bytes(&self, slot: Slot) -> u64 {
-        self.keyspace[slot].bytes
+        self.keyspace[slot].bytes()
     }
 
     /// One more than the highest slot so far. A key never changes its slot.
@@ -163,7 +163,7 @@ impl<I: Index> Server<I> {
 
     #[inline]
     pub fn is_stored(&self, slot: Slot) -> bool {
-        self.keyspace.get(slot).is_some_and(|entry| entry.state != State::Free)
+        self.keyspace.get(slot).is_some_and(|entry| entry.state() != State::Free)
     }
 
     /// How many keys a database has, and how many of them have a TTL.

@@ -53,7 +53,7 @@ impl<I: Index> Server<I> {
         self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
         self.tell_capacity();
         for &(slot, history) in &keys {
-            if self.keyspace[slot].state != State::Free {
+            if self.keyspace[slot].state() != State::Free {
                 self.introduce(slot, history);
             }
         }
@@ -70,7 +70,7 @@ impl<I: Index> Server<I> {
     fn leave_out(&mut self, mut slots: impl Iterator<Item = Slot>, only_in_scope: bool) {
         while let Some(slot) = slots.next().filter(|_| self.load() > self.limit) {
             let entry = &self.keyspace[slot];
-            if entry.state != State::Free && (self.in_scope(entry) || !only_in_scope) {
+            if entry.state() != State::Free && (self.in_scope(entry) || !only_in_scope) {
                 self.delete(slot);
                 self.settle_tables(Table::squeeze);
             }

@@ -231,15 +231,15 @@ impl<I: Index> Server<I> {
         self.keyspace.holds(slot, owner)
     }
 
-    /// What `holds` and what a hit will read, for a driver to prefetch. The slot need not exist.
+    /// Asks for what `holds` and a hit will read. The slot need not exist.
     #[inline]
-    pub fn addresses(&self, slot: Slot) -> [*const u8; 2] {
-        self.keyspace.addresses(slot)
+    pub fn prefetch_entry(&self, slot: Slot) {
+        self.keyspace.prefetch_entry(slot);
     }
 
     /// Each stored key and its bytes.
     pub fn stored(&self) -> impl Iterator<Item = (Name, u64)> {
-        self.keyspace.stored().map(|(slot, entry)| (self.keyspace.name(slot), entry.bytes))
+        self.keyspace.stored().map(|(slot, entry)| (self.keyspace.name(slot), entry.bytes()))
     }
 
     pub fn keys(&self) -> u64 {
@@ -266,7 +266,7 @@ impl<I: Index> Server<I> {
 
     pub fn stale(&self) -> StaleSummary {
         let held = self.keyspace.stored().filter(|(_, entry)| self.now > entry.deadline);
-        self.stale.clone().summary(self.now, held.map(|(_, entry)| (entry.deadline, entry.bytes)))
+        self.stale.clone().summary(self.now, held.map(|(_, entry)| (entry.deadline, entry.bytes())))
     }
 
     /// Starts counting afresh, as `CONFIG RESETSTAT` does.
@@ -308,7 +308,7 @@ impl<I: Index> Server<I> {
     /// What a key takes of the eviction policy's capacity.
     #[inline]
     fn size(&self, entry: &Entry) -> u32 {
-        if self.counts_keys { 1 } else { (entry.bytes + self.evictor.key_bytes).clamp(1, u32::MAX.into()) as u32 }
+        if self.counts_keys { 1 } else { (entry.bytes() + self.evictor.key_bytes).clamp(1, u32::MAX.into()) as u32 }
     }
 
     #[inline]
@@ -347,7 +347,7 @@ impl<I: Index> Server<I> {
 
     #[inline(always)]
     fn tell_of_use(&mut self, kind: u8, slot: Slot, detail: u32) {
-        if self.keyspace[slot].state == State::SetAside {
+        if self.keyspace[slot].state() == State::SetAside {
             return self.bring_back(slot);
         }
         self.tell_evictor(kind, slot, detail);

@@ -18,17 +18,17 @@ impl<I: Index> Server<I> {
             self.counts.rejected_writes += 1;
             return;
         }
-        let slot = self.keyspace.reserve(name, entry);
+        let slot = self.keyspace.reserve(entry, name.len);
         self.tell_evictor(abi::INCOMING, slot, 0);
         let state = if self.ideal { self.make_room_for(slot, size) } else { State::Ordered };
         if state == State::Free {
             return self.keyspace.release(slot);
         }
-        self.keyspace[slot].state = state;
+        self.keyspace[slot].set_state(state);
         self.index.stored(name.owner, slot);
         self.keys += 1;
-        self.key_bytes += entry.bytes;
-        self.used += entry.bytes + self.evictor.key_bytes;
+        self.key_bytes += entry.bytes();
+        self.used += entry.bytes() + self.evictor.key_bytes;
         self.add_to_table(name.db, KEYS);
         if self.persists {
             self.track_for_disk(slot, Change::Stored);
@@ -69,13 +69,13 @@ impl<I: Index> Server<I> {
             self.track_for_disk(slot, Change::BeforeOverwrite);
         }
         self.keyspace[slot] = new;
-        self.keyspace[slot].state = old.state;
+        self.keyspace[slot].set_state(old.state());
         if self.persists {
             self.track_for_disk(slot, Change::Overwritten);
         }
-        self.key_bytes = self.key_bytes - old.bytes + new.bytes;
-        self.used = self.used - old.bytes + new.bytes;
-        if old.state == State::SetAside {
+        self.key_bytes = self.key_bytes - old.bytes() + new.bytes();
+        self.used = self.used - old.bytes() + new.bytes();
+        if old.state() == State::SetAside {
             self.set_aside_size = self.set_aside_size - u64::from(self.size(&old)) + u64::from(self.size(&new));
         }
         if new.has_ttl() && !old.has_ttl() {
@@ -84,7 +84,7 @@ impl<I: Index> Server<I> {
             self.tell_expirer(abi::UPDATE, slot, 0);
         }
         self.tell_of_use(abi::UPDATE, slot, detail);
-        if self.ideal && !self.evict_down_to(self.limit) && self.keyspace[slot].state != State::Free {
+        if self.ideal && !self.evict_down_to(self.limit) && self.keyspace[slot].state() != State::Free {
             self.counts.rejected_writes += 1;
             self.delete(slot);
         }
@@ -136,7 +136,7 @@ impl<I: Index> Server<I> {
             }
         }
         let entry = self.keyspace[slot];
-        if entry.state == State::Ordered {
+        if entry.state() == State::Ordered {
             self.tell_evictor(abi::REMOVE, slot, cause);
         } else {
             self.set_aside_size -= u64::from(self.size(&entry));
@@ -145,10 +145,10 @@ impl<I: Index> Server<I> {
             self.lose_ttl(slot, tell_expirer.then_some(cause));
         }
         self.keys -= 1;
-        self.key_bytes -= entry.bytes;
-        self.used -= entry.bytes + self.evictor.key_bytes;
+        self.key_bytes -= entry.bytes();
+        self.used -= entry.bytes() + self.evictor.key_bytes;
         self.remove_from_table(entry.db, KEYS);
-        self.index.removed_from(slot, self.keyspace.owner(slot), cause);
+        self.index.removed_from(slot, entry.owner, cause);
         self.keyspace.release(slot);
     }
 
@@ -160,9 +160,9 @@ impl<I: Index> Server<I> {
     }
 
     fn lose_ttl(&mut self, slot: Slot, cause: Option<u32>) {
-        let Entry { deadline, bytes, db, .. } = self.keyspace[slot];
+        let entry @ Entry { deadline, db, .. } = self.keyspace[slot];
         if self.now > deadline {
-            self.stale.add(deadline, self.now, bytes);
+            self.stale.add(deadline, self.now, entry.bytes());
         }
         if let Some(cause) = cause {
             self.tell_expirer(abi::REMOVE, slot, cause);

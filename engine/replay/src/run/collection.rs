@@ -3,13 +3,10 @@
 //! A recording or a large snapshot gives some elements without names. A command that changes or removes an
 //! element that is not known by name is taken to mean one of those.
 
-use evictlab_core::memory::{self, Body, CollectionKind, Layout, Value};
+use evictlab_core::memory::{self, Body, CollectionKind, Layout, MAX_VALUE_BYTES, Value};
 use evictlab_core::{Micros, NEVER};
 use evictlab_workloads::{Action, Kind, Word};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
-/// Bulk counts from a file are cut to this, so that byte totals cannot overflow.
-const MAX_BULK_BYTES: u64 = 1 << 40;
 
 fn shape(word: Word) -> memory::Word {
     memory::Word { len: word.len, integer_bits: word.integer_bits }
@@ -68,7 +65,7 @@ impl Collection {
     }
 
     fn bytes(&self, layout: &Layout) -> u64 {
-        (self.body.bytes(layout) + u64::from(self.padding)).min(MAX_BULK_BYTES)
+        (self.body.bytes(layout) + u64::from(self.padding)).min(MAX_VALUE_BYTES)
     }
 
     pub fn value(&self, layout: &Layout) -> Value {
@@ -123,7 +120,7 @@ impl Collection {
                 self.push(layout, Stretch { id, name: word, value: Word::default(), count: 1 }, at_front)
             }
             Action::Bulk { count, name, value } => {
-                let most = MAX_BULK_BYTES.saturating_sub(self.bytes(layout))
+                let most = MAX_VALUE_BYTES.saturating_sub(self.bytes(layout))
                     / (u64::from(name.len) + u64::from(value.len) + 64);
                 self.push(layout, Stretch { id: 0, name, value, count: count.min(most) }, false);
             }

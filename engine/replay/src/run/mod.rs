@@ -266,7 +266,7 @@ impl Run {
             let places = &self.server.index.places;
             prefetch(std::ptr::from_ref(far).wrapping_add(2 * LOOKAHEAD));
             prefetch(places.as_ptr().wrapping_add(far.key as usize));
-            self.server.addresses(Slot(places[near.key as usize])).into_iter().for_each(prefetch);
+            self.server.prefetch_entry(Slot(places[near.key as usize]));
         }
     }
 

@@ -80,8 +80,8 @@ impl Textbook {
     }
 
     pub(super) fn into_keyspace(self) -> Keyspace {
-        let keys = self.objects.iter().map(|object| (object.owner, Entry::bare(object.fingerprint, object.len)));
-        Keyspace::holding(keys, self.free)
+        let entries = self.objects.iter().map(|object| Entry::bare(object.owner, object.fingerprint, object.len));
+        Keyspace::holding(entries.collect(), self.free)
     }
 
     #[inline(always)]
