@@ -1,7 +1,6 @@
 //! Requests travel in batches: decoded once, then shared by every run of a sweep.
 
 use crate::{Edit, Micros, Observed, Op, Request, SECOND, Unscaled, flag};
-use evictlab_sdk::abi::{Reads, WINDOW};
 use std::collections::BTreeMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -9,14 +8,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 const MAX_STEP_BACK: Micros = 600 * SECOND;
 /// The year 5138. Later times are in some other unit, and would overflow deadlines.
 const MAX_TIME: Micros = 100_000_000_000 * SECOND;
-
-/// A run reads only the columns that it needs, which matters when a sweep streams a batch from memory once for each.
-#[derive(Clone)]
-#[repr(align(64))]
-pub struct Block {
-    pub keys: [u32; WINDOW],
-    pub reads: Reads,
-}
 
 #[derive(Clone, Default)]
 pub struct Batch {
@@ -26,8 +17,6 @@ pub struct Batch {
     pub key_bound: u32,
     /// Every request is a read of database 0 that fills a sized value without a TTL. False is always safe.
     pub only_plain_reads: bool,
-    /// The same requests in columns, as of the last [`Self::lay_out_blocks`].
-    pub blocks: Vec<Block>,
     /// For each request of a scaled workload, what came before it in the original.
     pub unscaled: Vec<Unscaled>,
     /// For each request, the number of its key's pattern, if those were asked for.
@@ -66,17 +55,6 @@ impl Batch {
                 && request.db == 0
                 && request.size > 0
         });
-    }
-
-    pub fn lay_out_blocks(&mut self) {
-        self.blocks.resize(self.requests.len().div_ceil(WINDOW), Block { keys: [0; WINDOW], reads: Reads::default() });
-        for (Block { keys, reads }, requests) in self.blocks.iter_mut().zip(self.requests.chunks(WINDOW)) {
-            for (index, request) in requests.iter().enumerate() {
-                (keys[index], reads.times[index]) = (request.key, request.time);
-                (reads.fingerprints[index], reads.sizes[index]) = (request.fingerprint, request.size);
-                reads.next_uses[index] = request.next_use;
-            }
-        }
     }
 
     pub fn has_names(&self) -> bool {

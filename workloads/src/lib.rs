@@ -24,7 +24,7 @@ pub mod wire;
 mod words;
 pub mod writers;
 
-pub use batch::{Batch, Block, Sink, Summary};
+pub use batch::{Batch, Sink, Summary};
 pub use edit::{Action, Edit, Kind, Word, canonical_integer};
 pub use error::Error;
 pub use facts::{Facts, Observed};

@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::prefixes::Prefixes;
 use crate::simulation::Simulation;
+use crate::turn::Turn;
 use evictlab_core::settings::Settings;
 use evictlab_workloads::refills::{Marker, Refills, Rules, StartingKeys, Survey};
 use evictlab_workloads::{Batch, NextUses, Scale, Source, Summary, Trace};
@@ -11,9 +12,7 @@ use rayon::prelude::*;
 /// One run reads a batch while it is still in the processor's cache.
 const SMALL_BATCH: usize = 32 << 10;
 /// Runs that share a core each need a long turn, to repay loading their state into that cache.
-const LARGE_BATCH: usize = 1 << 20;
-/// Blocks take half as much again.
-const LARGE_BATCH_WITH_BLOCKS: usize = LARGE_BATCH / 4 * 3;
+const LONG_TURN: usize = 1 << 20;
 
 /// Called now and then with the stage, the share of it that is done if known, and the requests read.
 pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
@@ -84,16 +83,7 @@ impl<'a> Workload<'a> {
 
         let starting_keys = self.refills.as_ref().filter(|it| it.starting_key_count > 0).map(|it| &it.starting_keys);
         let trace = self.source.read_scaled(with_names, self.scale)?;
-        Ok(Feed {
-            workload: self,
-            trace,
-            prefixes: None,
-            lays_out_blocks: false,
-            marker,
-            starting_keys,
-            stage,
-            position: 0,
-        })
+        Ok(Feed { workload: self, trace, prefixes: None, marker, starting_keys, stage, position: 0 })
     }
 
     pub fn each_batch(
@@ -116,36 +106,67 @@ impl<'a> Workload<'a> {
         runs: &mut [Simulation],
         jobs: usize,
         prefixes: Option<&mut Prefixes>,
-        mut warmup_end: impl FnMut(&Batch) -> Result<Option<usize>, Error> + Send,
+        warmup_end: impl FnMut(&Batch) -> Result<Option<usize>, Error> + Send,
     ) -> Result<Summary, Error> {
         let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
-        feed.lays_out_blocks = prefixes.is_none() && runs.iter().any(Simulation::takes_blocks);
+        let on_short_path = runs.iter().filter(|run| run.is_on_short_path() && prefixes.is_none()).count();
         feed.prefixes = prefixes;
-        let (mut batch, mut next) = (Batch::default(), Batch::default());
-        let size = match runs.len() {
-            1 => SMALL_BATCH,
-            _ if feed.lays_out_blocks => LARGE_BATCH_WITH_BLOCKS,
-            _ => LARGE_BATCH,
+        let mut turns = Turns {
+            feed,
+            warmup_end,
+            length: if runs.len() > 1 { LONG_TURN } else { SMALL_BATCH },
+            fills_columns: on_short_path > 0,
+            columns_suffice: on_short_path == runs.len(),
         };
+        let (mut turn, mut next) = (Turn::default(), Turn::default());
         let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
         if jobs == 1 || runs.len() == 1 {
-            while wanted(runs) && feed.next(&mut batch, size)? {
-                let split = warmup_end(&batch)?;
-                runs.iter_mut().for_each(|run| run.replay(&batch, split));
+            while wanted(runs) && turns.next(&mut turn)? {
+                runs.iter_mut().for_each(|run| run.replay(&turn));
             }
-            return Ok(feed.trace.summary());
+            return Ok(turns.feed.trace.summary());
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(runs.len() + 1)).build();
         pool.map_err(|error| format!("cannot start {jobs} threads: {error}; lower --jobs"))?.install(|| {
-            let mut more = feed.next(&mut batch, size)?;
+            let mut more = turns.next(&mut turn)?;
             while more && wanted(runs) {
-                let split = warmup_end(&batch)?;
-                let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&batch, split));
-                more = rayon::join(|| feed.next(&mut next, size), replay).0?;
-                std::mem::swap(&mut batch, &mut next);
+                let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&turn));
+                more = rayon::join(|| turns.next(&mut next), replay).0?;
+                std::mem::swap(&mut turn, &mut next);
             }
-            Ok(feed.trace.summary())
+            Ok(turns.feed.trace.summary())
         })
+    }
+}
+
+struct Turns<'a, W> {
+    feed: Feed<'a>,
+    warmup_end: W,
+    length: usize,
+    /// Both end with the first batch that is not all plain reads.
+    fills_columns: bool,
+    columns_suffice: bool,
+}
+
+impl<W: FnMut(&Batch) -> Result<Option<usize>, Error>> Turns<'_, W> {
+    /// Returns false at the end.
+    fn next(&mut self, turn: &mut Turn) -> Result<bool, Error> {
+        turn.columns.clear();
+        // Requests that are not kept are read in small batches, which never leave the processor's cache.
+        while self.feed.next(&mut turn.batch, if self.columns_suffice { SMALL_BATCH } else { self.length })? {
+            turn.warmup_end = (self.warmup_end)(&turn.batch)?;
+            self.fills_columns &= turn.batch.only_plain_reads;
+            self.columns_suffice &= self.fills_columns;
+            turn.batch_is_in_columns = self.fills_columns;
+            if self.fills_columns {
+                turn.columns.append(&turn.batch, turn.warmup_end);
+            }
+            if !self.columns_suffice || turn.columns.len >= self.length {
+                return Ok(true);
+            }
+        }
+        turn.batch_is_in_columns = true;
+        Ok(turn.columns.len > 0)
     }
 }
 
@@ -153,7 +174,6 @@ pub(crate) struct Feed<'a> {
     workload: &'a Workload<'a>,
     pub trace: Trace<'a>,
     prefixes: Option<&'a mut Prefixes>,
-    lays_out_blocks: bool,
     marker: Option<Marker<'a>>,
     starting_keys: Option<&'a Batch>,
     stage: &'a str,
@@ -175,12 +195,6 @@ impl Feed<'_> {
         }
         if let Some(prefixes) = &mut self.prefixes {
             prefixes.label(batch);
-        }
-        self.lays_out_blocks &= batch.only_plain_reads;
-        if self.lays_out_blocks {
-            batch.lay_out_blocks();
-        } else {
-            batch.blocks.clear();
         }
         self.position += batch.requests.len() as u64;
         (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);

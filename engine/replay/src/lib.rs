@@ -10,6 +10,7 @@ mod prefixes;
 mod run;
 mod simulation;
 mod sweep;
+mod turn;
 
 pub use conf::{read_calibration, read_conf, read_info};
 pub use convert::{Target, convert};

@@ -3,8 +3,8 @@
 use crate::around::{self, Application, Survey};
 use crate::prefixes::Prefixes;
 use crate::run::{Purpose, Run, Spec};
+use crate::turn::Turn;
 use evictlab_reports as reports;
-use evictlab_workloads::Batch;
 use std::sync::Arc;
 
 pub(crate) enum Simulation {
@@ -25,8 +25,8 @@ impl Simulation {
         matches!(self, Self::Layered(application) if application.has_shards())
     }
 
-    pub fn takes_blocks(&self) -> bool {
-        matches!(self, Self::Plain(run) if run.takes_blocks())
+    pub fn is_on_short_path(&self) -> bool {
+        matches!(self, Self::Plain(run) if run.is_on_short_path())
     }
 
     pub fn wants_more(&self) -> bool {
@@ -36,10 +36,16 @@ impl Simulation {
         }
     }
 
-    pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
+    pub fn replay(&mut self, Turn { columns, batch, warmup_end, batch_is_in_columns }: &Turn) {
         match self {
-            Self::Plain(run) => run.replay(batch, warmup_end),
-            Self::Layered(application) => application.replay(batch, warmup_end),
+            Self::Plain(run) if run.is_on_short_path() => {
+                run.replay_columns(columns);
+                if !batch_is_in_columns {
+                    run.replay(batch, *warmup_end);
+                }
+            }
+            Self::Plain(run) => run.replay(batch, *warmup_end),
+            Self::Layered(application) => application.replay(batch, *warmup_end),
         }
     }
 

@@ -111,6 +111,11 @@ impl<P: Eviction> Listener for Direct<'_, P> {
     }
 
     #[inline(always)]
+    fn likely_victim(&self) -> Option<Slot> {
+        self.policy.likely_victim()
+    }
+
+    #[inline(always)]
     fn quota_events(&self) -> u32 {
         self.quota_events
     }

@@ -4,7 +4,7 @@
 //! forgetting the oldest ghost touches no chain: a walk just stops at a number that has left the ring.
 
 use crate::Key;
-use crate::prefetch::prefetch_value;
+use crate::prefetch::{prefetch, prefetch_value};
 
 const SMALLEST_RING: usize = 64;
 
@@ -39,6 +39,8 @@ pub struct Ghosts<M = ()> {
     next: u32,
     count: u32,
     size: u64,
+    /// The newest ghost joins its chain only when the next comes, by when its bucket has been fetched.
+    unlinked: Option<u64>,
 }
 
 impl<M: Copy + Default> Default for Ghosts<M> {
@@ -64,12 +66,17 @@ impl<M: Copy + Default> Ghosts<M> {
         if (self.next - self.oldest) as usize == self.ring.len() || self.next == u32::MAX {
             self.rebuild();
         }
+        self.link_newest();
         self.append(Ghost { fingerprint: key.fingerprint, size: key.size.max(1), older_in_chain: 0, mark });
     }
 
     /// Forgets a key, and returns its mark if it was remembered.
     #[inline(always)]
     pub fn remove(&mut self, fingerprint: u64) -> Option<M> {
+        if self.unlinked == Some(fingerprint) {
+            std::hint::cold_path();
+            self.link_newest();
+        }
         let mask = self.ring.len() - 1;
         let Bucket { newest: mut number, filter } = self.buckets[fingerprint as usize & mask];
         if filter & filter_bit(fingerprint) == 0 {
@@ -127,7 +134,7 @@ impl<M: Copy + Default> Ghosts<M> {
 
     fn with_ring(length: usize) -> Self {
         let (ring, buckets) = (vec![Ghost::default(); length], vec![Bucket::default(); length]);
-        Self { ring, buckets, oldest: 1, next: 1, count: 0, size: 0 }
+        Self { ring, buckets, oldest: 1, next: 1, count: 0, size: 0, unlinked: None }
     }
 
     #[inline]
@@ -138,13 +145,21 @@ impl<M: Copy + Default> Ghosts<M> {
     #[inline]
     fn append(&mut self, ghost: Ghost<M>) {
         let mask = self.ring.len() - 1;
-        let bucket = &mut self.buckets[ghost.fingerprint as usize & mask];
-        self.ring[self.next as usize & mask] = Ghost { older_in_chain: bucket.newest, ..ghost };
-        let still_held = bucket.filter * u32::from(bucket.newest >= self.oldest);
-        *bucket = Bucket { newest: self.next, filter: still_held | filter_bit(ghost.fingerprint) };
+        prefetch(self.buckets.as_ptr().wrapping_add(ghost.fingerprint as usize & mask));
+        (self.ring[self.next as usize & mask], self.unlinked) = (ghost, Some(ghost.fingerprint));
         self.next += 1;
         self.count += 1;
         self.size += u64::from(ghost.size);
+    }
+
+    #[inline(always)]
+    fn link_newest(&mut self) {
+        let Some(fingerprint) = self.unlinked.take() else { return };
+        let (mask, newest) = (self.ring.len() - 1, self.next - 1);
+        let bucket = &mut self.buckets[fingerprint as usize & mask];
+        self.ring[newest as usize & mask].older_in_chain = bucket.newest;
+        let still_held = bucket.filter * u32::from(bucket.newest >= self.oldest);
+        *bucket = Bucket { newest, filter: still_held | filter_bit(fingerprint) };
     }
 
     /// Leaves `oldest` at a ghost that is still remembered.
@@ -164,9 +179,9 @@ impl<M: Copy + Default> Ghosts<M> {
     fn rebuild(&mut self) {
         let length = (self.count as usize * 4 / 3).next_power_of_two().max(SMALLEST_RING);
         let old = std::mem::replace(self, Self::with_ring(length));
-        (old.oldest..old.next)
-            .map(|number| *old.at(number))
-            .filter(|ghost| ghost.size > 0)
-            .for_each(|ghost| self.append(ghost));
+        (old.oldest..old.next).map(|number| *old.at(number)).filter(|ghost| ghost.size > 0).for_each(|ghost| {
+            self.link_newest();
+            self.append(ghost)
+        });
     }
 }

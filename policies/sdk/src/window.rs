@@ -35,6 +35,9 @@ pub trait Listener {
     /// A slot, or [`abi::NO_SLOT`].
     fn ask(&mut self, reason: u32, cause: &Event) -> Slot;
     fn quota_events(&self) -> u32;
+    fn likely_victim(&self) -> Option<Slot> {
+        None
+    }
 }
 
 /// What events say of the stored keys. It knows only those that came in windows.
@@ -135,6 +138,7 @@ impl Ledger {
             let (size, fingerprint) = (self.size(slot), self.fingerprints[slot]);
             self.room += u64::from(size);
             policy.tell(Event { kind: abi::REMOVE, detail: abi::EVICTED, slot, size, fingerprint, ..*cause });
+            policy.likely_victim().into_iter().for_each(|next| self.fingerprints.prefetch(next));
         }
         was_stored
     }

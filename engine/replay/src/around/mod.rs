@@ -141,7 +141,7 @@ impl Application {
     fn start_counting(&mut self, request: &Request) {
         self.warmup_requests = std::mem::replace(&mut self.tally, Tally::starting_at(request.time)).requests;
         for shard in &mut self.cache.shards {
-            shard.run.start_counting(request);
+            shard.run.start_counting(request.time);
             shard.requests = 0;
         }
         self.cache.rows.iter_mut().for_each(|row| row.requests = 0);

@@ -28,6 +28,7 @@ use evictlab_workloads::{Action, Batch, Op, Request, flag};
 use keys::Keys;
 use sampling::Thinned;
 use std::collections::HashMap;
+use std::ops::Range;
 
 /// A key's place is asked for this many requests ahead, and its entry half as many.
 const LOOKAHEAD: usize = 24;
@@ -232,28 +233,37 @@ impl Run {
     /// Counting starts afresh at request `warmup_end`.
     pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
         self.server.index.reserve(batch.key_bound);
-        if batch.blocks.is_empty() {
-            self.leave_short_path();
-        }
-        let (mut index, mut textbook) = (self.load(batch), self.textbook.take());
-        while index < batch.requests.len() && self.wants_more() {
-            if warmup_end == Some(index) {
-                self.start_counting(&batch.requests[index]);
-            }
-            let stop = warmup_end.filter(|&end| end > index).unwrap_or(batch.requests.len());
-            let stop = stop.min(index + self.tally.room_in_step().min(LONGEST_STRETCH));
-            match &mut textbook {
-                Some(cache) => self.read_plainly(cache, &batch.blocks, index..stop),
-                None if batch.patterns.is_empty() => self.serve(batch, index..stop),
-                None => self.serve_by_pattern(batch, index..stop),
-            }
-            self.tally.advance_timeline(stop - index, self.server.now(), self.server.used_memory());
-            index = stop;
-        }
-        self.textbook = textbook;
+        self.leave_short_path();
+        let range = self.load(batch)..batch.requests.len();
+        let warmup_end = warmup_end.map(|index| (index, batch.requests[index].time));
+        self.in_stretches(range, warmup_end, |run, range| match batch.patterns.is_empty() {
+            true => run.serve(batch, range),
+            false => run.serve_by_pattern(batch, range),
+        });
     }
 
-    fn serve(&mut self, batch: &Batch, range: std::ops::Range<usize>) {
+    /// Stops where the warm-up ends, which is given with its time, and at each point of the timeline.
+    fn in_stretches(
+        &mut self,
+        mut range: Range<usize>,
+        warmup_end: Option<(usize, Micros)>,
+        mut serve: impl FnMut(&mut Self, Range<usize>),
+    ) {
+        while !range.is_empty() && self.wants_more() {
+            let mut stop = range.end;
+            match warmup_end {
+                Some((index, time)) if index == range.start => self.start_counting(time),
+                Some((index, _)) if index > range.start => stop = index,
+                _ => {}
+            }
+            stop = stop.min(range.start + self.tally.room_in_step().min(LONGEST_STRETCH));
+            serve(self, range.start..stop);
+            self.tally.advance_timeline(stop - range.start, self.server.now(), self.server.used_memory());
+            range.start = stop;
+        }
+    }
+
+    fn serve(&mut self, batch: &Batch, range: Range<usize>) {
         for index in range {
             self.look_ahead(&batch.requests, index);
             self.execute(&batch.requests[index], batch);
@@ -271,15 +281,15 @@ impl Run {
     }
 
     #[inline]
-    fn advance_to(&mut self, request: &Request) {
+    fn advance_to(&mut self, time: Micros) {
         if self.purpose == Purpose::Replay {
-            self.server.advance(request.time);
+            self.server.advance(time);
         }
     }
 
-    /// Ends the warm-up just before `request`.
-    pub fn start_counting(&mut self, request: &Request) {
-        self.advance_to(request);
+    /// Ends the warm-up just before a request at `time`.
+    pub fn start_counting(&mut self, time: Micros) {
+        self.advance_to(time);
         self.warmup_requests = std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now())).requests;
         self.lost_data |= self.server.counts().rejected_writes > 0;
         self.server.reset_counts();
@@ -306,7 +316,7 @@ impl Run {
 
     pub fn preload(&mut self, request: &Request, batch: &Batch) {
         self.position += 1;
-        self.advance_to(request);
+        self.advance_to(request.time);
         self.write(request, batch);
         if let Phase::Loading(_, histories) = &mut self.phase
             && (request.next_use > 0 || matches!(request.op, Op::Idle | Op::Counter))

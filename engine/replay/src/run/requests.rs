@@ -22,7 +22,7 @@ impl Run {
     #[inline]
     pub fn execute(&mut self, request: &Request, batch: &Batch) {
         self.position += 1;
-        self.advance_to(request);
+        self.advance_to(request.time);
         let next_use = if request.next_use == 0 { NEVER } else { self.position + u64::from(request.next_use) };
         self.server.serve(self.position, next_use);
         if request.op == Op::Get && !request.has(flag::CONTINUES | flag::GROWS) {

@@ -1,12 +1,12 @@
 //! The short path for plain reads of the ideal cache. See the core's module of the same name.
 
 use super::keys::Keys;
-use super::{Run, Tally};
+use super::{Phase, Run, Tally};
+use crate::turn::{Block, Columns};
 use evictlab_core::Textbook;
 use evictlab_sdk::abi::{Reads, WINDOW};
 use evictlab_sdk::prefetch;
 use evictlab_sdk::window::indexes;
-use evictlab_workloads::Block;
 use std::ops::Range;
 
 const CACHE_LINE: usize = 64;
@@ -14,7 +14,7 @@ const CACHE_LINE: usize = 64;
 const LOOKAHEAD: usize = 2;
 
 impl Run {
-    pub fn takes_blocks(&self) -> bool {
+    pub fn is_on_short_path(&self) -> bool {
         self.textbook.is_some()
     }
 
@@ -24,8 +24,22 @@ impl Run {
         }
     }
 
+    pub fn replay_columns(&mut self, columns: &Columns) {
+        let Some(mut cache) = self.textbook.take_if(|_| columns.len > 0) else { return };
+        self.server.index.reserve(columns.key_bound);
+        if let Phase::NotStarted = self.phase {
+            self.begin_loading(columns.time(0));
+            self.finish_loading();
+        }
+        let warmup_end = columns.warmup_end.map(|index| (index, columns.time(index)));
+        self.in_stretches(0..columns.len, warmup_end, |run, range| {
+            run.read_plainly(&mut cache, &columns.blocks, range)
+        });
+        self.textbook = Some(cache);
+    }
+
     #[inline(never)]
-    pub(super) fn read_plainly(&mut self, cache: &mut Textbook, blocks: &[Block], mut range: Range<usize>) {
+    fn read_plainly(&mut self, cache: &mut Textbook, blocks: &[Block], mut range: Range<usize>) {
         let mut places = std::mem::take(&mut self.server.index.places);
         while !range.is_empty() && self.server.failure().is_none() {
             let (number, first) = (range.start / WINDOW, range.start % WINDOW);

@@ -106,6 +106,10 @@ impl Eviction for Arc {
         self.replace()
     }
 
+    fn likely_victim(&self) -> Option<Slot> {
+        self.queues.oldest(RECENT)
+    }
+
     fn prefetch_stored(&self, slot: Slot) {
         self.queues.prefetch(slot);
     }

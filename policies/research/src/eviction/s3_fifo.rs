@@ -117,6 +117,10 @@ impl Eviction for S3Fifo {
         small.or_else(|| self.main_victim())
     }
 
+    fn likely_victim(&self) -> Option<Slot> {
+        self.queues.oldest(SMALL)
+    }
+
     fn prefetch_stored(&self, slot: Slot) {
         self.hits.prefetch(slot);
     }
