@@ -61,7 +61,7 @@ impl Ghosts {
 }
 
 impl<M: Copy + Default> Ghosts<M> {
-    #[inline]
+    #[inline(always)]
     pub fn push_marked(&mut self, key: &Key, mark: M) {
         if (self.next - self.oldest) as usize == self.ring.len() || self.next == u32::MAX {
             self.rebuild();
