@@ -206,6 +206,8 @@ typedef struct EvictlabWindowBuffer {
   struct EvictlabBuffer buffer;
   struct EvictlabWindow window;
   struct EvictlabReads reads;
+  // Set by `evictlab_victim`: a guess at its next answer, for the host to prefetch. Any number is allowed.
+  EvictlabSlot likely_victim;
 } EvictlabWindowBuffer;
 
 #endif  /* EVICTLAB_ABI_H */
