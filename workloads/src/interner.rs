@@ -1,13 +1,10 @@
 //! From fingerprints to dense ids, so that runs keep per-key state in flat arrays.
 
-use crate::{Batch, Error, Request};
+use crate::{Batch, Block, Error, Request};
+use evictlab_sdk::abi::WINDOW;
 use evictlab_sdk::prefetch;
 use std::hint::select_unpredictable;
 
-/// Requests between asking for a bucket and needing it.
-const LOOKAHEAD: usize = 96;
-/// Few enough requests that their buckets stay in the processor's cache for a second look.
-const STRETCH: usize = 256;
 const MAX_KEYS: u32 = 4_000_000_000;
 const PLACES: usize = 5;
 const FIRST_BITS: u32 = 10;
@@ -44,40 +41,65 @@ impl Default for Interner {
 }
 
 impl Interner {
+    /// One more than the highest id so far.
+    pub fn key_bound(&self) -> u32 {
+        self.keys + 1
+    }
+
     pub fn assign_ids(&mut self, batch: &mut Batch) -> Result<(), Error> {
-        if u64::from(self.keys) + batch.requests.len() as u64 > MAX_KEYS.into() {
-            return Err(Error::new("over the limit of 4 billion distinct keys; replay a part of the trace"));
+        let fingerprints_from = |requests: &[Request], start: usize| {
+            let (mut fingerprints, requests) = ([0; WINDOW], requests.get(start..).unwrap_or_default());
+            fingerprints.iter_mut().zip(requests).for_each(|(fingerprint, it)| *fingerprint = it.fingerprint);
+            fingerprints
+        };
+        let (mut current, mut ids) = (fingerprints_from(&batch.requests, 0), [0; WINDOW]);
+        for start in (0..batch.requests.len()).step_by(WINDOW) {
+            let next = fingerprints_from(&batch.requests, start + WINDOW);
+            self.assign(&current, &next, &mut ids)?;
+            batch.requests[start..].iter_mut().zip(&ids).for_each(|(request, &id)| request.key = id);
+            current = next;
         }
-        for start in (0..batch.requests.len()).step_by(STRETCH) {
-            if (self.keys as usize + STRETCH) * 4 > self.buckets.len() * PLACES * 3 {
-                self.grow();
-            }
-            self.assign_in_stretch(&mut batch.requests[start..]);
-        }
-        batch.key_bound = self.keys + 1;
+        batch.key_bound = self.key_bound();
         Ok(())
     }
 
-    /// Whether a key is new cannot be predicted. So keys that are not in their own bucket are listed without a branch.
-    fn assign_in_stretch(&mut self, requests: &mut [Request]) {
-        let (mut strangers, mut count) = ([0u8; STRETCH], 0);
-        let (buckets, shift) = (&self.buckets[..], self.shift);
-        for index in 0..requests.len().min(STRETCH) {
-            if let Some(ahead) = requests.get(index + LOOKAHEAD) {
-                prefetch(buckets.as_ptr().wrapping_add((ahead.fingerprint >> shift) as usize));
-            }
-            let request = &mut requests[index];
-            request.key = buckets[(request.fingerprint >> shift) as usize].id(request.fingerprint);
-            strangers[count % STRETCH] = index as u8;
-            count += usize::from(request.key == 0);
+    pub fn assign_ids_in(&mut self, mut blocks: &mut [Block]) -> Result<(), Error> {
+        while let [Block { keys, reads }, later @ ..] = blocks {
+            self.assign(&reads.fingerprints, &later.first().map_or(&*reads, |next| &next.reads).fingerprints, keys)?;
+            blocks = later;
         }
-        for &index in &strangers[..count] {
-            let request = &mut requests[usize::from(index)];
-            if request.fingerprint != 0 {
-                request.key = self.find_or_add(request.fingerprint, self.keys + 1);
-                self.keys = self.keys.max(request.key);
+        Ok(())
+    }
+
+    /// Meanwhile it asks for the buckets of the `next` ones.
+    #[inline(never)]
+    fn assign(
+        &mut self,
+        fingerprints: &[u64; WINDOW],
+        next: &[u64; WINDOW],
+        ids: &mut [u32; WINDOW],
+    ) -> Result<(), Error> {
+        if self.keys > MAX_KEYS {
+            return Err(Error::new("over the limit of 4 billion distinct keys; replay a part of the trace"));
+        }
+        if (self.keys as usize + WINDOW) * 4 > self.buckets.len() * PLACES * 3 {
+            self.grow();
+        }
+        // Whether a key is new cannot be predicted. So those that are not in their own bucket are listed without a branch.
+        let (buckets, shift, mut strangers, mut count) = (&self.buckets[..], self.shift, [0; WINDOW], 0);
+        for (index, (&fingerprint, &later)) in fingerprints.iter().zip(next).enumerate() {
+            prefetch(buckets.as_ptr().wrapping_add((later >> shift) as usize));
+            ids[index] = buckets[(fingerprint >> shift) as usize].id(fingerprint);
+            strangers[count % WINDOW] = index as u8;
+            count += usize::from(ids[index] == 0);
+        }
+        for index in strangers[..count].iter().map(|&index| usize::from(index) % WINDOW) {
+            if fingerprints[index] != 0 {
+                ids[index] = self.find_or_add(fingerprints[index], self.keys + 1);
+                self.keys = self.keys.max(ids[index]);
             }
         }
+        Ok(())
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! Workloads: the request type, and everything that reads, writes or generates requests.
 
 mod batch;
+mod columns;
 pub mod commands;
 pub mod conf;
 mod edit;
@@ -25,6 +26,7 @@ mod words;
 pub mod writers;
 
 pub use batch::{Batch, Sink, Summary};
+pub use columns::{Block, Columns};
 pub use edit::{Action, Edit, Kind, Word, canonical_integer};
 pub use error::Error;
 pub use facts::{Facts, Observed};

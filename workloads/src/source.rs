@@ -6,7 +6,8 @@ use crate::input::Input;
 use crate::interner::Interner;
 use crate::readers::{Reader, aof, monitor, native, oracle, table};
 use crate::scale::Scaler;
-use crate::{Batch, Error, Facts, Format, Op, Scale, Sink, Summary, flag};
+use crate::{Batch, Columns, Error, Facts, Format, Op, Scale, Sink, Summary, flag};
+use evictlab_sdk::abi::WINDOW;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
@@ -268,6 +269,20 @@ impl Trace<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Adds about `wanted` reads, if the next ones can be read straight into columns, and says whether they could.
+    pub fn next_columns(&mut self, columns: &mut Columns, wanted: usize) -> Result<bool, Error> {
+        let (Pass { source, reader, sink, ended }, start) = (&mut self.main, columns.len);
+        let is_plain = self.scaler.is_none() && self.snapshot.is_none() && !sink.keeps_names;
+        if !is_plain || *ended || !sink.batch.requests.is_empty() || !start.is_multiple_of(WINDOW) {
+            return Ok(false);
+        }
+        let in_file = |error: Error| error.in_file(&source.name);
+        while columns.len < start + wanted && reader.read_blocks(sink, columns).map_err(in_file)? {}
+        self.interner.assign_ids_in(&mut columns.blocks[start / WINDOW..columns.len / WINDOW]).map_err(in_file)?;
+        columns.key_bound = self.interner.key_bound();
+        Ok(columns.len > start)
     }
 
     fn next_unscaled(&mut self, batch: &mut Batch, wanted: usize) -> Result<bool, Error> {

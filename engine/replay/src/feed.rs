@@ -3,16 +3,15 @@
 use crate::Error;
 use crate::prefixes::Prefixes;
 use crate::simulation::Simulation;
-use crate::turn::Turn;
+use crate::sweep::Cutter;
+use crate::turn::{Turn, Turns};
 use evictlab_core::settings::Settings;
 use evictlab_workloads::refills::{Marker, Refills, Rules, StartingKeys, Survey};
-use evictlab_workloads::{Batch, NextUses, Scale, Source, Summary, Trace};
+use evictlab_workloads::{Batch, Columns, NextUses, Scale, Source, Summary, Trace};
 use rayon::prelude::*;
 
 /// One run reads a batch while it is still in the processor's cache.
-const SMALL_BATCH: usize = 32 << 10;
-/// Runs that share a core each need a long turn, to repay loading their state into that cache.
-const LONG_TURN: usize = 1 << 20;
+pub(crate) const SMALL_BATCH: usize = 32 << 10;
 
 /// Called now and then with the stage, the share of it that is done if known, and the requests read.
 pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
@@ -99,29 +98,25 @@ impl<'a> Workload<'a> {
         Ok(feed.trace.summary())
     }
 
-    /// Gives every batch to every run. `warmup_end` finds where in a batch counting starts.
+    /// Gives every request to every run. `check` is called now and then, and may end the replay.
     pub fn replay(
         &self,
         stage: &'a str,
         runs: &mut [Simulation],
         jobs: usize,
         prefixes: Option<&mut Prefixes>,
-        warmup_end: impl FnMut(&Batch) -> Result<Option<usize>, Error> + Send,
+        cutter: &mut Cutter,
+        check: impl Fn() -> Result<(), Error> + Send + Sync,
     ) -> Result<Summary, Error> {
         let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
         let on_short_path = runs.iter().filter(|run| run.is_on_short_path() && prefixes.is_none()).count();
         feed.prefixes = prefixes;
-        let mut turns = Turns {
-            feed,
-            warmup_end,
-            length: if runs.len() > 1 { LONG_TURN } else { SMALL_BATCH },
-            fills_columns: on_short_path > 0,
-            columns_suffice: on_short_path == runs.len(),
-        };
+        let mut turns = Turns::new(feed, cutter, runs.len(), on_short_path);
         let (mut turn, mut next) = (Turn::default(), Turn::default());
         let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
         if jobs == 1 || runs.len() == 1 {
             while wanted(runs) && turns.next(&mut turn)? {
+                check()?;
                 runs.iter_mut().for_each(|run| run.replay(&turn));
             }
             return Ok(turns.feed.trace.summary());
@@ -130,43 +125,13 @@ impl<'a> Workload<'a> {
         pool.map_err(|error| format!("cannot start {jobs} threads: {error}; lower --jobs"))?.install(|| {
             let mut more = turns.next(&mut turn)?;
             while more && wanted(runs) {
+                check()?;
                 let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&turn));
                 more = rayon::join(|| turns.next(&mut next), replay).0?;
                 std::mem::swap(&mut turn, &mut next);
             }
             Ok(turns.feed.trace.summary())
         })
-    }
-}
-
-struct Turns<'a, W> {
-    feed: Feed<'a>,
-    warmup_end: W,
-    length: usize,
-    /// Both end with the first batch that is not all plain reads.
-    fills_columns: bool,
-    columns_suffice: bool,
-}
-
-impl<W: FnMut(&Batch) -> Result<Option<usize>, Error>> Turns<'_, W> {
-    /// Returns false at the end.
-    fn next(&mut self, turn: &mut Turn) -> Result<bool, Error> {
-        turn.columns.clear();
-        // Requests that are not kept are read in small batches, which never leave the processor's cache.
-        while self.feed.next(&mut turn.batch, if self.columns_suffice { SMALL_BATCH } else { self.length })? {
-            turn.warmup_end = (self.warmup_end)(&turn.batch)?;
-            self.fills_columns &= turn.batch.only_plain_reads;
-            self.columns_suffice &= self.fills_columns;
-            turn.batch_is_in_columns = self.fills_columns;
-            if self.fills_columns {
-                turn.columns.append(&turn.batch, turn.warmup_end);
-            }
-            if !self.columns_suffice || turn.columns.len >= self.length {
-                return Ok(true);
-            }
-        }
-        turn.batch_is_in_columns = true;
-        Ok(turn.columns.len > 0)
     }
 }
 
@@ -196,9 +161,21 @@ impl Feed<'_> {
         if let Some(prefixes) = &mut self.prefixes {
             prefixes.label(batch);
         }
-        self.position += batch.requests.len() as u64;
-        (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);
+        self.advance(batch.requests.len());
         Ok(true)
+    }
+
+    /// Adds the next reads to the columns, if they need no marks and the format allows it.
+    pub fn next_columns(&mut self, columns: &mut Columns) -> Result<bool, Error> {
+        let (needs_marks, start) = (self.marker.is_some() || self.workload.next_uses.is_some(), columns.len);
+        let added = !needs_marks && self.trace.next_columns(columns, SMALL_BATCH)?;
+        self.advance(columns.len - start);
+        Ok(added)
+    }
+
+    fn advance(&mut self, requests: usize) {
+        self.position += requests as u64;
+        (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);
     }
 }
 

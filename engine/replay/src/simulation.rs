@@ -36,16 +36,16 @@ impl Simulation {
         }
     }
 
-    pub fn replay(&mut self, Turn { columns, batch, warmup_end, batch_is_in_columns }: &Turn) {
+    pub fn replay(&mut self, turn: &Turn) {
         match self {
             Self::Plain(run) if run.is_on_short_path() => {
-                run.replay_columns(columns);
-                if !batch_is_in_columns {
-                    run.replay(batch, *warmup_end);
+                run.replay_columns(&turn.columns, turn.warmup_end_in_columns);
+                if !turn.batch_is_in_columns {
+                    run.replay(&turn.batch, turn.warmup_end_in_batch);
                 }
             }
-            Self::Plain(run) => run.replay(batch, *warmup_end),
-            Self::Layered(application) => application.replay(batch, *warmup_end),
+            Self::Plain(run) => run.replay(&turn.batch, turn.warmup_end_in_batch),
+            Self::Layered(application) => application.replay(&turn.batch, turn.warmup_end_in_batch),
         }
     }
 

@@ -1,60 +1,63 @@
 //! What every run replays before any goes on.
 
-use evictlab_core::Micros;
-use evictlab_sdk::abi::{Reads, WINDOW};
-use evictlab_workloads::{Batch, Request};
+use crate::Error;
+use crate::feed::{Feed, SMALL_BATCH};
+use crate::sweep::Cutter;
+use evictlab_workloads::{Batch, Columns};
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub(crate) struct Block {
-    pub keys: [u32; WINDOW],
-    pub reads: Reads,
-}
-
-/// Plain reads in columns. A sweep streams them from memory once for each run, which reads only what it needs.
-#[derive(Default)]
-pub(crate) struct Columns {
-    /// Those past `len` hold older reads.
-    pub blocks: Vec<Block>,
-    pub len: usize,
-    pub key_bound: u32,
-    /// Counting starts afresh at this read.
-    pub warmup_end: Option<usize>,
-}
-
-impl Columns {
-    pub fn clear(&mut self) {
-        (self.len, self.warmup_end) = (0, None);
-    }
-
-    pub fn time(&self, index: usize) -> Micros {
-        self.blocks[index / WINDOW].reads.times[index % WINDOW]
-    }
-
-    pub fn append(&mut self, batch: &Batch, warmup_end: Option<usize>) {
-        self.warmup_end = self.warmup_end.or(warmup_end.map(|index| self.len + index));
-        self.key_bound = batch.key_bound;
-        let needed = self.blocks.len().max((self.len + batch.requests.len()).div_ceil(WINDOW));
-        self.blocks.resize(needed, Block { keys: [0; WINDOW], reads: Reads::default() });
-        let mut rest = &batch.requests[..];
-        while !rest.is_empty() {
-            let (Block { keys, reads }, first) = (&mut self.blocks[self.len / WINDOW], self.len % WINDOW);
-            let mut count = 0;
-            for (index, &Request { key, time, fingerprint, size, next_use, .. }) in (first..WINDOW).zip(rest) {
-                (keys[index], reads.times[index], reads.fingerprints[index]) = (key, time, fingerprint);
-                (reads.sizes[index], reads.next_uses[index], count) = (size, next_use, count + 1);
-            }
-            (self.len, rest) = (self.len + count, &rest[count..]);
-        }
-    }
-}
+/// Runs that share a core each need a long turn, to repay loading their state into the processor's cache.
+const LONG_TURN: usize = 1 << 20;
 
 /// A run on the short path takes the columns, and any run then takes the requests that it has not had.
 #[derive(Default)]
 pub(crate) struct Turn {
     pub columns: Columns,
     pub batch: Batch,
-    /// Counting starts afresh at this request of the batch.
-    pub warmup_end: Option<usize>,
     pub batch_is_in_columns: bool,
+    /// Where counting starts afresh.
+    pub warmup_end_in_columns: Option<usize>,
+    pub warmup_end_in_batch: Option<usize>,
+}
+
+pub(crate) struct Turns<'a> {
+    pub feed: Feed<'a>,
+    cutter: &'a mut Cutter,
+    length: usize,
+    /// Both end with the first batch that is not all plain reads.
+    fills_columns: bool,
+    columns_suffice: bool,
+}
+
+impl<'a> Turns<'a> {
+    pub fn new(feed: Feed<'a>, cutter: &'a mut Cutter, runs: usize, on_short_path: usize) -> Self {
+        let length = if runs > 1 { LONG_TURN } else { SMALL_BATCH };
+        Self { feed, cutter, length, fills_columns: on_short_path > 0, columns_suffice: on_short_path == runs }
+    }
+
+    /// Returns false at the end.
+    pub fn next(&mut self, turn: &mut Turn) -> Result<bool, Error> {
+        (turn.columns.len, turn.warmup_end_in_columns, turn.batch_is_in_columns) = (0, None, true);
+        while turn.columns.len < self.length {
+            if self.columns_suffice && self.cutter.has_ended() && self.feed.next_columns(&mut turn.columns)? {
+                continue;
+            }
+            // Requests that are not kept are read in small batches, which never leave the processor's cache.
+            if !self.feed.next(&mut turn.batch, if self.columns_suffice { SMALL_BATCH } else { self.length })? {
+                return Ok(turn.columns.len > 0);
+            }
+            turn.warmup_end_in_batch = self.cutter.find(&turn.batch);
+            self.fills_columns &= turn.batch.only_plain_reads;
+            self.columns_suffice &= self.fills_columns;
+            turn.batch_is_in_columns = self.fills_columns;
+            if self.fills_columns {
+                let warmup_end = turn.warmup_end_in_batch.map(|index| turn.columns.len + index);
+                turn.warmup_end_in_columns = turn.warmup_end_in_columns.or(warmup_end);
+                turn.columns.append(&turn.batch);
+            }
+            if !self.columns_suffice {
+                break;
+            }
+        }
+        Ok(true)
+    }
 }

@@ -3,7 +3,8 @@
 use super::Reader;
 use crate::batch::numbered_fingerprint;
 use crate::input::Stream;
-use crate::{Error, Request, SECOND, Sink, flag};
+use crate::{Block, Columns, Error, Micros, Request, SECOND, Sink, flag};
+use evictlab_sdk::abi::WINDOW;
 use std::io::Read;
 
 const RECORD: usize = 24;
@@ -28,13 +29,15 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 pub(crate) struct Oracle {
     stream: Stream,
     chunk: Vec<u8>,
+    /// The length of a chunk that has been filled and not taken.
+    held: Option<usize>,
     records: u64,
     sizeless: u64,
 }
 
 impl Oracle {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, chunk: vec![0; CHUNK], records: 0, sizeless: 0 }
+        Self { stream, chunk: vec![0; CHUNK], held: None, records: 0, sizeless: 0 }
     }
 
     fn error(&self, problem: impl Into<String>) -> Error {
@@ -42,6 +45,9 @@ impl Oracle {
     }
 
     fn fill_chunk(&mut self) -> Result<usize, Error> {
+        if let Some(length) = self.held.take() {
+            return Ok(length);
+        }
         let mut length = 0;
         while length < CHUNK {
             match self.stream.read(&mut self.chunk[length..]).map_err(|error| self.error(error.to_string()))? {
@@ -53,20 +59,21 @@ impl Oracle {
     }
 }
 
+/// The time, fingerprint and size. A record that steps back or has no size is not `ordinary`.
+#[inline(always)]
+fn decode(record: &[u8; RECORD], latest: &mut Micros, ordinary: &mut bool) -> (Micros, u64, u32) {
+    let (seconds, id, size, _) = fields(record);
+    let time = u64::from(seconds) * SECOND;
+    *ordinary &= (std::mem::replace(latest, time) <= time) & (size > 0);
+    (time, numbered_fingerprint(id), size)
+}
+
 /// Takes the whole chunk in one tight loop, and returns true, if no record in it needs attention.
 fn take_ordinary(records: &[[u8; RECORD]], sink: &mut Sink) -> bool {
     let (start, mut latest, mut ordinary) = (sink.batch.requests.len(), sink.now(), true);
     sink.batch.requests.extend(records.iter().map(|record| {
-        let (seconds, id, size, _) = fields(record);
-        let time = u64::from(seconds) * SECOND;
-        ordinary &= (std::mem::replace(&mut latest, time) <= time) & (size > 0);
-        Request {
-            time,
-            fingerprint: numbered_fingerprint(id),
-            size,
-            flags: flag::FILLS | flag::NUMBERED,
-            ..Request::default()
-        }
+        let (time, fingerprint, size) = decode(record, &mut latest, &mut ordinary);
+        Request { time, fingerprint, size, flags: flag::FILLS | flag::NUMBERED, ..Request::default() }
     }));
     let taken = ordinary && sink.at(latest).is_ok();
     if !taken {
@@ -76,6 +83,26 @@ fn take_ordinary(records: &[[u8; RECORD]], sink: &mut Sink) -> bool {
 }
 
 impl Reader for Oracle {
+    fn read_blocks(&mut self, sink: &mut Sink, columns: &mut Columns) -> Result<bool, Error> {
+        let length = self.fill_chunk()?;
+        let (records, mut latest, mut ordinary) = (self.chunk.as_chunks().0, sink.now(), length == CHUNK);
+        for (Block { reads, .. }, records) in
+            columns.room_for(records.len()).iter_mut().zip(records.as_chunks::<WINDOW>().0)
+        {
+            for (index, record) in records.iter().enumerate() {
+                (reads.times[index], reads.fingerprints[index], reads.sizes[index]) =
+                    decode(record, &mut latest, &mut ordinary);
+            }
+            reads.next_uses = [0; WINDOW];
+        }
+        if !ordinary || sink.at(latest).is_err() {
+            self.held = Some(length);
+            return Ok(false);
+        }
+        (columns.len, self.records) = (columns.len + records.len(), self.records + records.len() as u64);
+        Ok(true)
+    }
+
     fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
         let length = self.fill_chunk()?;
         let (more, (mut records, rest)) = (length == CHUNK, self.chunk[..length].as_chunks());

@@ -2,11 +2,11 @@
 
 use super::keys::Keys;
 use super::{Phase, Run, Tally};
-use crate::turn::{Block, Columns};
 use evictlab_core::Textbook;
 use evictlab_sdk::abi::{Reads, WINDOW};
 use evictlab_sdk::prefetch;
 use evictlab_sdk::window::indexes;
+use evictlab_workloads::{Block, Columns};
 use std::ops::Range;
 
 const CACHE_LINE: usize = 64;
@@ -24,14 +24,14 @@ impl Run {
         }
     }
 
-    pub fn replay_columns(&mut self, columns: &Columns) {
+    pub fn replay_columns(&mut self, columns: &Columns, warmup_end: Option<usize>) {
         let Some(mut cache) = self.textbook.take_if(|_| columns.len > 0) else { return };
         self.server.index.reserve(columns.key_bound);
         if let Phase::NotStarted = self.phase {
             self.begin_loading(columns.time(0));
             self.finish_loading();
         }
-        let warmup_end = columns.warmup_end.map(|index| (index, columns.time(index)));
+        let warmup_end = warmup_end.map(|index| (index, columns.time(index)));
         self.in_stretches(0..columns.len, warmup_end, |run, range| {
             run.read_plainly(&mut cache, &columns.blocks, range)
         });

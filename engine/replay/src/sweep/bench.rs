@@ -12,7 +12,7 @@ use crate::run::Spec;
 use crate::simulation::Simulation;
 use evictlab_reports::text::bytes;
 use evictlab_reports::{self as reports, Results};
-use evictlab_workloads::{Facts, Format, Unscaled};
+use evictlab_workloads::{Facts, Format};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -104,13 +104,9 @@ impl<'a> Bench<'a> {
         let started: Vec<_> =
             specs.iter().map(|&spec| Simulation::new(spec, self.survey.as_ref()).map(|run| runs.push(run))).collect();
         let mut prefixes = (detailed && workload.source.format != Format::OracleGeneral).then(Prefixes::default);
-        let (mut cutter, mut before) = (self.cutter.clone(), Unscaled::default());
-        let summary = workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), |batch| {
-            if !workload.source.allows_many_passes() {
-                passes::check_resident(self.budget)?;
-            }
-            Ok(cutter.find(batch).inspect(|&index| before = batch.unscaled.get(index).copied().unwrap_or_default()))
-        })?;
+        let (mut cutter, is_pipe, budget) = (self.cutter.clone(), !workload.source.allows_many_passes(), self.budget);
+        let check = || if is_pipe { passes::check_resident(budget) } else { Ok(()) };
+        let summary = workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), &mut cutter, check)?;
         let mut about_reading = Results::default();
         notes::about_reading(&summary, workload, &mut about_reading);
 
@@ -125,7 +121,12 @@ impl<'a> Bench<'a> {
                 result.byte_hit_ratio = result.byte_hit_ratio.filter(|_| workload.refills.is_some());
                 result.recording = Some(settling::judge(&run, &result, workload, self.facts, summary.observed));
             }
-            scaling::correct(&mut result, workload.scale, [before, summary.unscaled], &run.tally.misses_by_group);
+            scaling::correct(
+                &mut result,
+                workload.scale,
+                [cutter.unscaled, summary.unscaled],
+                &run.tally.misses_by_group,
+            );
             let mut said = about_reading.clone();
             notes::about_run(&run, &result, self.facts, &mut said);
             said.notes.extend(scaling::notes(&result));

@@ -37,7 +37,7 @@ impl Size {
 
 fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<reports::Run, Error> {
     let mut runs = [Simulation::Plain(Box::new(Run::new(spec, purpose)?))];
-    workload.replay("sizing the keys", &mut runs, 1, None, |_| Ok(None))?;
+    workload.replay("sizing the keys", &mut runs, 1, None, &mut super::Cutter::new(0, 0), || Ok(()))?;
     let [run] = runs;
     let (_, mut result) = run.finish("", None)?;
     super::scaling::enlarge(&mut result, workload.scale.one_in);

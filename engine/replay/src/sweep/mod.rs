@@ -18,6 +18,7 @@ pub use warmup::Warmup;
 
 pub(crate) use bench::{Bench, Outcome};
 pub(crate) use extras::references;
+pub(crate) use warmup::Cutter;
 
 use crate::feed::Workload;
 use crate::run::Spec;

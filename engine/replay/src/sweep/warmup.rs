@@ -4,7 +4,7 @@ use crate::Error;
 use crate::feed::Workload;
 use evictlab_core::Micros;
 use evictlab_core::settings::{parse_duration, parse_percent};
-use evictlab_workloads::{Batch, flag};
+use evictlab_workloads::{Batch, Unscaled, flag};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Warmup {
@@ -51,21 +51,31 @@ impl Warmup {
             })?;
             requests = (requests as f64 * share).round() as u64;
         }
-        Ok(Cutter { time, requests, start: None, ended: time == 0 && requests == 0 })
+        Ok(Cutter::new(time, requests))
     }
 }
 
 /// Finds the request at which the warm-up ends.
 #[derive(Clone)]
-pub(super) struct Cutter {
+pub(crate) struct Cutter {
     time: Micros,
     /// Those still to pass.
     requests: u64,
     start: Option<Micros>,
     ended: bool,
+    /// In a scaled workload, what the warm-up stands for.
+    pub unscaled: Unscaled,
 }
 
 impl Cutter {
+    pub fn new(time: Micros, requests: u64) -> Self {
+        Self { time, requests, start: None, ended: time == 0 && requests == 0, unscaled: Unscaled::default() }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
     pub fn find(&mut self, batch: &Batch) -> Option<usize> {
         if self.ended {
             return None;
@@ -80,6 +90,7 @@ impl Cutter {
             is_over
         });
         self.ended = found.is_some();
+        self.unscaled = found.and_then(|index| batch.unscaled.get(index)).copied().unwrap_or_default();
         found
     }
 
