@@ -13,7 +13,7 @@ fn column<'a>(name: &str, cell: impl Fn(&Setup, &Run) -> Cell + 'a) -> Column<'a
 }
 
 fn of_figure<'a>(Figure { name, unit, of }: Figure) -> Column<'a> {
-    column(name, move |_, run| of(run).map_or(Cell::text("-"), |number| Cell::number(number, unit.text(number))))
+    column(name, move |_, run| of(run).map_or(Cell::text("-"), |number| unit.cell(number)))
 }
 
 fn of_choice(choice: &Choice) -> Column<'_> {

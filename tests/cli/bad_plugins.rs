@@ -101,6 +101,29 @@ fn an_expiry_plugin_cannot_delete_a_live_key() {
 }
 
 #[test]
+fn a_wrong_list_of_answers_to_a_window_is_caught() {
+    let cases = [
+        ("0", "0", "no victim"),
+        ("(uintptr_t)same", "64", "slot 3, which holds no key"),
+        ("0xFFFFFF00", "64", "outside its memory"),
+    ];
+    for (address, count, cause) in cases {
+        let lab = lab_with("", "", "bad.wasm");
+        let serve = format!(
+            "static const uint32_t same[64] = {{3, 3}};
+            EVICTLAB_EXPORT uint32_t evictlab_serve(EvictlabWindowBuffer *shared) {{
+                shared->buffer.step.dead_address = {address};
+                shared->buffer.step.dead_count = {count};
+                return 0;
+            }}"
+        );
+        let source = text(&lab.read("bad/policy.c")).replace("sizeof(policy)", "sizeof(EvictlabWindowBuffer)");
+        lab.write("bad/policy.c", source + &serve).shell("make -B -C bad CFLAGS=-O1 bad.wasm");
+        assert_fails_alone(&lab, "--policy", "bad/bad.wasm", &[cause]);
+    }
+}
+
+#[test]
 fn a_rust_panic_is_reported_with_its_message_in_either_form() {
     let lab = Lab::new();
     lab.shell("evictlab plugin new bad --lang rust; evictlab generate zipf t.csv --requests 3000");

@@ -114,7 +114,7 @@ fn sigterm_saves_and_save_points_do_too() {
     server.ok("INCR kept");
     server.send("SHUTDOWN NOSAVE").unwrap();
     assert!(server.exit_status().success());
-    let mut server = Live::start(&lab, "--shutdown-on-sigterm save");
+    let mut server = Live::start(&lab, "--shutdown-on-sigterm save now");
     assert_eq!([server.text("INCR kept"), server.text("DBSIZE")], ["4", "1"]);
     server.stop();
     assert_eq!(Live::start(&lab, "").text("GET kept"), "4");

@@ -75,7 +75,8 @@ fn clients_load_no_code_and_choose_no_paths_unless_the_conf_lets_them() {
 #[test]
 fn a_conf_is_read_as_redis_reads_it() {
     let lab = Lab::new();
-    lab.write("more.conf", "maxmemory-policy allkeys-lfu\r\nhash-max-ziplist-entries 7\r\n");
+    lab.write("more.conf", "maxmemory-policy allkeys-lfu\r\ninclude part-*.conf\r\ninclude none-?.conf\r\n");
+    lab.write("part-b.conf", "hash-max-ziplist-entries 7\n").write("part-a.conf", "hash-max-ziplist-entries 6\n");
     let conf = "# mine\nsave 900 1\nsave 300 10\nmaxmemory 1gb\ninclude more.conf\nslowlog-max-len 5\ntls-port 0\n\
         user default on nopass ~* &* +@all\n\
         client-output-buffer-limit normal 0 0 0\nclient-output-buffer-limit pubsub 32mb 8mb 60\n";

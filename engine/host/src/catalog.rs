@@ -23,6 +23,9 @@ pub struct Selection {
     pub volatile: bool,
 }
 
+/// Ends the message for an unknown name.
+pub const PATH_HINT: &str = ", and a plugin is a path such as ./mine.wasm";
+
 /// Takes a built-in name or a plugin's path, either with `volatile-` in front.
 ///
 /// `volatile-lru` and `volatile-lfu` are Redis's; the exact ones are `volatile-exact-lru` and `volatile-exact-lfu`.
@@ -50,11 +53,12 @@ fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
     let found = find(name).or_else(|| find(&format!("allkeys-{}", unscoped?))).or_else(|| find(exact.unwrap_or(bare)));
     let found = found.or_else(|| find(&format!("volatile-{}", unscoped?)));
     found.cloned().ok_or_else(|| {
-        let names = built_ins().iter().filter(|policy| policy.manifest.kind == kind).map(|policy| &policy.manifest.name);
+        let names =
+            built_ins().iter().filter(|policy| policy.manifest.kind == kind).map(|policy| &policy.manifest.name);
         let forms: Vec<_> = names.flat_map(|name| [name.clone(), name.replace("allkeys-", "volatile-")]).collect();
         let prefixed = forms.iter().find(|form| form.strip_prefix("allkeys-") == Some(name)).map(String::as_str);
         let close = prefixed.or_else(|| nearest(name, forms.iter().map(String::as_str)));
         let hint = close.map_or(String::new(), |close| format!(" did you mean {close}?"));
-        format!("unknown {kind} policy {name:?};{hint} `evictlab plugin list` shows them all, and a plugin is a path such as ./mine.wasm")
+        format!("unknown {kind} policy {name:?};{hint} `evictlab plugin list` shows them all{PATH_HINT}")
     })
 }

@@ -2,7 +2,7 @@
 
 use evictlab_core::policy::{Choice, Kind, PolicySetting};
 use evictlab_core::settings::{Settings, parse_bytes, parse_percent};
-use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, select};
+use evictlab_host::{Form, PATH_HINT, Policy, Sandbox, Selection, built_ins, select};
 use std::sync::Arc;
 
 const MOST_SHADOWS: usize = 16;
@@ -155,7 +155,9 @@ impl Policies {
             None => {
                 let (lower, sandbox) = (typed.to_ascii_lowercase(), Sandbox::new(&Settings::default()));
                 let other_kind = if kind == Kind::Eviction { Kind::Expiry } else { Kind::Eviction };
-                select(&lower, kind, sandbox).or_else(|problem| select(&lower, other_kind, sandbox).or(Err(problem)))?
+                let found = select(&lower, kind, sandbox)
+                    .or_else(|problem| select(&lower, other_kind, sandbox).or(Err(problem)));
+                found.map_err(|problem| problem.replace(PATH_HINT, ", and MODULE LIST the plugins that are loaded"))?
             }
         };
         let actual = selection.policy.manifest.kind;

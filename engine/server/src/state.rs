@@ -5,7 +5,7 @@ use crate::commands::Registry;
 use crate::disk::Disk;
 use crate::log::Log;
 use crate::policies::{self, Policies, setting_for, with_choice};
-use crate::settings::{Limits, Startup, core_config};
+use crate::settings::{Limits, Shutdown, Startup, core_config};
 use crate::shadows::Shadows;
 use crate::store::{Moves, Store};
 use crate::system::possible_clients;
@@ -253,7 +253,7 @@ impl State {
     }
 
     /// Makes the data safe, after which the server ends. `save` overrides the save points.
-    pub fn stop(&mut self, save: Option<bool>, despite_errors: bool) -> Result<(), String> {
+    pub fn stop(&mut self, Shutdown { save, despite_errors }: Shutdown) -> Result<(), String> {
         if let Err(problem) = self.disk.close(&mut self.store, save) {
             self.log.warn(format!("The data could not be saved: {problem}"));
             if !despite_errors {

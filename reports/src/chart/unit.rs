@@ -1,3 +1,4 @@
+use crate::sheet::Cell;
 use crate::text::{bytes, count, percent, seconds};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +22,10 @@ impl Unit {
             Self::Factor => format!("{value:.2}×"),
             Self::Count => count(value.round() as u64),
         }
+    }
+
+    pub fn cell(self, value: f64) -> Cell {
+        Cell::number(value, self.text(value))
     }
 
     /// The size in which values up to `largest` are round numbers, and what follows such a number.

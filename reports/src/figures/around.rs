@@ -60,12 +60,11 @@ pub(super) fn charts(comparison: &Comparison, focus: &Focus) -> Vec<Chart> {
 
 pub(crate) fn hot_keys(comparison: &Comparison) -> Option<Sheet> {
     let (setup, around) = widest(comparison)?;
-    let cell = |unit: Unit, number: f64| Cell::number(number, unit.text(number));
     let rows = around.hot_keys.iter().map(|hot| {
         let (requests, of_shard) =
             (hot.requests as f64, around.shards.get(usize::from(hot.shard)).map_or(0, |it| it.requests));
         let place = [hot.slot, hot.shard].map(|number| Cell::number(number.into(), number.to_string()));
-        let load = [cell(Unit::Count, requests), cell(Unit::Ratio, requests / of_shard.max(1) as f64)];
+        let load = [Unit::Count.cell(requests), Unit::Ratio.cell(requests / of_shard.max(1) as f64)];
         [Cell::text(&hot.key)].into_iter().chain(place).chain(load).collect()
     });
     let sheet = Sheet::new(&["hot key", "slot", "shard", "requests", "of its shard's"], rows, 1);

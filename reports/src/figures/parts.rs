@@ -52,11 +52,11 @@ pub(super) fn misses(focus: &Focus) -> Option<Chart> {
 
 pub(crate) fn prefix_sheet(focus: &Focus) -> Option<Sheet> {
     let row = |name: &str, row: &PrefixRow| {
-        let (reads, cell) = ((row.hits + row.misses) as f64, |unit: Unit, it: f64| Cell::number(it, unit.text(it)));
-        let ratio = if reads > 0.0 { cell(Unit::Ratio, row.hits as f64 / reads) } else { Cell::text("no reads") };
-        let counts = [row.misses, row.keys].map(|count| cell(Unit::Count, count as f64));
-        let named = [Cell::text(&row.pattern), Cell::text(name), cell(Unit::Count, reads), ratio];
-        named.into_iter().chain(counts).chain([cell(Unit::Bytes, row.memory as f64)]).collect::<Vec<_>>()
+        let reads = (row.hits + row.misses) as f64;
+        let ratio = if reads > 0.0 { Unit::Ratio.cell(row.hits as f64 / reads) } else { Cell::text("no reads") };
+        let counts = [row.misses, row.keys].map(|count| Unit::Count.cell(count as f64));
+        let named = [Cell::text(&row.pattern), Cell::text(name), Unit::Count.cell(reads), ratio];
+        named.into_iter().chain(counts).chain([Unit::Bytes.cell(row.memory as f64)]).collect::<Vec<_>>()
     };
     let rows = focus.setups.iter().flat_map(|(name, setup)| setup.run().prefixes.iter().map(|it| row(name, it)));
     let rows = crate::setups::grouped(rows, |row| row[0].text.clone()).concat();

@@ -3,6 +3,7 @@
 
 use super::file::{StudyFile, SweepFields};
 use crate::commands::options::Limits;
+use std::path::{Path, PathBuf};
 
 pub const MOST_PARTS: u32 = 10_000;
 
@@ -55,4 +56,8 @@ pub fn share(study: &StudyFile, (part, parts): (u32, u32)) -> Vec<Job> {
         }
     }
     jobs
+}
+
+pub fn part_file(work_folder: &Path, (part, parts): (u32, u32)) -> PathBuf {
+    work_folder.join(format!("part-{part}-of-{parts}.json"))
 }

@@ -20,9 +20,6 @@ use file::{Requests, StudyFile, Workload};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Slurm's usual limit on an array is 1,000.
-const MOST_DEFAULT_PARTS: usize = 200;
-
 const EXAMPLES: &str = "\
 Examples:
   evictlab run                                  # list the ready studies
@@ -48,21 +45,8 @@ pub struct Arguments {
     /// Do share K of N, and save it for `evictlab report` to merge
     #[arg(long, value_name = "K/N", value_parser = cells::parse_part, requires = "study", help_heading = "Several machines")]
     part: Option<(u32, u32)>,
-    /// Submit the parts to Slurm as a job array, and then their merge
-    #[arg(long, conflicts_with_all = ["part", "json"], requires = "study", help_heading = "Several machines")]
-    slurm: bool,
-    /// How many parts Slurm gets [default: one for each workload, sweep and limit, up to 200]
-    #[arg(long, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=cells::MOST_PARTS.into()), help_heading = "Several machines")]
-    parts: Option<u32>,
-    /// An option for sbatch, such as --sbatch=--partition=short; may be repeated
-    #[arg(
-        long,
-        value_name = "OPTION",
-        requires = "slurm",
-        allow_hyphen_values = true,
-        help_heading = "Several machines"
-    )]
-    sbatch: Vec<String>,
+    #[command(flatten)]
+    slurm: slurm::Options,
     #[command(flatten)]
     output: ResultOptions,
 }
@@ -90,7 +74,7 @@ fn absolute(path: &Path) -> Result<PathBuf, Failure> {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { study, trace, machine, part, mut output, .. } = arguments;
+    let Arguments { study, trace, machine, part, slurm, mut output, .. } = arguments;
     let Some(typed) = study else { return list_ready() };
     let (name, text) = (typed.display().to_string(), text_of(&typed)?);
     if arguments.print {
@@ -109,12 +93,12 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let study = StudyFile::read(Document { name: &name, text: &text }, traces)?;
 
     let work_folder = path.with_extension("runs");
-    let part_file = |(part, parts): (u32, u32)| work_folder.join(format!("part-{part}-of-{parts}.json"));
     if output.out.is_empty() {
-        output.out =
-            part.map_or(study.outputs.iter().map(|it| absolute(it)).collect(), |part| Ok(vec![part_file(part)]))?;
+        output.out = part.map_or(study.outputs.iter().map(|it| absolute(it)).collect(), |part| {
+            Ok(vec![cells::part_file(&work_folder, part)])
+        })?;
     }
-    if part.is_some() || arguments.slurm {
+    if part.is_some() || slurm.is_wanted {
         std::fs::create_dir_all(&work_folder)
             .map_err(|error| write_failure(&work_folder.display().to_string(), &error))?;
     }
@@ -123,25 +107,16 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         let traces = trace.iter().map(|it| format!("--trace={}", it.display()));
         ["run".into(), study.display().to_string()].into_iter().chain(traces).collect::<Vec<_>>()
     };
-    if arguments.slurm {
-        let parts = arguments.parts.unwrap_or(cells::count(&study).min(MOST_DEFAULT_PARTS) as u32);
-        let outputs = if output.out.is_empty() { vec![work_folder.join("results.json")] } else { output.out };
+    if slurm.is_wanted {
+        let run = [words(if path.is_file() { &path } else { &typed }), machine.words()].concat();
         let submission = slurm::Submission {
+            options: &slurm,
             start_folder: &start_folder,
-            run: [words(if path.is_file() { &path } else { &typed }), machine.words()].concat(),
+            run,
             work_folder: &work_folder,
-            parts: (1..=parts).map(|part| part_file((part, parts))).collect(),
-            outputs: &outputs,
-            baseline: output.baseline.as_deref(),
-            sbatch_options: &arguments.sbatch,
+            output: &output,
         };
-        let [array, merge] = submission.submit()?;
-        let folder = work_folder.display();
-        console::say(
-            "submitted",
-            &format!("{parts} parts as job {array}, and their merge as job {merge}; logs go to {folder}"),
-        );
-        return console::print(&format!("{array} {merge}\n"));
+        return submission.submit(cells::count(&study));
     }
 
     let journal =

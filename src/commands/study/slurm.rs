@@ -1,21 +1,44 @@
 //! Submits a study's parts as a Slurm job array, and their merge as a job that follows it.
 
+use super::cells;
+use crate::console;
 use crate::failure::Failure;
+use crate::output::ResultOptions;
 use crate::provenance::quoted;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
+/// Slurm's usual limit on an array is 1,000.
+const MOST_DEFAULT_PARTS: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Submit the parts to Slurm as a job array, and then their merge
+    #[arg(id = "slurm", long = "slurm", conflicts_with_all = ["part", "json"], requires = "study", help_heading = "Several machines")]
+    pub is_wanted: bool,
+    /// How many parts Slurm gets [default: one for each workload, sweep and limit, up to 200]
+    #[arg(long, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=cells::MOST_PARTS.into()), help_heading = "Several machines")]
+    parts: Option<u32>,
+    /// An option for sbatch, such as --sbatch=--partition=short; may be repeated
+    #[arg(
+        long,
+        value_name = "OPTION",
+        requires = "slurm",
+        allow_hyphen_values = true,
+        help_heading = "Several machines"
+    )]
+    sbatch: Vec<String>,
+}
+
 pub struct Submission<'a> {
+    pub options: &'a Options,
     /// Where the command was typed, and its words up to `--part`.
     pub start_folder: &'a Path,
     pub run: Vec<String>,
-    /// For the parts and the logs; it must exist. This and the paths below are absolute.
+    /// For the parts and the logs; it must exist. This and the output's paths are absolute.
     pub work_folder: &'a Path,
-    pub parts: Vec<PathBuf>,
-    pub outputs: &'a [PathBuf],
-    pub baseline: Option<&'a str>,
-    pub sbatch_options: &'a [String],
+    pub output: &'a ResultOptions,
 }
 
 fn text(path: &Path) -> Result<&str, Failure> {
@@ -38,7 +61,7 @@ impl Submission<'_> {
         let mut command = Command::new("sbatch");
         command
             .args(["--parsable", "--job-name=evictlab"])
-            .args(self.sbatch_options)
+            .args(&self.options.sbatch)
             .args(options)
             .current_dir(self.work_folder);
         let mut child =
@@ -56,24 +79,31 @@ impl Submission<'_> {
         Ok(id)
     }
 
-    /// Returns the ids of the array and the merge.
-    pub fn submit(&self) -> Result<[String; 2], Failure> {
-        let unwritable = |error| crate::console::write_failure(&self.work_folder.display().to_string(), &error);
+    /// Prints the ids of the array and the merge.
+    pub fn submit(&self, cells: usize) -> Result<(), Failure> {
+        let (count, folder) =
+            (self.options.parts.unwrap_or(cells.min(MOST_DEFAULT_PARTS) as u32), self.work_folder.display());
+        let parts: Vec<_> = (1..=count).map(|part| cells::part_file(self.work_folder, (part, count))).collect();
         // The merge must not take an earlier submission's part for that of a job that failed.
-        self.parts.iter().filter(|part| part.exists()).try_for_each(std::fs::remove_file).map_err(unwritable)?;
-        let mut merge = vec!["report".to_owned()];
-        merge.extend(self.baseline.map(|name| format!("--baseline={name}")));
-        for path in self.outputs {
+        let cleared = parts.iter().filter(|part| part.exists()).try_for_each(std::fs::remove_file);
+        cleared.map_err(|error| console::write_failure(&folder.to_string(), &error))?;
+        let (mut merge, fallback) = (vec!["report".to_owned()], [self.work_folder.join("results.json")]);
+        merge.extend(self.output.baseline.iter().map(|name| format!("--baseline={name}")));
+        for path in if self.output.out.is_empty() { &fallback[..] } else { &self.output.out } {
             merge.push(format!("--out={}", text(path)?));
         }
-        for path in &self.parts {
+        for path in &parts {
             merge.push(text(path)?.into());
         }
-        let count = self.parts.len();
         let run = format!("{} --part \"$SLURM_ARRAY_TASK_ID/{count}\"", quoted(self.run.iter().map(String::as_str)));
         let array = self.sbatch(&[format!("--array=1-{count}"), "--output=part-%a.log".into()], &run)?;
         // After any ending, so that the merge's log names the parts that are missing.
         let after = [format!("--dependency=afterany:{array}"), "--output=merge.log".into()];
-        Ok([array, self.sbatch(&after, &quoted(merge.iter().map(String::as_str)))?])
+        let merge = self.sbatch(&after, &quoted(merge.iter().map(String::as_str)))?;
+        console::say(
+            "submitted",
+            &format!("{count} parts as job {array}, and their merge as job {merge}; logs go to {folder}"),
+        );
+        console::print(&format!("{array} {merge}\n"))
     }
 }

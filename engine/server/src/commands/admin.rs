@@ -1,10 +1,11 @@
 //! Saving, stopping, watching and modules.
 
-use super::{Args, Call, Done, is, keyword};
+use super::{Args, Call, Done, is};
 use crate::client::ModuleLoad;
 use crate::disk::Job;
 use crate::policies::form_name;
 use crate::reply::{Output, Refusal, SYNTAX, shown};
+use crate::settings::Shutdown;
 use crate::state::State;
 use evictlab_core::SECOND;
 use evictlab_host::{Policy, Sandbox};
@@ -81,20 +82,12 @@ pub fn lastsave(call: &mut Call, _: Args, out: &mut Output) -> Done {
 
 /// There is no reply: the connection ends with the server.
 pub fn shutdown(call: &mut Call, args: Args, _: &mut Output) -> Done {
-    let (mut save, mut despite_errors) = (None, false);
-    for word in &args[1..] {
-        match &keyword(word)[..] {
-            b"save" if save != Some(false) => save = Some(true),
-            b"nosave" if save != Some(true) => save = Some(false),
-            b"force" => despite_errors = true,
-            // There are no replicas to wait for.
-            b"now" => {}
-            b"abort" => return Err("ERR No shutdown in progress.".into()),
-            _ => return Err(SYNTAX),
-        }
+    if args[1..].iter().any(|word| word.eq_ignore_ascii_case(b"abort")) {
+        return Err("ERR No shutdown in progress.".into());
     }
+    let options = Shutdown::parse(args[1..].iter()).ok_or(SYNTAX)?;
     call.state.log.notice("A client asked for a shutdown");
-    call.state.stop(save, despite_errors).map_err(|_| "ERR Errors trying to SHUTDOWN. Check logs.".into())
+    call.state.stop(options).map_err(|_| "ERR Errors trying to SHUTDOWN. Check logs.".into())
 }
 
 fn require_module_access(call: &Call) -> Done {

@@ -5,6 +5,7 @@ mod listeners;
 
 pub use listeners::{Listeners, OwnFile};
 
+use crate::settings::Shutdown;
 use crate::state::{State, wall_clock};
 use evictlab_core::SECOND;
 use std::cell::RefCell;
@@ -46,10 +47,10 @@ async fn stop_on(mut signal: Signal, name: &str, shared: Shared) {
     while signal.recv().await.is_some() && !shared.borrow().is_stopping {
         let state = &mut *shared.borrow_mut();
         state.log.notice(format!("Received {name}"));
-        let option = state.settings.text(&format!("shutdown-on-{}", name.to_lowercase()));
-        let (save, despite_errors) = (option.ends_with("save").then_some(option == "save"), option == "force");
+        let words = state.settings.text(&format!("shutdown-on-{}", name.to_lowercase()));
+        let options = Shutdown::parse(words.split_whitespace()).unwrap_or_default();
         // A failure is in the log, and the server goes on.
-        _ = state.stop(save, despite_errors);
+        _ = state.stop(options);
     }
 }
 

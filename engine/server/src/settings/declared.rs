@@ -23,7 +23,6 @@ const fn own(name: &'static str, kind: Kind, default: &'static str, help: &'stat
 }
 
 const INT_MAX: i64 = i32::MAX as i64;
-const ON_SIGNAL: Kind = Kind::Choice(&["default", "save", "nosave", "now", "force"]);
 const PERMISSION: Kind = Kind::Choice(&["no", "local", "yes"]);
 
 #[rustfmt::skip]
@@ -58,8 +57,8 @@ const OWN: &[(Access, Spec)] = {
     (AtStart, spec("appenddirname", Kind::Text, "appendonlydir", "The AOF's folder")),
     (AtStart, spec("appendfilename", Kind::Text, "appendonly.aof", "How the AOF's file names begin")),
     (Anytime, spec("aof-load-truncated", Kind::Bool, "yes", "Start even if the AOF's last record is cut short")),
-    (Anytime, spec("shutdown-on-sigterm", ON_SIGNAL, "default", "`SHUTDOWN`'s option for that signal. By default it saves if there are save points")),
-    (Anytime, spec("shutdown-on-sigint", ON_SIGNAL, "default", "The same, for Ctrl-C")),
+    (Anytime, spec("shutdown-on-sigterm", Kind::Text, "default", "`SHUTDOWN`'s options for that signal. By default it saves if there are save points")),
+    (Anytime, spec("shutdown-on-sigint", Kind::Text, "default", "The same, for Ctrl-C")),
     (AtStart, spec("logfile", Kind::Text, "", "Without one, the log goes to standard output")),
     (Anytime, spec("loglevel", Kind::Choice(&["debug", "verbose", "notice", "warning", "nothing"]), "notice", "The first three are the same")),
     (AtStart, spec("pidfile", Kind::Text, "", "Holds the process id while the server runs")),

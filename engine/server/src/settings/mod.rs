@@ -43,6 +43,11 @@ pub fn check(spec: &Spec, value: &str, old: &str) -> Result<String, String> {
         "client-output-buffer-limit" => Ok(OutputLimit::parse(&checked)?.map_or(old.into(), |limit| {
             format!("normal {} {} {}", format_bytes(limit.hard), format_bytes(limit.soft), limit.soft_seconds)
         })),
+        "shutdown-on-sigterm" | "shutdown-on-sigint" => {
+            let words = checked.to_lowercase();
+            let is_valid = words == "default" || Shutdown::parse(words.split_whitespace()).is_some();
+            require(is_valid && !words.is_empty(), "default, or some of save or nosave, now and force").map(|_| words)
+        }
         _ => Ok(checked),
     }
 }
@@ -56,6 +61,31 @@ pub fn shown(spec: &Spec, settings: &Settings) -> String {
             format!("normal {hard} {soft} {soft_seconds}")
         }
         (_, name) => settings.text(name).into(),
+    }
+}
+
+/// `SHUTDOWN`'s options.
+#[derive(Clone, Copy, Default)]
+pub struct Shutdown {
+    /// `None` saves if there are save points.
+    pub save: Option<bool>,
+    pub despite_errors: bool,
+}
+
+impl Shutdown {
+    pub fn parse(words: impl Iterator<Item = impl AsRef<[u8]>>) -> Option<Self> {
+        let mut options = Self::default();
+        for word in words {
+            match &word.as_ref().to_ascii_lowercase()[..] {
+                b"save" if options.save != Some(false) => options.save = Some(true),
+                b"nosave" if options.save != Some(true) => options.save = Some(false),
+                b"force" => options.despite_errors = true,
+                // There are no replicas to wait for.
+                b"now" => {}
+                _ => return None,
+            }
+        }
+        Some(options)
     }
 }
 

@@ -2,16 +2,18 @@
 
 use super::foreign::{Foreign, classify};
 use super::{all, check, defaults, named};
+use crate::glob;
 use evictlab_core::policy::is_name;
 use evictlab_core::settings::{Settings, nearest};
 use evictlab_workloads::conf::{self, Directive};
 use evictlab_workloads::{Format, Options, Source};
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MOST_FILES: usize = 100;
 /// The settings that take several words.
-const LISTS: [&str; 4] = ["save", "bind", "shadow-policies", "client-output-buffer-limit"];
+const LISTS: [&str; 6] =
+    ["save", "bind", "shadow-policies", "client-output-buffer-limit", "shutdown-on-sigterm", "shutdown-on-sigint"];
 
 /// Something that can be checked only once the modules are loaded, and where it was written.
 pub struct Later {
@@ -72,7 +74,11 @@ impl Startup {
     fn apply(&mut self, directive: Directive, place: &str, folder: &Path) -> Result<(), String> {
         let Directive { name, arguments, .. } = directive;
         let outcome = match (name.as_str(), &arguments[..]) {
-            ("include", [path]) => return self.read_file(&folder.join(path)),
+            ("include", [path]) => {
+                let files = included(&folder.join(path))
+                    .map_err(|error| format!("{place}: {path}: {error}; check the folder"))?;
+                return files.iter().try_for_each(|file| self.read_file(file));
+            }
             ("loadmodule", [_, _, ..]) => Err("a module takes no arguments; give its settings as POLICY.NAME".into()),
             (_, [value])
                 if name == "loadmodule" || name.split_once('.').is_some_and(|it| is_name(it.0) && is_name(it.1)) =>
@@ -116,4 +122,22 @@ impl Startup {
             }),
         }
     }
+}
+
+/// As in Redis, a pattern gives its files in the order of their names, and may give none.
+fn included(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let pattern = path.file_name().unwrap_or_default().as_encoded_bytes();
+    if !pattern.iter().any(|byte| b"*?[".contains(byte)) {
+        return Ok(vec![path.into()]);
+    }
+    let (folder, mut files) = (Path::new(".").join(path).with_file_name(""), Vec::new());
+    for entry in folder.read_dir()? {
+        let name = entry?.file_name();
+        let is_hidden = name.as_encoded_bytes().starts_with(b".") && !pattern.starts_with(b".");
+        if !is_hidden && glob::matches(pattern, name.as_encoded_bytes()) {
+            files.push(path.with_file_name(name));
+        }
+    }
+    files.sort();
+    Ok(files)
 }
