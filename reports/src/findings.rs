@@ -32,10 +32,23 @@ fn mean(setup: &Setup) -> f64 {
     setup.score.map_or(0.0, |score| score.mean)
 }
 
+/// The ratio by which it is ranked, and what that is if it is not the table's.
+fn described(setup: &Setup) -> String {
+    let (run, ratio) = (setup.run(), percent(mean(setup)));
+    let seeds = setup.score.map_or(1, |score| score.seeds);
+    let settled = if run.score() == run.hit_ratio { "" } else { " once settled" };
+    let over_seeds = if run.score().is_some_and(|own| percent(own) != ratio) {
+        format!(" (the mean of {seeds} seeds)")
+    } else {
+        String::new()
+    };
+    format!("{ratio}{settled}{over_seeds}")
+}
+
 fn at_one_limit(rivals: &[&Setup], named: Option<&str>) -> Option<String> {
     let leaders = leaders(rivals);
     let (first, labels) = (*leaders.first()?, leaders.iter().map(|it| it.label.clone()).collect::<Vec<_>>());
-    let (place, ratio) = (capitalised(at(first)), percent(mean(first)));
+    let (place, ratio) = (capitalised(at(first)), described(first));
     let lead = match (leaders.len(), rivals.iter().filter(|it| !it.run().clairvoyant).count()) {
         (_, 1) => return Some(format!("{place}, {} has a hit ratio of {ratio}.", first.label)),
         (tied, all) if tied == all => return Some(format!("{place}, all {all} set-ups tie, at about {ratio}.")),

@@ -130,7 +130,13 @@ impl Report {
         );
         sections.push(Section { title: "To reproduce it".into(), blocks: reproduction(results) });
         let study = results.study.clone().unwrap_or_default();
-        Self { title: if study.title.is_empty() { title } else { study.title }, about: study.about, finding, sections }
+        let share = study.part.map_or(String::new(), |(part, parts)| format!(" (only part {part} of {parts})"));
+        Self {
+            title: if study.title.is_empty() { title } else { study.title } + &share,
+            about: study.about,
+            finding,
+            sections,
+        }
     }
 }
 

@@ -62,12 +62,9 @@ fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
         .into_iter()
         .filter(|(name, _)| !comparison.runs[0].settings.contains_key(*name));
     let assumed: String = assumed.map(|(_, what)| format!("; {what} assumed")).collect();
-    let modelled = costs.map(|costs| {
-        format!(
-            "~ is modelled. Calibration: {}{assumed}. CPU is of one core; a crash is at the worst moment.",
-            costs.calibration
-        )
-    });
+    let crash = if has(|name| name.contains("crash")) { "; a crash is at the worst moment" } else { "" };
+    let modelled = costs
+        .map(|costs| format!("~ is modelled. Calibration: {}{assumed}. CPU is of one core{crash}.", costs.calibration));
     let mut counted =
         format!("{} are counted by simulation", if modelled.is_some() { "Other figures" } else { "Figures" });
     if comparison.runs.iter().any(|run| run.around.as_ref().is_some_and(|around| !around.shards.is_empty())) {

@@ -104,13 +104,15 @@ fn an_expiry_plugin_cannot_delete_a_live_key() {
 fn a_wrong_list_of_answers_to_a_window_is_caught() {
     let cases = [
         ("0", "0", "no victim"),
-        ("(uintptr_t)same", "64", "slot 3, which holds no key"),
+        ("(uintptr_t)answers", "1", "more answers than were due"),
+        ("(uintptr_t)answers", "(stored += __builtin_popcountll(shared->window.misses)) > 50", "which holds no key"),
         ("0xFFFFFF00", "64", "outside its memory"),
     ];
     for (address, count, cause) in cases {
         let lab = lab_with("", "", "bad.wasm");
         let serve = format!(
-            "static const uint32_t same[64] = {{3, 3}};
+            "static const uint32_t answers[] = {{9999}};
+            static uint32_t stored;
             EVICTLAB_EXPORT uint32_t evictlab_serve(EvictlabWindowBuffer *shared) {{
                 shared->buffer.step.dead_address = {address};
                 shared->buffer.step.dead_count = {count};

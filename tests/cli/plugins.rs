@@ -59,6 +59,38 @@ fn every_policy_gives_the_same_result_built_in_as_a_dylib_and_as_wasm() {
     assert_eq!(covered, built_ins().len());
 }
 
+/// Its counter is a hash of every event in order, slots included.
+const EVENT_HASHER: &str = r#"
+#define EVICTLAB_EVICTION
+#define EVICTLAB_MANIFEST "name: hasher\n"
+#define EVICTLAB_REPORTS
+#include "evictlab.h"
+struct policy { evictlab_queue queue; uint64_t hash; };
+static size_t policy_size(void) { return sizeof(policy); }
+static void policy_start(policy *self, const EvictlabSetup *setup) {}
+static void policy_event(policy *self, const EvictlabEvent *event) {
+    for (size_t at = 0; at < sizeof *event; at++) self->hash = self->hash * 31 + ((const uint8_t *)event)[at];
+    if (event->kind == EVICTLAB_INSERT) evictlab_push(self, &self->queue, event->slot);
+    if (event->kind == EVICTLAB_REMOVE) evictlab_remove(&self->queue, event->slot);
+}
+static EvictlabSlot policy_victim(policy *self, uint64_t now) { return evictlab_oldest(&self->queue); }
+static void policy_report(policy *self) { evictlab_counter(self, "hash", self->hash); }
+"#;
+
+/// A report's key patterns keep a run off the short path.
+#[test]
+fn a_plugin_gets_the_same_events_on_the_short_path_as_off_it() {
+    let lab = lab();
+    lab.shell("evictlab plugin new hasher --lang c");
+    lab.write("hasher/policy.c", EVENT_HASHER).shell("make -C hasher CFLAGS=-O1 hasher.so");
+    for limit in ["--max-keys 512", "--max-keys 700", "--maxmemory 200kb"] {
+        let sweep = format!("plain.evl --server ideal --policy hasher/hasher.so {limit}");
+        let [short, general] =
+            ["", " --out r.html"].map(|out| lab.runs(&format!("{sweep}{out}"))[0]["counters"].clone());
+        assert!(short == general && short["hasher.hash"].is_u64(), "{limit}: {short} and {general}");
+    }
+}
+
 #[test]
 fn the_committed_example_is_what_its_source_builds() {
     let forms = ["policies/examples/big-idle/big-idle.wasm", "target/plugins/big_idle.wasm"];

@@ -17,9 +17,10 @@ fn a_full_server_and_its_replay_agree() {
             for row in text(&lab.read("t.csv")).lines().skip(1).map(|row| row.split(',').collect::<Vec<_>>()) {
                 server.client.read_through(row[2], row[3].parse().unwrap());
             }
+            // Before INFO, whose reply and statistics make a full server evict.
+            let keys = server.client.call("DBSIZE").integer().unwrap() as f64;
             let [hits, evicted, used] =
                 ["keyspace_hits", "evicted_keys", "used_memory"].map(|field| server.client.info(field));
-            let keys = server.client.call("DBSIZE").integer().unwrap() as f64;
             let run = lab.run(&format!(
                 "t.csv {} --policy {policy} --maxmemory 3mb --set lfu-decay-time=0",
                 server.profile_options()

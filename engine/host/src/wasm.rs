@@ -90,7 +90,7 @@ impl Wasm {
     pub fn instantiate(&self, sandbox: Sandbox) -> Result<Instance, Fault> {
         let mut space = Space::new(&self.0, sandbox)?;
         let handle = space.ask("evictlab_buffer")?;
-        let serve = space.export("evictlab_serve").ok();
+        let serve = self.0.get_export("evictlab_serve").map(|_| space.export("evictlab_serve")).transpose()?;
         let bytes = space.memory.data_mut(&mut space.store).get_mut(handle as usize..).unwrap_or_default();
         let fits =
             handle != 0 && bytes.len() >= if serve.is_some() { size_of::<WindowBuffer>() } else { size_of::<Buffer>() };

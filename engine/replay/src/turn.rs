@@ -30,7 +30,12 @@ pub(crate) struct Turns<'a> {
 
 impl<'a> Turns<'a> {
     pub fn new(feed: Feed<'a>, cutter: &'a mut Cutter, runs: usize, on_short_path: usize) -> Self {
-        let length = if runs > 1 { LONG_TURN } else { SMALL_BATCH };
+        let length = match runs {
+            1 => SMALL_BATCH,
+            // Requests and columns then share the memory.
+            _ if (1..runs).contains(&on_short_path) => LONG_TURN / 2,
+            _ => LONG_TURN,
+        };
         Self { feed, cutter, length, fills_columns: on_short_path > 0, columns_suffice: on_short_path == runs }
     }
 

@@ -187,6 +187,8 @@ typedef struct EvictlabWindow {
   uint64_t hits;
   // The same for each read whose key is missing. Together they are one unbroken run of bits.
   uint64_t misses;
+  // If not 0, the window's one read is a miss, and a `RESIZE` with this `detail` comes before its `INSERT`.
+  uint64_t table_bits;
   // Where each key is or will be. `NO_SLOT` if it is larger than the cache.
   EvictlabSlot slots[EVICTLAB_WINDOW];
 } EvictlabWindow;

@@ -184,6 +184,8 @@ pub struct Window {
     pub hits: u64,
     /// The same for each read whose key is missing. Together they are one unbroken run of bits.
     pub misses: u64,
+    /// If not 0, the window's one read is a miss, and a `RESIZE` with this `detail` comes before its `INSERT`.
+    pub table_bits: u64,
     /// Where each key is or will be. `NO_SLOT` if it is larger than the cache.
     pub slots: [Slot; WINDOW],
 }

@@ -101,6 +101,7 @@ impl<P: Eviction> Listener for Direct<'_, P> {
             abi::INCOMING => self.policy.incoming(&event),
             abi::REMOVE => self.policy.removed(&event),
             abi::INSERT => self.policy.inserted(&event),
+            abi::RESIZE => self.policy.table_resized(event.db, event.detail),
             _ => self.policy.refused(&event),
         }
     }

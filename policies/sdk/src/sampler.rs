@@ -18,9 +18,8 @@ const PREFETCHED_CHAINS: usize = 4;
 /// Old buckets moved with each new key while a table grows, which ends the move well before the next growth.
 const MOVES_PER_KEY: usize = 4;
 /// Wasm never gives memory back, so each copy that a growing array leaves behind stays resident, while room that is
-/// not touched costs nothing. Past the first of these, room is taken at once for a cache full of small keys.
+/// not touched costs nothing. Past the first of these, room is taken at once for a cache full of keys like the first.
 const RESERVED_SLOTS: [u32; 2] = [1 << 16, 1 << 22];
-const SMALL_KEY_BYTES: u64 = 48;
 
 #[derive(Clone)]
 struct Node<T> {
@@ -186,7 +185,8 @@ pub struct Sampler<T> {
     rng: Rng,
     /// Where the next two samples begin.
     starts: [u32; 2],
-    expected_slots: usize,
+    /// Until room has been taken: the capacity in bytes, and the count and bytes of the keys inserted.
+    census: Option<[u64; 3]>,
 }
 
 impl<T: Clone + Default> Sampler<T> {
@@ -199,18 +199,19 @@ impl<T: Clone + Default> Sampler<T> {
             salt: rng.bits(),
             starts: [0; 2].map(|_| rng.bits() as u32),
             rng,
-            expected_slots: match setup.capacity {
-                abi::NEVER => 0,
-                _ if setup.counts_keys != 0 => 0,
-                bytes => (bytes / SMALL_KEY_BYTES).min(RESERVED_SLOTS[1].into()) as usize,
-            },
+            census: (setup.capacity != abi::NEVER && setup.counts_keys == 0).then_some([setup.capacity, 0, 0]),
         }
     }
 
     #[inline]
     pub fn insert(&mut self, key: &Key, data: T) {
-        if cfg!(target_family = "wasm") && key.slot.0 >= RESERVED_SLOTS[0] && self.expected_slots > 0 {
-            self.nodes.reserve(std::mem::take(&mut self.expected_slots));
+        if let (Some([capacity, keys, bytes]), true) = (&mut self.census, cfg!(target_family = "wasm")) {
+            (*keys, *bytes) = (*keys + 1, *bytes + u64::from(key.size));
+            if key.slot.0 >= RESERVED_SLOTS[0] {
+                let expected = *capacity / (*bytes / *keys).max(1) / 4 * 5;
+                self.nodes.reserve(expected.min(RESERVED_SLOTS[1].into()) as usize);
+                self.census = None;
+            }
         }
         self.nodes[key.slot] = Node { hash: mix(key.fingerprint ^ self.salt), next: UNLINKED, data };
         self.update(key);

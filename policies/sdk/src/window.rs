@@ -14,7 +14,7 @@ impl Default for Reads {
 
 impl Default for Window {
     fn default() -> Self {
-        Self { request: 0, hits: 0, misses: 0, slots: [Slot(0); WINDOW] }
+        Self { request: 0, hits: 0, misses: 0, table_bits: 0, slots: [Slot(0); WINDOW] }
     }
 }
 
@@ -78,7 +78,7 @@ impl Ledger {
             } else {
                 policy.tell(Event { kind: abi::MISS, deadline: 0, slot: Slot(0), flags: 0, ..key });
                 let size = if self.counts_keys { 1 } else { reads.sizes[index] };
-                key.slot == Slot(abi::NO_SLOT) || self.store(policy, &Event { size, ..key }, answers)
+                key.slot == Slot(abi::NO_SLOT) || self.store(policy, window, &Event { size, ..key }, answers)
             };
             if !served {
                 return;
@@ -98,7 +98,7 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn store(&mut self, policy: &mut impl Listener, key: &Event, answers: &mut Vec<Slot>) -> bool {
+    fn store(&mut self, policy: &mut impl Listener, window: &Window, key: &Event, answers: &mut Vec<Slot>) -> bool {
         policy.tell(Event { kind: abi::INCOMING, ..*key });
         while u64::from(key.size) > self.room {
             let victim = policy.ask(abi::FOR_ROOM, key);
@@ -107,6 +107,10 @@ impl Ledger {
                 policy.tell(Event { kind: abi::REFUSED, ..*key });
                 return victim == key.slot;
             }
+        }
+        if window.table_bits != 0 {
+            let (Event { time, request, .. }, detail) = (*key, window.table_bits as u32);
+            policy.tell(Event { kind: abi::RESIZE, time, request, detail, ..Event::default() });
         }
         self.room -= u64::from(key.size);
         self.stored.insert(key.slot);

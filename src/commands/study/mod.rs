@@ -42,7 +42,7 @@ pub struct Arguments {
     print: bool,
     #[command(flatten)]
     machine: Machine,
-    /// Do share K of N, and save it for `evictlab report` to merge
+    /// Do share K of N, and save it for `evictlab report` to merge, in STUDY.runs unless --out is given
     #[arg(long, value_name = "K/N", value_parser = cells::parse_part, requires = "study", help_heading = "Several machines")]
     part: Option<(u32, u32)>,
     #[command(flatten)]

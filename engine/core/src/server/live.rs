@@ -12,7 +12,7 @@ use evictlab_sdk::Setup;
 use evictlab_sdk::abi::{self, Event};
 
 impl<I: Index> Server<I> {
-    /// From now on few slots stay unused, and quotas wait for [`Self::enforce_due_quotas`].
+    /// From now on quotas wait for [`Self::enforce_due_quotas`].
     pub fn go_live(&mut self) {
         self.quota_due = Some(false);
     }

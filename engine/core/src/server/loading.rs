@@ -41,7 +41,8 @@ impl<I: Index> Server<I> {
         self.limit = loading.limit;
         let mut keys: Vec<_> =
             self.keyspace.stored().map(|(slot, _)| (slot, history(self.keyspace.name(slot)))).collect();
-        keys.sort_by_key(|(_, history)| (Reverse(history.idle_seconds), history.counter));
+        // Owners are numbered as they first appear.
+        keys.sort_by_key(|&(slot, it)| (Reverse(it.idle_seconds), it.counter, self.keyspace[slot].owner));
         let slots = || keys.iter().map(|(slot, _)| *slot);
         if !self.picks_starting_keys && !self.evictor.silent {
             // Such a policy knows only the order of arrival, and several protect the first keys that they see.

@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 /// `present` has the settings of the user's conf or server, and is empty if there is neither.
 pub(super) fn lines(spec: &Spec, run: &Run, present: &BTreeMap<String, String>) -> (Vec<String>, Vec<Change>) {
     let limit_now = present.get("maxmemory").and_then(|text| parse_bytes(text).ok()).map(format_bytes);
+    let cluster_now = (!present.is_empty()).then(|| present.get("cluster-enabled").cloned().unwrap_or("no".into()));
     let mut settings = vec![
         ("maxmemory", format_bytes(run.maxmemory), limit_now),
         ("maxmemory-policy", policy_name(spec), present.get("maxmemory-policy").cloned()),
     ];
-    settings.extend((spec.shards() > 1).then(|| ("cluster-enabled", "yes".into(), None)));
+    settings.extend((spec.shards() > 1).then(|| ("cluster-enabled", "yes".into(), cluster_now)));
     for declared in SPECS.iter().filter(|declared| declared.in_redis) {
         let now = present.get(declared.name).and_then(|text| declared.check(text).ok()).map(|checked| checked.text);
         let (now, planned) = (now.unwrap_or(declared.default.into()), spec.settings.text(declared.name));

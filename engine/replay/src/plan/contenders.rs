@@ -18,6 +18,8 @@ const OF_REDIS: [(&str, Option<(&str, &str)>); 8] = [
     ("lfu", Some(("maxmemory-samples", "10"))),
     ("lfu", Some(("lfu-decay-time", "10"))),
 ];
+/// In a shorter trace, a decay every ten minutes looks like none.
+pub(super) const SECONDS_TO_TEST_DECAY: f64 = 1200.0;
 const AS_PLUGINS: [&str; 3] = ["s3-fifo", "w-tinylfu", "density"];
 const TEXTBOOK: [&str; 5] = ["lru", "sieve", "s3-fifo", "arc", "w-tinylfu"];
 
@@ -53,7 +55,7 @@ pub(super) fn with_policy(base: &Spec, name: &str) -> Result<Spec, Error> {
     Ok(Spec { eviction: select(name, Kind::Eviction, Sandbox::new(&base.settings))?, ..base.clone() })
 }
 
-/// What to try when no policy is named. Settings that the user `fixed` stay as they are.
+/// What to try when no policy is named. Settings that are `fixed` stay as they are.
 pub(super) fn usual(
     base: &Spec,
     present: Option<&str>,

@@ -9,6 +9,9 @@ use evictlab_core::settings::format_bytes;
 use evictlab_reports::text::{bytes, count, names, percent, points, seconds};
 use evictlab_reports::{Plan, Role, Run, Score};
 
+/// A smaller gap between the planned and the settled hit ratio is not worth a word.
+const SETTLED_GAP: f64 = 0.003;
+
 /// The busiest shard's share of the requests.
 fn busiest_share(run: &Run) -> f64 {
     run.around.as_ref().and_then(|around| Some(around.load_skew? / around.shards.len() as f64)).unwrap_or(1.0)
@@ -157,9 +160,7 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
     if is_reached && Score::of(&[run]).is_some_and(|score| score.low < goal.hit_ratio) {
         sentences.push("With some seeds it falls just short of the target, so leave a margin.".into());
     }
-    if run.recording.as_ref().is_some_and(|recording| recording.settled_hit_ratio.is_none()) {
-        sentences.push("The recording is too short to know the lasting hit ratio at this size. Record for longer before you rely on it.".into());
-    }
+    sentences.extend(run.recording.as_ref().and_then(|recording| settling(recording.settled_hit_ratio, ratio(chosen))));
     if plan.ram_total > 0 {
         let price = plan.price.map_or(String::new(), |price| format!(", which costs {price:.2} at the given price"));
         let each =
@@ -179,6 +180,19 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
         ));
     }
     sentences
+}
+
+fn settling(settled: Option<f64>, planned: f64) -> Option<String> {
+    let Some(settled) = settled else {
+        return Some("The recording is too short to know the lasting hit ratio at this size. Record for longer before you rely on it.".into());
+    };
+    let (way, memory) = if settled > planned { ("rising", "less") } else { ("falling", "more") };
+    ((settled - planned).abs() > SETTLED_GAP).then(|| {
+        format!(
+            "After the warm-up the hit ratio was still {way}. It settles at {}, so the target takes {memory} memory than this in the long run; --warmup 50% plans for that.",
+            percent(settled)
+        )
+    })
 }
 
 /// A larger limit at which the chosen set-up misses the target again.
@@ -213,7 +227,14 @@ fn comparisons(chosen: &Outcome, finalists: &Finalists, searches: &[Search]) -> 
             let (run, refusals) = (&present.result, if present.lost_data { ", and refuses writes" } else { "" });
             let room = match run.maxmemory {
                 0 => "no limit".into(),
-                now => format!("{}; the plan's limit is {}", bytes(now), against(limit * chosen.spec.shards(), now)),
+                now => {
+                    let subject = if chosen.spec.shards() > 1 {
+                        "the shards' limits together are"
+                    } else {
+                        "the plan's limit is"
+                    };
+                    format!("{}; {subject} {}", bytes(now), against(limit * chosen.spec.shards(), now))
+                }
             };
             format!(
                 "On the same server and load, the present {} gives {}{refusals}, with {room}.",

@@ -114,7 +114,9 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     })?;
     if !names_policy {
         let has_ttls = unlimited.result.keys_with_ttl + unlimited.result.expired_keys > 0;
-        let usual = |base| contenders::usual(base, present_policy, has_ttls, |name| gives(&sweep, name));
+        let is_short = unlimited.result.seconds < contenders::SECONDS_TO_TEST_DECAY;
+        let is_fixed = |name: &str| gives(&sweep, name) || (name == "lfu-decay-time" && is_short);
+        let usual = |base| contenders::usual(base, present_policy, has_ttls, is_fixed);
         bases = bases.iter().map(usual).collect::<Result<Vec<_>, _>>()?.concat();
     }
     let aim = Goal {

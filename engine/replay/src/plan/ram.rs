@@ -23,7 +23,7 @@ fn fragmentation(goal: &Goal, facts: &Facts) -> (f64, String, bool) {
         (None, Some(ratio)) if scales(ratio) => (ratio, format!("measured: the server's own ratio of {ratio}"), true),
         (None, own) => {
             let why = own.map_or(String::new(), |own| {
-                format!("; the server's {own} is of too small a server, or one that swaps")
+                format!("; the server's own, {own}, does not scale, since it is small or swaps")
             });
             (ASSUMED_FRAGMENTATION, format!("assumed: a ratio of {ASSUMED_FRAGMENTATION}{why}"), false)
         }

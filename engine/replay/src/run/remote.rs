@@ -85,7 +85,9 @@ impl Run {
     }
 
     pub fn snapshot(&mut self) -> Snapshot {
-        let names: Vec<_> = self.server.stored().map(|(name, _)| name).collect();
+        let mut names: Vec<_> = self.server.stored().map(|(name, _)| name).collect();
+        // A real snapshot is in the order of a hash table, which says nothing of a key's age.
+        names.sort_unstable_by_key(|name| name.fingerprint);
         let saved = |name: Name| {
             let slot = self.slot(name.owner)?;
             let collection = self.server.index.collection(name.owner).cloned().map(Box::new);

@@ -58,7 +58,7 @@ pub(super) fn measured_overhead(
     let modelled = loaded.used_memory;
     if let Some(keys) = facts.keys.filter(|keys| keys.abs_diff(loaded.keys) > keys.max(&loaded.keys) / 4 + 100) {
         let (keys, listed) = (text::count(keys), text::count(loaded.keys));
-        results.note(format!("The server had {keys} keys, but {listed} live ones are listed, so extra-memory is doubtful. Check that both are from the same moment."));
+        results.note(format!("The server had {keys} keys, but {listed} live ones are listed, so extra-memory is doubtful. Its keys were changing meanwhile, or INFO and the snapshot are from different moments."));
     }
     let used = facts.used_memory.unwrap_or(modelled);
     if modelled > used + used / 20 || used > 2 * modelled + (64 << 20) {

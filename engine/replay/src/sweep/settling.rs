@@ -41,7 +41,8 @@ pub(super) fn judge(
     observed: Option<Observed>,
 ) -> Recording {
     let fact = |name: &str| facts.settings.get(name).map(String::as_str);
-    let as_recorded = fact("maxmemory").is_some_and(|limit| parse_bytes(limit) == Ok(result.maxmemory))
+    let as_recorded = workload.scale.growth == 1.0
+        && fact("maxmemory").is_some_and(|limit| parse_bytes(limit) == Ok(result.maxmemory))
         && fact("maxmemory-policy").is_some_and(|policy| policy.eq_ignore_ascii_case(&result.policy))
         && facts
             .release

@@ -59,6 +59,11 @@ impl Textbook {
     pub const EVICTED: u32 = u32::MAX - 4;
     pub const REFUSED: u32 = u32::MAX;
 
+    #[inline(always)]
+    pub(super) fn is_slot(place: u32) -> bool {
+        place < Self::EVICTED
+    }
+
     pub(super) fn new(limit: u64, counts_keys: bool, quota_events: u32) -> Self {
         let mut cache = Self {
             objects: Vec::new(),
@@ -95,13 +100,13 @@ impl Textbook {
         let (slots, mut is_missing) = (&mut self.window.slots, [0; WINDOW]);
         for ((slot, is_missing), &owner) in slots.iter_mut().zip(&mut is_missing).zip(owners) {
             *slot = Slot(places[owner as usize]);
-            *is_missing = u8::from(slot.0 >= Self::EVICTED);
+            *is_missing = u8::from(!Self::is_slot(slot.0));
         }
         let (mut misses, mut upcoming) = (packed(&is_missing) & bits(range.clone()), self.free.upcoming());
         for index in indexes(misses) {
             let place = &mut places[owners[index] as usize];
             self.former_places[index] = *place;
-            slots[index] = if *place < Self::EVICTED {
+            slots[index] = if Self::is_slot(*place) {
                 misses &= !(1 << index);
                 Slot(*place)
             } else if u64::from(reads.sizes[index].min(self.largest_size)) > self.limit {

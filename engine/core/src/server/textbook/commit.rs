@@ -88,20 +88,25 @@ impl Textbook {
                 }
             };
             if let Err(answer) = done {
-                (commit.end, wrong_answer) = (index + 1, Some(answer));
+                (commit.end, wrong_answer) = (index + 1, Some(WrongAnswer::Names(answer)));
             }
         }
         (self.room, self.keys, self.bytes, counts.used_memory_peak) =
             (commit.room, commit.keys, commit.bytes, commit.peak);
         counts.evicted_keys += commit.evicted;
-        Outcome { end: commit.end, wrong_answer }
+        Outcome { end: commit.end, wrong_answer: wrong_answer.or(commit.answers.next().map(|_| WrongAnswer::Surplus)) }
     }
 }
 
 pub(super) struct Outcome {
     /// The first read that was not served.
     pub end: usize,
-    pub wrong_answer: Option<Slot>,
+    pub wrong_answer: Option<WrongAnswer>,
+}
+
+pub(super) enum WrongAnswer {
+    Names(Slot),
+    Surplus,
 }
 
 /// The cache's parts as locals, which the compiler keeps in registers. An error is an answer that names no stored key.

@@ -15,7 +15,7 @@ pub use cache::Textbook;
 use super::tables::KEYS;
 use super::{Index, Server};
 use crate::Slot;
-use commit::Outcome;
+use commit::{Outcome, WrongAnswer};
 use evictlab_sdk::abi::{self, Reads, WINDOW};
 use std::ops::Range;
 
@@ -45,8 +45,11 @@ impl<I: Index> Server<I> {
         let first = wanted.start;
         self.advance(reads.times[first]);
         self.request = number;
-        let length = self.reads_before_growth(cache, places[owners[first] as usize], reads.sizes[first]);
-        let mut offered = wanted.end.min(first + length.min(cache.promising_length));
+        let length = self.reads_before_growth();
+        let grows =
+            length == 0 && !Textbook::is_slot(places[owners[first] as usize]) && cache.has_room_for(reads.sizes[first]);
+        cache.window.table_bits = if grows { self.grow_unheard() } else { 0 };
+        let mut offered = wanted.end.min(first + length.clamp(1, cache.promising_length));
         if reads.times[offered - 1] >= self.cron.next_work {
             offered = first + 1 + reads.times[first + 1..offered].partition_point(|&time| time < self.cron.next_work);
         }
@@ -60,23 +63,29 @@ impl<I: Index> Server<I> {
         self.databases.iter_mut().for_each(|db| db.tables[KEYS].set_keys(cache.keys));
         (self.now, self.request) = (reads.times[end - 1], number + (end - 1 - first) as u64);
         match wrong_answer {
-            Some(Slot(abi::NO_SLOT)) => self.evictor.reject_silence(self.request),
-            Some(slot) => self.set_aside_or_reject(slot),
+            Some(WrongAnswer::Names(Slot(abi::NO_SLOT))) => self.evictor.reject_silence(self.request),
+            Some(WrongAnswer::Names(slot)) => self.set_aside_or_reject(slot),
+            Some(WrongAnswer::Surplus) => {
+                self.evictor.reject("evictlab_serve", self.request, "it listed more answers than were due".into())
+            }
             None => {}
         }
         (end, cache.window.misses)
     }
 
-    /// The policy hears that the table has grown between windows, so none may pass that point.
+    /// The table may grow only for a read that is alone in its window, where the policy hears of it in the right order.
     #[inline]
-    fn reads_before_growth(&mut self, cache: &Textbook, place: u32, len: u32) -> usize {
+    fn reads_before_growth(&self) -> usize {
         let room = self.databases.first().map_or(0, |db| db.tables[KEYS].room());
-        if room >= WINDOW as u64 || (self.counts_keys && self.keys + room >= self.limit) {
-            return WINDOW;
-        }
-        if room == 0 && place >= Textbook::EVICTED && cache.has_room_for(len) {
-            self.try_to_grow(0, KEYS);
-        }
-        room.max(1) as usize
+        if self.counts_keys && self.keys + room >= self.limit { WINDOW } else { room.min(WINDOW as u64) as usize }
+    }
+
+    /// Returns the table's new bits.
+    #[cold]
+    fn grow_unheard(&mut self) -> u64 {
+        let wanted = std::mem::take(&mut self.evictor.wanted);
+        self.try_to_grow(0, KEYS);
+        self.evictor.wanted = wanted;
+        self.databases[0].tables[KEYS].bits().into()
     }
 }
