@@ -107,6 +107,10 @@ impl<N: Native> Instance<N> {
     }
 
     pub fn free(self: Box<Self>) {
+        // A wasm instance is dropped whole, and all code that it has must be compiled when it is loaded.
+        if cfg!(target_family = "wasm") {
+            return std::mem::forget(self);
+        }
         _ = panic::catch_unwind(AssertUnwindSafe(|| drop(self)));
     }
 }

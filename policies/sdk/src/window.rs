@@ -59,7 +59,7 @@ impl Ledger {
     /// Appends each of the policy's answers. Stops before a read of a key that has just left, and after a wrong answer.
     #[inline(always)]
     pub fn serve(&mut self, policy: &mut impl Listener, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) {
-        indexes(window.misses).for_each(|index| self.fingerprints.prefetch(window.slots[index]));
+        indexes(window.misses).for_each(|index| self.prefetch(window.slots[index]));
         let all = window.hits | window.misses;
         for index in all.trailing_zeros() as usize..WINDOW - all.leading_zeros() as usize {
             let (request, next_use) = (window.request.wrapping_add(index as u64), reads.next_uses[index]);
@@ -90,6 +90,14 @@ impl Ledger {
     fn hit(&mut self, policy: &mut impl Listener, key: &Event, answers: &mut Vec<Slot>) -> bool {
         let access = Event { kind: abi::ACCESS, size: self.size(key.slot), ..*key };
         self.stored.contains(key.slot) && self.tell_of_use(policy, access, answers)
+    }
+
+    /// In wasm a prefetch is a read, which costs more here than it saves.
+    #[inline(always)]
+    fn prefetch(&self, slot: Slot) {
+        if !cfg!(target_family = "wasm") {
+            self.fingerprints.prefetch(slot);
+        }
     }
 
     #[inline(always)]
@@ -142,7 +150,7 @@ impl Ledger {
             let (size, fingerprint) = (self.size(slot), self.fingerprints[slot]);
             self.room += u64::from(size);
             policy.tell(Event { kind: abi::REMOVE, detail: abi::EVICTED, slot, size, fingerprint, ..*cause });
-            policy.likely_victim().into_iter().for_each(|next| self.fingerprints.prefetch(next));
+            policy.likely_victim().into_iter().for_each(|next| self.prefetch(next));
         }
         was_stored
     }

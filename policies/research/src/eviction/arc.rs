@@ -22,7 +22,7 @@ pub struct Arc {
 impl Arc {
     #[inline(always)]
     fn replace(&self) -> Option<Slot> {
-        let recent = self.queues.size(RECENT) as f64;
+        let recent = self.queues.size(RECENT) as i64 as f64;
         let over = recent > self.target || (recent == self.target && self.returning_from == Some(FREQUENT));
         self.queues
             .oldest(if over { RECENT } else { FREQUENT })
@@ -48,7 +48,7 @@ impl Eviction for Arc {
 
     #[inline(always)]
     fn incoming(&mut self, key: &Key) {
-        let [recent, frequent] = [RECENT, FREQUENT].map(|list| self.ghosts[list].size() as f64);
+        let [recent, frequent] = [RECENT, FREQUENT].map(|list| self.ghosts[list].size() as i64 as f64);
         self.incoming_size = u64::from(key.size);
         self.returning_from = match self.ghosts[RECENT].remove(key.fingerprint) {
             Some(()) => Some(RECENT),
