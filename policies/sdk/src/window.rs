@@ -132,14 +132,25 @@ impl Ledger {
     #[inline(always)]
     fn tell_of_use(&mut self, policy: &mut impl Listener, event: Event, answers: &mut Vec<Slot>) -> bool {
         policy.tell(event);
-        while policy.quota_events() & 1 << event.kind != 0 {
-            let victim = policy.ask(abi::FOR_QUOTA, &event);
+        let Event { kind, time, request, next_use, .. } = event;
+        policy.quota_events() & 1 << kind == 0 || self.meet_quota(policy, [time, request, next_use], answers)
+    }
+
+    #[inline(never)]
+    fn meet_quota(
+        &mut self,
+        policy: &mut impl Listener,
+        [time, request, next_use]: [u64; 3],
+        answers: &mut Vec<Slot>,
+    ) -> bool {
+        let cause = Event { time, request, next_use, deadline: abi::NEVER, flags: abi::IN_SCOPE, ..Event::default() };
+        loop {
+            let victim = policy.ask(abi::FOR_QUOTA, &cause);
             answers.push(victim);
-            if !self.evict(policy, victim, &event) {
+            if !self.evict(policy, victim, &cause) {
                 return victim == Slot(abi::NO_SLOT);
             }
         }
-        true
     }
 
     /// Returns whether the slot held a key.
