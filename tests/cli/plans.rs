@@ -58,6 +58,7 @@ fn only_the_servers_own_policies_are_recommended_and_plugins_are_shown_beside() 
     let plan = lab().json("plan t.evl --target-hit-ratio 60% --server redis-7.0");
     assert_eq!(plan["best"]["policy"], "allkeys-lfu");
     assert!(number(with_role(&plan, "plugin"), "hit_ratio") >= 0.6 && !plan["runs"].to_string().contains("lrm"));
+    assert!(!plan["runs"].to_string().contains("lfu-decay-time"), "seconds cannot test a decay of minutes");
 }
 
 #[test]

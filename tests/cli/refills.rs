@@ -66,6 +66,18 @@ fn a_cache_that_is_still_filling_gets_no_settled_figure() {
 }
 
 #[test]
+fn a_plan_says_when_the_hit_ratio_settles_above_the_one_that_it_planned_for() {
+    let lab = Lab::new();
+    lab.write("m.log", trace_and_log("GET #|SET # <100> EX 9000", 0).1);
+    let finding = |warmup: &str| {
+        let plan =
+            lab.json(&format!("plan m.log --server ideal --policy lru --target-hit-ratio 85% --warmup {warmup}"));
+        plan["plan"]["finding"].to_string()
+    };
+    assert!(finding("0").contains("still rising") && !finding("50%").contains("still"));
+}
+
+#[test]
 fn sessions_locks_and_counters_stay_missing() {
     let created = (0..50).flat_map(|id| {
         [

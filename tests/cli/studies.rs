@@ -145,3 +145,10 @@ fn runs_with_other_warm_ups_are_kept_and_not_ranked_together() {
     );
     assert!(text(&output.stderr).contains("maxmemory 1%"));
 }
+
+#[test]
+fn a_report_of_one_part_says_so() {
+    let lab = lab();
+    lab.ok("run in/s.toml --part 1/4 --out part.md");
+    assert!(text(&lab.read("part.md")).contains("only part 1 of 4"));
+}
