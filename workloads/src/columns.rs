@@ -17,6 +17,8 @@ pub struct Columns {
     pub len: usize,
     /// One more than the highest key id so far.
     pub key_bound: u32,
+    /// The trace has nothing but plain reads from here on. False is always safe.
+    pub is_plain_to_the_end: bool,
 }
 
 impl Columns {

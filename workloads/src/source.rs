@@ -281,7 +281,9 @@ impl Trace<'_> {
         let in_file = |error: Error| error.in_file(&source.name);
         while columns.len < start + wanted && reader.read_blocks(sink, columns).map_err(in_file)? {}
         self.interner.assign_ids_in(&mut columns.blocks[start / WINDOW..columns.len / WINDOW]).map_err(in_file)?;
-        columns.key_bound = self.interner.key_bound();
+        // Only a format without any other request has a reader of blocks.
+        (columns.key_bound, columns.is_plain_to_the_end) =
+            (self.interner.key_bound(), columns.is_plain_to_the_end || columns.len > start);
         Ok(columns.len > start)
     }
 

@@ -175,3 +175,16 @@ fn belady_matches_a_search_of_the_future_and_no_policy_beats_it() {
         assert!(runs[0].hits == hits && runs[1..].iter().all(|run| run.hits < hits), "seed {seed}");
     }
 }
+
+/// Ghosts are found by fingerprint, which the short path must hand over with each key.
+#[test]
+fn ghosts_are_the_same_wherever_a_run_leaves_the_short_path() {
+    let mut rows: Vec<_> = (0..25).flat_map(|seed| draw(seed, &["get"], false)).collect();
+    rows.iter_mut().zip(0..).for_each(|(row, ms)| row.ms = ms);
+    let hits_with_delete_at = |index: usize| {
+        let mut rows = rows.clone();
+        rows.insert(index, Row { op: "del", key: u32::MAX, ..rows[index] });
+        replay(&rows, &sweep("ideal", "arc", "2000", ""))[0].hits
+    };
+    assert_eq!(hits_with_delete_at(0), hits_with_delete_at(37_000));
+}

@@ -13,7 +13,8 @@ pub(crate) trait Reader: Send {
     /// Reads on, at most until the sink has no room. Returns false at the end of the input.
     fn read(&mut self, sink: &mut Sink) -> Result<bool, Error>;
 
-    /// Adds some whole blocks of plain reads, without their key ids. Returns false if what comes next needs `read`.
+    /// For a format of nothing but plain reads: adds some whole blocks, without their key ids. Returns false if what
+    /// comes next needs `read`.
     fn read_blocks(&mut self, _sink: &mut Sink, _columns: &mut Columns) -> Result<bool, Error> {
         Ok(false)
     }

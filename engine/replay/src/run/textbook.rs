@@ -27,6 +27,9 @@ impl Run {
     pub fn replay_columns(&mut self, columns: &Columns, warmup_end: Option<usize>) {
         let Some(mut cache) = self.textbook.take_if(|_| columns.len > 0) else { return };
         self.server.index.reserve(columns.key_bound);
+        if columns.is_plain_to_the_end {
+            cache.serves_to_the_end();
+        }
         if let Phase::NotStarted = self.phase {
             self.begin_loading(columns.time(0));
             self.finish_loading();

@@ -1,27 +1,28 @@
-//! The keys of the ideal cache while it serves windows. They take half of the keyspace's memory, which is what a
+//! The keys of the ideal cache while it serves windows. They take a quarter of the keyspace's memory, which is what a
 //! replay waits for.
 
 use crate::Slot;
 use crate::free_slots::FreeSlots;
 use crate::keyspace::{Entry, Keyspace, NO_OWNER};
 use evictlab_sdk::abi::{self, Reads, WINDOW, Window};
-use evictlab_sdk::prefetch;
 use evictlab_sdk::window::indexes;
+use evictlab_sdk::{SlotMap, prefetch};
 use std::ops::Range;
 
 pub(super) const READ_CELLS: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
 pub(super) struct Object {
-    pub fingerprint: u64,
     pub owner: u32,
     pub len: u32,
 }
 
-pub(super) const NO_OBJECT: Object = Object { fingerprint: 0, owner: NO_OWNER, len: 0 };
+pub(super) const NO_OBJECT: Object = Object { owner: NO_OWNER, len: 0 };
 
 pub struct Textbook {
     pub(super) objects: Vec<Object>,
+    /// By slot. Only requests off the short path need them.
+    fingerprints: Option<SlotMap<u64>>,
     pub(super) free: FreeSlots,
     limit: u64,
     /// What an object can take of the limit: 1 if that counts keys.
@@ -67,6 +68,7 @@ impl Textbook {
     pub(super) fn new(limit: u64, counts_keys: bool, quota_events: u32) -> Self {
         let mut cache = Self {
             objects: Vec::new(),
+            fingerprints: Some(SlotMap::default()),
             free: FreeSlots::default(),
             limit,
             largest_size: if counts_keys { 1 } else { u32::MAX },
@@ -84,9 +86,23 @@ impl Textbook {
         cache
     }
 
+    /// Promises that the server gets no request after the windows.
+    pub fn serves_to_the_end(&mut self) {
+        self.fingerprints = None;
+    }
+
+    #[inline(always)]
+    pub(super) fn keep_fingerprints(&mut self, reads: &Reads) {
+        let Some(fingerprints) = &mut self.fingerprints else { return };
+        for index in indexes(self.window.misses).filter(|&index| self.window.slots[index].0 != abi::NO_SLOT) {
+            fingerprints[self.window.slots[index]] = reads.fingerprints[index];
+        }
+    }
+
     pub(super) fn into_keyspace(self) -> Keyspace {
-        let entries = self.objects.iter().map(|object| Entry::bare(object.owner, object.fingerprint, object.len));
-        Keyspace::holding(entries.collect(), self.free)
+        let fingerprints = self.fingerprints.unwrap_or_default();
+        let entry = |(slot, object): (u32, &Object)| Entry::bare(object.owner, fingerprints[Slot(slot)], object.len);
+        Keyspace::holding((0..).zip(&self.objects).map(entry).collect(), self.free)
     }
 
     #[inline(always)]

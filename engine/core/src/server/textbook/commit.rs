@@ -74,8 +74,7 @@ impl Textbook {
                 break;
             }
             commit.index = index;
-            let object =
-                Object { fingerprint: reads.fingerprints[index], owner: owners[index], len: reads.sizes[index] };
+            let object = Object { owner: owners[index], len: reads.sizes[index] };
             let done = if quota_events != 0 && misses & 1 << index == 0 {
                 commit.meet_quota()
             } else if !STEADY && commit.slots[index].0 == abi::NO_SLOT {

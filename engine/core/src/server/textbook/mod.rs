@@ -58,6 +58,7 @@ impl<I: Index> Server<I> {
         cache.forecast(places, owners, reads, first..offered);
         self.evictor.serve(&cache.window, reads, &mut cache.answers);
         let Outcome { end, wrong_answer } = cache.commit(places, owners, reads, first..offered, &mut self.counts);
+        cache.keep_fingerprints(reads);
 
         (self.keys, self.used, self.key_bytes) = (cache.keys, cache.bytes, cache.bytes);
         self.databases.iter_mut().for_each(|db| db.tables[KEYS].set_keys(cache.keys));
