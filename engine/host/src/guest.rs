@@ -44,7 +44,6 @@ pub(crate) fn missing_export(name: &str) -> String {
 
 pub(crate) struct Plugin<G> {
     guest: G,
-    takes_windows: bool,
     quota_events: u32,
     ghosts: u32,
 }
@@ -53,7 +52,7 @@ impl<G: Guest> Plugin<G> {
     pub fn start(mut guest: G, setup: &Setup) -> Result<Self, Fault> {
         let buffer = guest.buffer();
         (buffer.setup, buffer.quota_events, buffer.ghosts) = (*setup, 0, 0);
-        let mut plugin = Self { takes_windows: guest.window_buffer().is_some(), guest, quota_events: 0, ghosts: 0 };
+        let mut plugin = Self { guest, quota_events: 0, ghosts: 0 };
         plugin.call(&[], |guest, _| guest.start())?;
         plugin.quota_events = plugin.guest.buffer().quota_events;
         Ok(plugin)
@@ -111,8 +110,8 @@ impl<G: Guest> Driver for Plugin<G> {
         self.guest.window_buffer().map_or(Slot(0), |shared| shared.likely_victim)
     }
 
-    fn takes_windows(&self) -> bool {
-        self.takes_windows
+    fn takes_windows(&mut self) -> bool {
+        self.guest.window_buffer().is_some()
     }
 
     fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) -> Result<(), Fault> {

@@ -27,7 +27,7 @@ pub trait Driver: Send {
     }
 
     /// Whether `serve` may be called.
-    fn takes_windows(&self) -> bool {
+    fn takes_windows(&mut self) -> bool {
         false
     }
 
@@ -150,7 +150,7 @@ impl<P: Eviction> Driver for Evicting<P> {
         self.policy.likely_victim().unwrap_or_default()
     }
 
-    fn takes_windows(&self) -> bool {
+    fn takes_windows(&mut self) -> bool {
         true
     }
 

@@ -66,7 +66,6 @@ impl<M: Copy + Default> Ghosts<M> {
         if (self.next - self.oldest) as usize == self.ring.len() || self.next == u32::MAX {
             self.rebuild();
         }
-        self.link_newest();
         self.append(Ghost { fingerprint: key.fingerprint, size: key.size.max(1), older_in_chain: 0, mark });
     }
 
@@ -142,8 +141,9 @@ impl<M: Copy + Default> Ghosts<M> {
         &self.ring[number as usize & (self.ring.len() - 1)]
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, ghost: Ghost<M>) {
+        self.link_newest();
         let mask = self.ring.len() - 1;
         prefetch(self.buckets.as_ptr().wrapping_add(ghost.fingerprint as usize & mask));
         (self.ring[self.next as usize & mask], self.unlinked) = (ghost, Some(ghost.fingerprint));
@@ -179,9 +179,9 @@ impl<M: Copy + Default> Ghosts<M> {
     fn rebuild(&mut self) {
         let length = (self.count as usize * 4 / 3).next_power_of_two().max(SMALLEST_RING);
         let old = std::mem::replace(self, Self::with_ring(length));
-        (old.oldest..old.next).map(|number| *old.at(number)).filter(|ghost| ghost.size > 0).for_each(|ghost| {
-            self.link_newest();
-            self.append(ghost)
-        });
+        (old.oldest..old.next)
+            .map(|number| *old.at(number))
+            .filter(|ghost| ghost.size > 0)
+            .for_each(|ghost| self.append(ghost));
     }
 }

@@ -64,7 +64,7 @@ impl Channel {
     pub fn open(choice: &Choice, mut setup: Setup) -> Result<Self, Failure> {
         let manifest = choice.manifest;
         setup.settings[..choice.settings.len()].copy_from_slice(&choice.settings);
-        let driver = (choice.start)(&setup).map_err(|cause| Failure {
+        let mut driver = (choice.start)(&setup).map_err(|cause| Failure {
             kind: manifest.kind,
             call: "evictlab_new",
             requests: (0, 0),

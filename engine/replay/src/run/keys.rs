@@ -11,8 +11,8 @@ const REFUSED: u32 = Textbook::REFUSED;
 
 #[derive(Default)]
 pub(super) struct Keys {
-    /// By key id. Off the short path, an evicted key keeps its old slot here: a victim's cell is far from the cache, and writing it
-    /// would stall the replay for longer than checking every slot with the server does.
+    /// By key id. Off the short path, an evicted key keeps its old slot here: a victim's cell is far from the cache,
+    /// and writing it would stall the replay for longer than checking every slot with the server does.
     pub places: Vec<u32>,
     /// By key id, as far as the last collection. One that is refilled outlives its key, to be restored.
     collections: Vec<Option<Box<Collection>>>,

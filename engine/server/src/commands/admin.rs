@@ -82,7 +82,7 @@ pub fn lastsave(call: &mut Call, _: Args, out: &mut Output) -> Done {
 
 /// There is no reply: the connection ends with the server.
 pub fn shutdown(call: &mut Call, args: Args, _: &mut Output) -> Done {
-    if args[1..].iter().any(|word| word.eq_ignore_ascii_case(b"abort")) {
+    if args[1..].iter().any(|word| is(word, "abort")) {
         return Err("ERR No shutdown in progress.".into());
     }
     let options = Shutdown::parse(args[1..].iter()).ok_or(SYNTAX)?;

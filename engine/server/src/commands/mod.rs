@@ -89,7 +89,7 @@ fn is(word: &[u8], keyword: &str) -> bool {
 }
 
 /// A keyword in lower case, to match on. Longer words match nothing.
-fn keyword(word: &[u8]) -> Vec<u8> {
+pub fn keyword(word: &[u8]) -> Vec<u8> {
     word[..word.len().min(32)].to_ascii_lowercase()
 }
 

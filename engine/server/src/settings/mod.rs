@@ -7,6 +7,7 @@ mod startup;
 pub use declared::{Access, all, named, reference};
 pub use startup::Startup;
 
+use crate::commands::keyword;
 use evictlab_core::persistence::Rules;
 use evictlab_core::settings::{Kind, Settings, Spec, format_bytes, parse_bytes};
 use evictlab_core::{Config, Limit, Profile};
@@ -76,7 +77,7 @@ impl Shutdown {
     pub fn parse(words: impl Iterator<Item = impl AsRef<[u8]>>) -> Option<Self> {
         let mut options = Self::default();
         for word in words {
-            match &word.as_ref().to_ascii_lowercase()[..] {
+            match &keyword(word.as_ref())[..] {
                 b"save" if options.save != Some(false) => options.save = Some(true),
                 b"nosave" if options.save != Some(true) => options.save = Some(false),
                 b"force" => options.despite_errors = true,
