@@ -9,7 +9,8 @@ fn a_full_server_and_its_replay_agree() {
         // Neither policy reads the clock here, so the server need not run in the trace's time.
         for policy in ["allkeys-lfu", "allkeys-random", "noeviction"] {
             let lab = Lab::new();
-            lab.ok("generate zipf t.csv --requests 25000 --keys 20000 --skew 0.8 --size 400 --rate 100000 --ttl 1h");
+            // With sizes far apart, luck in which keys stay moves their number by several percent.
+            lab.ok("generate zipf t.csv --requests 25000 --keys 20000 --skew 0.8 --size 400 --size-spread 0.2 --rate 100000 --ttl 1h");
             let mut server = Server::start_binary(
                 &binary,
                 &format!("--maxmemory 3mb --maxmemory-policy {policy} --lfu-decay-time 0"),
@@ -21,14 +22,16 @@ fn a_full_server_and_its_replay_agree() {
             let keys = server.client.call("DBSIZE").integer().unwrap() as f64;
             let [hits, evicted, used] =
                 ["keyspace_hits", "evicted_keys", "used_memory"].map(|field| server.client.info(field));
-            let run = lab.run(&format!(
-                "t.csv {} --policy {policy} --maxmemory 3mb --set lfu-decay-time=0",
+            let runs = lab.runs(&format!(
+                "t.csv {} --policy {policy} --maxmemory 3mb --set lfu-decay-time=0 --seed 1,2,3,4,5,6,7,8",
                 server.profile_options()
             ));
-            assert_near(number(&run, "hit_ratio"), hits / 25_000.0, 0.01);
-            assert_near(number(&run, "keys"), keys, 0.05 * keys);
-            assert_near(number(&run, "evicted_keys"), evicted, 0.05 * evicted);
-            assert_near(number(&run, "used_memory"), used, 0.03 * used);
+            // The server cannot be seeded, so all the slack is left for its luck.
+            let mean = |field| runs.iter().map(|run| number(run, field)).sum::<f64>() / runs.len() as f64;
+            assert_near(mean("hit_ratio"), hits / 25_000.0, 0.01);
+            assert_near(mean("keys"), keys, 0.03 * keys);
+            assert_near(mean("evicted_keys"), evicted, 0.05 * evicted);
+            assert_near(mean("used_memory"), used, 0.03 * used);
         }
     }
 }
