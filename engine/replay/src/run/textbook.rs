@@ -70,11 +70,13 @@ impl Run {
 impl Tally {
     #[inline(always)]
     fn count_window(&mut self, reads: &Reads, served: Range<usize>, misses: u64, former_places: &[u32; WINDOW]) {
-        let (count, mut miss_bytes) = (u64::from(misses.count_ones()), 0);
+        // A byte for each cause, in one register.
+        let (count, mut miss_bytes, mut causes) = (u64::from(misses.count_ones()), 0, 0u64);
         for index in indexes(misses) {
-            self.misses[Keys::cause_in(former_places[index])] += 1;
+            causes += 1 << (8 * Keys::cause_in(former_places[index]));
             miss_bytes += u64::from(reads.sizes[index]);
         }
+        self.misses.iter_mut().zip(causes.to_le_bytes()).for_each(|(total, added)| *total += u64::from(added));
         if self.is_in_backend_second(reads.times[served.end - 1]) {
             self.backend_reads += count;
         } else {

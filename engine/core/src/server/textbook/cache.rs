@@ -47,14 +47,6 @@ pub(super) fn bits(Range { start, end }: Range<usize>) -> u64 {
     u64::MAX >> (WINDOW - end) & u64::MAX << start
 }
 
-/// Bytes that are each 0 or 1, as bits.
-#[inline(always)]
-fn packed(flags: &[u8; WINDOW]) -> u64 {
-    // The product gathers the low bits of eight bytes in its top one.
-    let gathered = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rfold(0, |bits, bytes| bits << 8 | gathered(bytes))
-}
-
 impl Textbook {
     /// A key's *place* is its slot or, from here up, the reason why it has none.
     pub const EVICTED: u32 = u32::MAX - 4;
@@ -113,12 +105,12 @@ impl Textbook {
     /// Fills in the window. Each missing key gets its place already, so that a second read finds it.
     #[inline(never)]
     pub(super) fn forecast(&mut self, places: &mut [u32], owners: &[u32; WINDOW], reads: &Reads, range: Range<usize>) {
-        let (slots, mut is_missing) = (&mut self.window.slots, [0; WINDOW]);
-        for ((slot, is_missing), &owner) in slots.iter_mut().zip(&mut is_missing).zip(owners) {
+        let (slots, mut missing) = (&mut self.window.slots, 0);
+        for (slot, &owner) in slots.iter_mut().zip(owners).rev() {
             *slot = Slot(places[owner as usize]);
-            *is_missing = u8::from(!Self::is_slot(slot.0));
+            missing = 2 * missing + u64::from(!Self::is_slot(slot.0));
         }
-        let (mut misses, mut upcoming) = (packed(&is_missing) & bits(range.clone()), self.free.upcoming());
+        let (mut misses, mut upcoming) = (missing & bits(range.clone()), self.free.upcoming());
         for index in indexes(misses) {
             let place = &mut places[owners[index] as usize];
             self.former_places[index] = *place;
