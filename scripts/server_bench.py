@@ -148,6 +148,8 @@ def memory(redis: str) -> None:
         "1000-byte values": [(250_000, f"SET {key} {'x' * 1000}")],
         "100 bytes, then 400": [small, medium],
         "hashes of 10 fields": [(700_000, f"HSET {key} {fields}")],
+        "hashes of 1 field": [(3_000_000, f"HSET {key} field xxx")],
+        "sets of 50 integers": [(1_000_000, f"SADD {key} {' '.join(map(str, range(10_000, 10_050)))}")],
     }
     for case, phases in cases.items():
         compare_memory(case, {name: filled(redis, command, phases) for name, command in contenders(redis).items()})

@@ -63,7 +63,9 @@ unsafe impl GlobalAlloc for HugePages {
         unsafe {
             match [layout.size(), size].map(|size| is_mapped(size, layout.align())) {
                 [false, false] => System.realloc(block, layout, size),
-                [true, true] => or_null(libc::mremap(block.cast(), length(layout.size()), length(size), libc::MREMAP_MAYMOVE)),
+                [true, true] => {
+                    or_null(libc::mremap(block.cast(), length(layout.size()), length(size), libc::MREMAP_MAYMOVE))
+                }
                 _ => {
                     let new = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
                     if !new.is_null() {

@@ -144,3 +144,27 @@ fn a_transaction_must_fit_as_a_whole() {
     server.refuses("EXEC", "EXECABORT");
     assert_eq!(server.text("DBSIZE"), "0");
 }
+
+#[test]
+fn small_keys_of_every_type_and_database_keep_their_values_when_most_are_deleted() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "--databases 300");
+    // Databases 1, 129 and 257 have the same low bits.
+    let databases = [0, 1, 129, 257];
+    let types = [("SET", "GET", ""), ("HSET", "HVALS", "f "), ("SADD", "SMEMBERS", ""), ("RPUSH", "RPOP", "")];
+    for db in databases {
+        server.ok(&format!("SELECT {db}"));
+        server.pipeline((0..2000).map(|key| format!("{} k{key} {}v{db}:{key}", types[key % 4].0, types[key % 4].2)));
+    }
+    for db in databases {
+        server.ok(&format!("SELECT {db}"));
+        server.pipeline((0..2000).filter(|key| key % 5 > 0).map(|key| format!("DEL k{key}")));
+    }
+    for db in databases {
+        server.ok(&format!("SELECT {db}"));
+        for key in (0..2000).step_by(5) {
+            let reply = server.call(&format!("{} k{key}", types[key % 4].1));
+            assert_eq!(reply.parts().first().unwrap_or(&reply).text(), format!("v{db}:{key}"));
+        }
+    }
+}

@@ -14,12 +14,14 @@ use wasmtime::{Config, Engine, Memory, Module, ResourceLimiter, Store, Trap, Typ
 use wasmtime::{WasmParams, WasmResults};
 
 const EPOCH: Duration = Duration::from_millis(50);
+const ADDRESS_SPACE: u64 = 1 << 32;
 const MAX_TABLE_ENTRIES: usize = 100_000;
 
 static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     let mut config = Config::new();
     config.epoch_interruption(true).memory_may_move(false).wasm_multi_memory(false).wasm_memory64(false);
     config.relaxed_simd_deterministic(true).native_unwind_info(false).generate_address_map(false);
+    config.memory_reservation(ADDRESS_SPACE);
     let engine = Engine::new(&config).map_err(|error| format!("wasm cannot run on this machine: {error}"))?;
     let ticking = engine.clone();
     std::thread::spawn(move || {
@@ -139,6 +141,12 @@ impl Space {
         });
         let instance = wasmtime::Instance::new(&mut store, module, &[]).map_err(describe)?;
         let memory = instance.get_memory(&mut store, "memory").ok_or_else(|| missing_export("memory"))?;
+        #[cfg(target_os = "linux")]
+        #[allow(unsafe_code)]
+        // SAFETY: the advice changes no data, and the memory's whole address space is reserved for it.
+        unsafe {
+            libc::madvise(memory.data_ptr(&store).cast(), ADDRESS_SPACE as usize, libc::MADV_HUGEPAGE);
+        }
         Ok(Self { store, instance, memory })
     }
 

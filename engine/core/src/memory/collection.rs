@@ -3,6 +3,7 @@
 use super::layout::sds;
 use super::{Layout, Table};
 use crate::Family;
+use serde::{Deserialize, Serialize};
 
 const LISTPACK_FRAME: u64 = 7;
 const LIST_NODE: u64 = 40;
@@ -10,7 +11,7 @@ const TABLE_ENTRY: u64 = 24;
 /// A stream's own structures, and the last node, which is allocated whole.
 const STREAM_FRAME: u64 = 600 + 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CollectionKind {
     Hash,
     List,
@@ -59,7 +60,7 @@ impl Word {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Encoding {
     Integers,
     Listpack,
@@ -67,7 +68,7 @@ enum Encoding {
 }
 
 /// An element is a `name` (field, member or list item) and, in hashes and sorted sets, a `value` (or score).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Body {
     kind: CollectionKind,
     /// Redis never goes back to a smaller encoding.
@@ -109,6 +110,10 @@ impl Body {
     /// Whether Redis would keep it in one allocation.
     pub fn is_compact(&self) -> bool {
         self.encoding != Encoding::Table
+    }
+
+    pub fn is_intset(&self) -> bool {
+        self.encoding == Encoding::Integers
     }
 
     pub fn count(&self) -> u64 {

@@ -4,8 +4,9 @@ use super::sorted_sets::write_members;
 use super::{Args, Call, Done, is, keyword};
 use crate::numbers::{at_least, float, integer};
 use crate::reply::{Output, Refusal, SYNTAX, shown};
-use crate::values::{Collection, Set, Sorted};
+use crate::values::{Collection, Map, Set, Sorted};
 use evictlab_core::Slot;
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,32 +17,35 @@ pub enum Operation {
 }
 
 /// A plain set's members all have the score 1.
-#[derive(Clone, Copy)]
 enum Operand<'a> {
-    Set(&'a Set),
-    Sorted(&'a Sorted),
+    Set(Cow<'a, Map>),
+    Sorted(Cow<'a, Sorted>),
 }
 
 type Members<'a> = Vec<(&'a [u8], f64)>;
 
 impl<'a> Operand<'a> {
-    fn len(self) -> usize {
+    fn of_set(set: Cow<'a, Set>) -> Self {
+        Self::Set(Set::into_texts(set))
+    }
+
+    fn len(&self) -> usize {
         match self {
             Self::Set(set) => set.len(),
             Self::Sorted(sorted) => sorted.len(),
         }
     }
 
-    fn score(self, member: &[u8]) -> Option<f64> {
+    fn score(&self, member: &[u8]) -> Option<f64> {
         match self {
-            Self::Set(set) => set.contains(member).then_some(1.0),
+            Self::Set(set) => set.get(member).map(|_| 1.0),
             Self::Sorted(sorted) => sorted.score(member),
         }
     }
 
-    fn members(self) -> Members<'a> {
+    fn members(&self) -> Members<'_> {
         match self {
-            Self::Set(set) => set.iter().map(|member| (member, 1.0)).collect(),
+            Self::Set(set) => set.iter().map(|(member, _)| (member, 1.0)).collect(),
             Self::Sorted(sorted) => sorted.iter().collect(),
         }
     }
@@ -57,11 +61,11 @@ fn sum(a: f64, b: f64) -> f64 {
 }
 
 /// Each operand comes with its weight.
-fn combine<'a>(operation: Operation, mut operands: Vec<(Operand<'a>, f64)>, merge: fn(f64, f64) -> f64) -> Members<'a> {
+fn combine<'a>(operation: Operation, operands: &'a mut [(Operand, f64)], merge: fn(f64, f64) -> f64) -> Members<'a> {
     if operation != Operation::Difference {
         operands.sort_by_key(|(operand, _)| operand.len());
     }
-    let ((first, first_weight), others) = (operands[0], &operands[1..]);
+    let ((first, first_weight), others) = (&operands[0], &operands[1..]);
     match operation {
         Operation::Difference => {
             let is_alone = |(member, _): &(&[u8], f64)| others.iter().all(|(other, _)| other.score(member).is_none());
@@ -76,7 +80,7 @@ fn combine<'a>(operation: Operation, mut operands: Vec<(Operand<'a>, f64)>, merg
         }
         Operation::Union => {
             let mut totals = HashMap::new();
-            for (operand, weight) in operands {
+            for (operand, weight) in &*operands {
                 for (member, score) in operand.members() {
                     let score = or_zero(score * weight);
                     totals.entry(member).and_modify(|total| *total = merge(*total, score)).or_insert(score);
@@ -91,23 +95,30 @@ fn look_up_all(call: &mut Call, names: Args) -> Vec<Option<Slot>> {
     names.iter().map(|name| call.look_up(name).1).collect()
 }
 
-fn combine_sets<'a>(call: &'a mut Call, names: Args, operation: Operation) -> Result<Members<'a>, Refusal> {
+/// The members may borrow from a set that was unpacked for the occasion, so they go to `finish`.
+fn combine_sets<R>(
+    call: &mut Call,
+    names: Args,
+    operation: Operation,
+    finish: impl FnOnce(Members) -> R,
+) -> Result<R, Refusal> {
     let slots = look_up_all(call, names);
-    let operands = slots.into_iter().map(|slot| call.collection_at(slot).map(|set| (Operand::Set(set), 1.0)));
-    Ok(combine(operation, operands.collect::<Result<_, _>>()?, sum))
+    let operands = slots.into_iter().map(|slot| call.collection_at(slot).map(|set| (Operand::of_set(set), 1.0)));
+    Ok(finish(combine(operation, &mut operands.collect::<Result<Vec<_>, _>>()?, sum)))
 }
 
 pub fn of_sets(call: &mut Call, args: Args, out: &mut Output, operation: Operation) -> Done {
-    let members = combine_sets(call, &args[1..], operation)?;
-    out.set(members.len());
-    members.into_iter().for_each(|(member, _)| out.bulk(member));
-    Ok(())
+    combine_sets(call, &args[1..], operation, |members| {
+        out.set(members.len());
+        members.into_iter().for_each(|(member, _)| out.bulk(member));
+    })
 }
 
 pub fn store_set(call: &mut Call, args: Args, out: &mut Output, operation: Operation) -> Done {
-    let (layout, members) = (*call.store().core.layout(), combine_sets(call, &args[2..], operation)?);
-    let result =
-        Collection::build::<Set>(&layout, |set| members.into_iter().for_each(|(member, _)| _ = set.add(member)));
+    let layout = *call.store().core.layout();
+    let result = combine_sets(call, &args[2..], operation, |members| {
+        Collection::build::<Set>(&layout, |set| members.into_iter().for_each(|(member, _)| _ = set.add(member)))
+    })?;
     out.integer(call.store_result(args[1], result));
     Ok(())
 }
@@ -120,25 +131,26 @@ pub fn sintercard(call: &mut Call, args: Args, out: &mut Output) -> Done {
         let text = option.get(1).filter(|_| is(option[0], "limit")).ok_or(SYNTAX)?;
         limit = at_least(0, text, "ERR LIMIT can't be negative")?;
     }
-    let size = combine_sets(call, names, Operation::Intersection)?.len();
+    let size = combine_sets(call, names, Operation::Intersection, |members| members.len())?;
     out.integer(if limit == 0 { size } else { size.min(limit) });
     Ok(())
 }
 
-/// `words` start with the number of keys. Returns the members, and whether WITHSCORES was given.
-fn combine_sorted<'a>(
-    call: &'a mut Call,
+/// `words` start with the number of keys. `finish` gets the members, and whether WITHSCORES was given.
+fn combine_sorted<R>(
+    call: &mut Call,
     command: &[u8],
     words: Args,
     operation: Operation,
     stores: bool,
-) -> Result<(Members<'a>, bool), Refusal> {
+    finish: impl FnOnce(Members, bool) -> R,
+) -> Result<R, Refusal> {
     let count = usize::try_from(integer(words[0])?).ok().filter(|&count| count > 0);
     let no_keys = || format!("ERR at least 1 input key is needed for '{}' command", shown(command).to_lowercase());
     let (names, mut options) = words[1..].split_at_checked(count.ok_or_else(no_keys)?).ok_or(SYNTAX)?;
     let slots = look_up_all(call, names);
     let operand =
-        |slot| call.collection_at(slot).map(Operand::Sorted).or_else(|_| call.collection_at(slot).map(Operand::Set));
+        |slot| call.collection_at(slot).map(Operand::Sorted).or_else(|_| call.collection_at(slot).map(Operand::of_set));
     let mut operands = slots.into_iter().map(|slot| Ok((operand(slot)?, 1.0))).collect::<Result<Vec<_>, Refusal>>()?;
     let (mut merge, mut with_scores): (fn(f64, f64) -> f64, _) = (sum, false);
     while let Some(word) = options.split_off_first() {
@@ -160,22 +172,22 @@ fn combine_sorted<'a>(
             _ => return Err(SYNTAX),
         }
     }
-    let mut members = combine(operation, operands, merge);
+    let mut members = combine(operation, &mut operands, merge);
     members.sort_unstable_by(|a, b| (a.1 + 0.0).total_cmp(&(b.1 + 0.0)).then(a.0.cmp(b.0)));
-    Ok((members, with_scores))
+    Ok(finish(members, with_scores))
 }
 
 pub fn of_sorted(call: &mut Call, args: Args, out: &mut Output, operation: Operation) -> Done {
-    let (members, with_scores) = combine_sorted(call, args[0], &args[1..], operation, false)?;
-    write_members(&members, with_scores, out);
-    Ok(())
+    combine_sorted(call, args[0], &args[1..], operation, false, |members, with_scores| {
+        write_members(&members, with_scores, out);
+    })
 }
 
 pub fn store_sorted(call: &mut Call, args: Args, out: &mut Output, operation: Operation) -> Done {
-    let (layout, (members, _)) =
-        (*call.store().core.layout(), combine_sorted(call, args[0], &args[2..], operation, true)?);
-    let result =
-        Collection::build::<Sorted>(&layout, |new| members.into_iter().for_each(|it| new.set(it.0, None, it.1)));
+    let layout = *call.store().core.layout();
+    let result = combine_sorted(call, args[0], &args[2..], operation, true, |members, _| {
+        Collection::build::<Sorted>(&layout, |new| members.into_iter().for_each(|it| new.set(it.0, None, it.1)))
+    })?;
     out.integer(call.store_result(args[1], result));
     Ok(())
 }

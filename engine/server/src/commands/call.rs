@@ -6,6 +6,7 @@ use crate::state::State;
 use crate::store::{Data, Key, Owned, Store};
 use crate::values::{Collection, Edit, Type};
 use evictlab_core::{NEVER, Slot};
+use std::borrow::Cow;
 
 pub struct Call<'a> {
     pub state: &'a mut State,
@@ -67,21 +68,21 @@ impl<'a> Call<'a> {
         self.string_at(slot)
     }
 
-    pub fn collection_at<T: Type>(&self, slot: Option<Slot>) -> Result<&T, Refusal> {
+    pub fn collection_at<T: Type>(&self, slot: Option<Slot>) -> Result<Cow<'_, T>, Refusal> {
         match slot.map(|slot| self.state.store.record(slot).data) {
-            None => Ok(T::empty()),
-            Some(Data::Collection(collection)) => T::of(&collection.elements).ok_or(WRONG_TYPE),
+            None => Ok(Cow::Borrowed(T::empty())),
+            Some(Data::Collection(held)) => T::of(held.open()).ok_or(WRONG_TYPE),
             Some(Data::String(_)) => Err(WRONG_TYPE),
         }
     }
 
-    pub fn read<T: Type>(&mut self, name: &[u8]) -> Result<&T, Refusal> {
+    pub fn read<T: Type>(&mut self, name: &[u8]) -> Result<Cow<'_, T>, Refusal> {
         let (_, slot) = self.look_up(name);
         self.collection_at(slot)
     }
 
     /// Like `read`, for a write that must look before it changes anything.
-    pub fn inspect<T: Type>(&mut self, name: &[u8]) -> Result<&T, Refusal> {
+    pub fn inspect<T: Type>(&mut self, name: &[u8]) -> Result<Cow<'_, T>, Refusal> {
         let (_, slot) = self.find(name);
         self.collection_at(slot)
     }

@@ -90,7 +90,8 @@ pub fn hincrby(call: &mut Call, args: Args, out: &mut Output) -> Done {
 
 pub fn hincrbyfloat(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let amount = Some(numbers::float(args[3])?).filter(|it| it.is_finite()).ok_or("ERR value is NaN or Infinity")?;
-    let old = call.inspect::<Hash>(args[1])?.get(args[2]).unwrap_or(b"0");
+    let hash = call.inspect::<Hash>(args[1])?;
+    let old = hash.get(args[2]).unwrap_or(b"0");
     let number = numbers::float(old).map_err(|_| "ERR hash value is not a float")?;
     let sum = numbers::add_decimals((old, number), (args[3], amount))?;
     call.edit::<Hash, _>(args[1], |hash| hash.set(args[2], sum.as_bytes()))?;

@@ -13,7 +13,7 @@ const LONGEST_EMBEDDED: usize = 41;
 pub fn encoding(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let (slot, store) = (call.peek(args[2]), &call.state.store);
     out.optional(slot.map(|slot| match (store.record(slot), store.core.value(slot)) {
-        (Record { data: Data::Collection(collection), .. }, _) => collection.body.encoding_name(store.core.layout()),
+        (Record { data: Data::Collection(held), .. }, _) => held.open().body.encoding_name(store.core.layout()),
         (_, Value::Integer { .. }) => "int",
         (Record { name, .. }, Value::Text { len }) if name.len() + len as usize <= LONGEST_EMBEDDED => "embstr",
         _ => "raw",

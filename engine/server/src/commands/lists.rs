@@ -59,7 +59,7 @@ pub fn llen(call: &mut Call, args: Args, out: &mut Output) -> Done {
 
 pub fn lindex(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let list = call.read::<List>(args[1])?;
-    let index = if list.len() == 0 { None } else { position(list, integer(args[2])?) };
+    let index = if list.len() == 0 { None } else { position(&list, integer(args[2])?) };
     out.optional(index.and_then(|index| list.get(index)));
     Ok(())
 }
@@ -85,8 +85,8 @@ pub fn lpos(call: &mut Call, args: Args, out: &mut Output) -> Done {
         }
     }
     let or_all = |limit| if limit == 0 { usize::MAX } else { limit };
-    let mut found =
-        indices_of(call.read(args[1])?, args[2], rank > 0, or_all(most)).skip(rank.unsigned_abs() as usize - 1);
+    let list = call.read(args[1])?;
+    let mut found = indices_of(&list, args[2], rank > 0, or_all(most)).skip(rank.unsigned_abs() as usize - 1);
     let Some(count) = count else {
         out.optional_integer(found.next());
         return Ok(());

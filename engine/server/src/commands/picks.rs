@@ -104,7 +104,7 @@ pub fn spop(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let count = args.get(2).map(|text| numbers::count(text)).transpose()?;
     let mut picker = Picker::new(call, count.map(|count| count as i64), false);
     let members = call.edit::<Set, _>(args[1], |set| {
-        let members: Vec<_> = picker.indices(set.len()).into_iter().map(|index| set.at(index).to_vec()).collect();
+        let members: Vec<_> = picker.indices(set.len()).into_iter().map(|index| set.at(index).into_owned()).collect();
         members.iter().for_each(|member| _ = set.remove(member));
         members
     })?;

@@ -129,12 +129,13 @@ impl<'a> Query<'a> {
 
 pub fn list(call: &mut Call, args: Args, out: &mut Output, fixed: Option<(By, bool)>) -> Done {
     let query = Query::parse(&args[2..], fixed, false)?;
-    call.read(args[1]).map(|sorted| write_members(&query.members(sorted), query.with_scores, out))
+    call.read(args[1]).map(|sorted| write_members(&query.members(&sorted), query.with_scores, out))
 }
 
 pub fn store(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let (query, layout) = (Query::parse(&args[3..], None, true)?, *call.store().core.layout());
-    let members = query.members(call.read(args[2])?);
+    let source = call.read(args[2])?;
+    let members = query.members(&source);
     let result =
         Collection::build::<Sorted>(&layout, |new| members.into_iter().for_each(|it| new.set(it.0, None, it.1)));
     out.integer(call.store_result(args[1], result));
@@ -143,7 +144,7 @@ pub fn store(call: &mut Call, args: Args, out: &mut Output) -> Done {
 
 pub fn count(call: &mut Call, args: Args, out: &mut Output, by: By) -> Done {
     let span = Span::parse(by, args[2], args[3])?;
-    call.read(args[1]).map(|sorted| out.integer(span.ranks(sorted).len()))
+    call.read(args[1]).map(|sorted| out.integer(span.ranks(&sorted).len()))
 }
 
 pub fn remove(call: &mut Call, args: Args, out: &mut Output, by: By) -> Done {

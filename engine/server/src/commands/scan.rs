@@ -95,8 +95,8 @@ pub fn hscan(call: &mut Call, args: Args, out: &mut Output) -> Done {
 pub fn sscan(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let (start, set) = (cursor(args[2])?, call.read::<Set>(args[1])?);
     let options = options_for(set.len(), args)?;
-    let (next, pairs) = set.scan(start, options.count);
-    reply(next, &pairs.into_iter().map(|(member, _)| member).filter(|it| options.wants(it)).collect::<Vec<_>>(), out)
+    let (next, members) = set.scan(start, options.count);
+    reply(next, &members.into_iter().filter(|it| options.wants(it)).collect::<Vec<_>>(), out)
 }
 
 pub fn zscan(call: &mut Call, args: Args, out: &mut Output) -> Done {

@@ -52,7 +52,7 @@ fn write_key(store: &Store, slot: Slot, rdb: &mut Rdb) -> io::Result<()> {
     let mut begin = |code| rdb.key(code, name, store.deadline_ms(slot), store.idle_seconds(slot));
     let collection = match data {
         Data::String(text) => return begin(Rdb::STRING).and_then(|()| rdb.string(text)),
-        Data::Collection(collection) => collection,
+        Data::Collection(held) => held.open(),
     };
     begin(match collection.elements {
         Elements::List(_) => Rdb::LIST,
@@ -63,7 +63,7 @@ fn write_key(store: &Store, slot: Slot, rdb: &mut Rdb) -> io::Result<()> {
     rdb.length(collection.len());
     match &collection.elements {
         Elements::List(list) => list.iter().try_for_each(|item| rdb.string(item)),
-        Elements::Set(set) => set.iter().try_for_each(|member| rdb.string(member)),
+        Elements::Set(set) => set.iter().try_for_each(|member| rdb.string(&member)),
         Elements::Hash(hash) => hash.iter().flat_map(<[_; 2]>::from).try_for_each(|word| rdb.string(word)),
         Elements::Sorted(sorted) => {
             sorted.iter().try_for_each(|(member, score)| rdb.string(member).map(|()| rdb.score(score)))
@@ -71,15 +71,13 @@ fn write_key(store: &Store, slot: Slot, rdb: &mut Rdb) -> io::Result<()> {
     }
 }
 
-/// The command that adds to a value of this type, and all its arguments.
-fn rebuilding(data: Data<'_>) -> (&'static str, Box<dyn Iterator<Item = Cow<'_, [u8]>> + '_>) {
-    let elements = match data {
-        Data::String(text) => return ("SET", Box::new(std::iter::once(text.into()))),
-        Data::Collection(collection) => &collection.elements,
-    };
+type Words<'a> = Box<dyn Iterator<Item = Cow<'a, [u8]>> + 'a>;
+
+/// The command that adds to a collection of this type, and all its arguments.
+fn rebuilding(elements: &Elements) -> (&'static str, Words<'_>) {
     match elements {
         Elements::List(list) => ("RPUSH", Box::new(list.iter().map(Cow::from))),
-        Elements::Set(set) => ("SADD", Box::new(set.iter().map(Cow::from))),
+        Elements::Set(set) => ("SADD", set.iter()),
         Elements::Hash(hash) => ("HSET", Box::new(hash.iter().flat_map(<[_; 2]>::from).map(Cow::from))),
         Elements::Sorted(sorted) => (
             "ZADD",
@@ -101,7 +99,14 @@ fn write_commands(store: &Store, databases: impl Iterator<Item = u16>, mut file:
         write(&[b"SELECT".into(), number(db.into())])?;
         for slot in store.slots_in(db, 0..store.core.slot_bound()) {
             let Record { name, data, .. } = store.record(slot);
-            let (command, arguments) = rebuilding(data);
+            let collection;
+            let (command, arguments): (_, Words) = match data {
+                Data::String(text) => ("SET", Box::new(std::iter::once(text.into()))),
+                Data::Collection(held) => {
+                    collection = held.open();
+                    rebuilding(&collection.elements)
+                }
+            };
             let mut arguments = arguments.peekable();
             while arguments.peek().is_some() {
                 let start = [command.as_bytes().into(), name.into()].into_iter();

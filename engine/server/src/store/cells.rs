@@ -1,10 +1,8 @@
-//! Short string keys, each with its name in one cell of a page.
+//! Small keys, each with its name and value in one cell of a page.
 //!
 //! `maxmemory` counts what Redis would use, and the core and the policy spend part of that on their own arrays. So
 //! cells carry no allocator's header or pointer, and they are moved to close gaps: memory follows the keys even when
 //! their sizes drift.
-
-use evictlab_core::Slot;
 
 const PAGE_BYTES: usize = 16 << 10;
 /// A place is a page's number, and then a cell's in this many bits.
@@ -12,12 +10,14 @@ const CELL_BITS: u32 = 10;
 /// Places stay below 2^31.
 const MOST_PAGES: usize = 1 << (31 - CELL_BITS);
 const GRAIN: usize = 4;
-const LARGEST_CELL: usize = 512;
-/// The key's slot, and a word with the name's length (8 bits), the padding (2) and the stamp.
-const HEADER_BYTES: usize = 8;
+pub const LARGEST_CELL: usize = 512;
+/// A word with the name's length (8 bits), the padding (2) and the stamp. Then a byte with `PACKED` and the database.
+const HEADER_BYTES: usize = 5;
+const PACKED: u8 = 1 << 7;
 const STAMP_SHIFT: u32 = 10;
 pub const STAMP_MASK: u32 = u32::MAX >> STAMP_SHIFT;
-const HOLE: Slot = Slot(u32::MAX);
+/// As a name's length.
+const HOLE: u8 = u8::MAX;
 /// Gaps are closed once one cell in this many is one.
 const TOLERATED_HOLES: usize = 64;
 
@@ -46,10 +46,20 @@ impl Class {
 }
 
 pub struct Cell<'a> {
-    pub slot: Slot,
+    /// Only its low bits are kept. See [`Self::databases`].
+    pub db: u16,
+    /// The value is a collection, and no string.
+    pub is_packed: bool,
     pub stamp: u32,
     pub name: &'a [u8],
     pub value: &'a [u8],
+}
+
+impl Cell<'_> {
+    /// Those that the key may be in.
+    pub fn databases(&self) -> impl Iterator<Item = u16> {
+        (self.db..=u16::MAX).step_by(PACKED.into())
+    }
 }
 
 pub struct Cells {
@@ -68,8 +78,8 @@ fn size_for(name: &[u8], value: &[u8]) -> usize {
     (HEADER_BYTES + name.len() + value.len()).next_multiple_of(GRAIN)
 }
 
-fn word_at(cell: &[u8], offset: usize) -> u32 {
-    u32::from_le_bytes(*cell[offset..].first_chunk().expect("a cell has a header"))
+fn first_word(cell: &[u8]) -> u32 {
+    u32::from_le_bytes(*cell.first_chunk().expect("a cell has a header"))
 }
 
 impl Cells {
@@ -98,9 +108,9 @@ impl Cells {
     #[inline]
     pub fn get(&self, place: u32) -> Cell<'_> {
         let cell = self.bytes(place);
-        let word = word_at(cell, 4);
+        let word = first_word(cell);
         let (name, value) = cell[HEADER_BYTES..cell.len() - (word >> 8 & 3) as usize].split_at(word as u8 as usize);
-        Cell { slot: Slot(word_at(cell, 0)), stamp: word >> STAMP_SHIFT, name, value }
+        Cell { db: (cell[4] % PACKED).into(), is_packed: cell[4] >= PACKED, stamp: word >> STAMP_SHIFT, name, value }
     }
 
     #[inline]
@@ -116,24 +126,21 @@ impl Cells {
     #[inline]
     pub fn set_stamp(&mut self, place: u32, stamp: u32) {
         let cell = self.bytes_mut(place);
-        let word = (word_at(cell, 4) % (1 << STAMP_SHIFT)) | (stamp << STAMP_SHIFT);
-        cell[4..8].copy_from_slice(&word.to_le_bytes());
-    }
-
-    pub fn set_slot(&mut self, place: u32, slot: Slot) {
-        self.bytes_mut(place)[..4].copy_from_slice(&slot.0.to_le_bytes());
+        let word = (first_word(cell) % (1 << STAMP_SHIFT)) | (stamp << STAMP_SHIFT);
+        cell[..4].copy_from_slice(&word.to_le_bytes());
     }
 
     /// Returns false if the key does not fit the cell exactly.
     #[inline]
-    pub fn overwrite(&mut self, place: u32, Cell { slot, stamp, name, value }: &Cell) -> bool {
+    pub fn overwrite(&mut self, place: u32, &Cell { db, is_packed, stamp, name, value }: &Cell) -> bool {
         let cell = self.bytes_mut(place);
         if cell.len() != size_for(name, value) {
             return false;
         }
         let padding = cell.len() - HEADER_BYTES - name.len() - value.len();
         let word = stamp << STAMP_SHIFT | (padding as u32) << 8 | name.len() as u32;
-        cell[..HEADER_BYTES].copy_from_slice(&(u64::from(word) << 32 | u64::from(slot.0)).to_le_bytes());
+        cell[..4].copy_from_slice(&word.to_le_bytes());
+        cell[4] = u8::from(is_packed) * PACKED + db as u8 % PACKED;
         cell[HEADER_BYTES..][..name.len()].copy_from_slice(name);
         cell[HEADER_BYTES + name.len()..][..value.len()].copy_from_slice(value);
         true
@@ -142,7 +149,7 @@ impl Cells {
     /// `None` if the key is too long for a cell, or there are no more places.
     pub fn add(&mut self, cell: &Cell) -> Option<u32> {
         let size = size_for(cell.name, cell.value);
-        if size > LARGEST_CELL || cell.name.len() > u8::MAX.into() {
+        if size > LARGEST_CELL || cell.name.len() >= HOLE.into() {
             return None;
         }
         let index = self.classes[size / GRAIN].take_hole().or_else(|| self.extend(size))?;
@@ -167,7 +174,7 @@ impl Cells {
     }
 
     pub fn remove(&mut self, place: u32) {
-        self.set_slot(place, HOLE);
+        self.bytes_mut(place)[0] = HOLE;
         let page = &self.pages[(place >> CELL_BITS) as usize];
         let size = page.cell_bytes as usize;
         let class = &mut self.classes[size / GRAIN];
@@ -183,9 +190,9 @@ impl Cells {
         class.len - class.in_use > (class.in_use / TOLERATED_HOLES).max(TOLERATED_HOLES)
     }
 
-    /// Moves last cells into holes, about one for each removal, and tells of each key's new place.
+    /// Moves last cells into holes, about one for each removal, and tells of each key's old and new place.
     #[inline]
-    pub fn close_gaps(&mut self, mut moved: impl FnMut(Slot, u32)) {
+    pub fn close_gaps(&mut self, mut moved: impl FnMut(Cell, [u32; 2])) {
         while let Some(size) = self.untidy.pop() {
             while self.is_sparse(size) {
                 self.drop_last(size, &mut moved);
@@ -193,15 +200,14 @@ impl Cells {
         }
     }
 
-    fn drop_last(&mut self, size: usize, moved: &mut impl FnMut(Slot, u32)) {
+    fn drop_last(&mut self, size: usize, moved: &mut impl FnMut(Cell, [u32; 2])) {
         let last = self.place_of(size, self.classes[size / GRAIN].len - 1);
-        let slot = Slot(word_at(self.bytes(last), 0));
-        if slot != HOLE {
+        if self.bytes(last)[0] != HOLE {
             let hole = self.classes[size / GRAIN].take_hole().expect("a sparse class has holes");
             let (hole, mut copy) = (self.place_of(size, hole), [0; LARGEST_CELL]);
             copy[..size].copy_from_slice(self.bytes(last));
             self.bytes_mut(hole).copy_from_slice(&copy[..size]);
-            moved(slot, hole);
+            moved(self.get(hole), [last, hole]);
         }
         let class = &mut self.classes[size / GRAIN];
         class.len -= 1;
@@ -222,17 +228,21 @@ mod tests {
         let (mut cells, mut rng, mut keys) = (Cells::new(), Rng::new(1), vec![None::<(u32, Vec<u8>)>; 20_000]);
         for length in [400, 200, 3] {
             for _ in 0..200_000 {
-                let (slot, value) = (Slot(rng.below(20_000)), vec![rng.below(256) as u8; length]);
-                if let Some((place, old)) = keys[slot.0 as usize].take() {
-                    assert_eq!((cells.get(place).slot, cells.get(place).value), (slot, &old[..]));
+                let (number, value) = (rng.below(20_000) as usize, vec![rng.below(256) as u8; length]);
+                let name = &number.to_le_bytes();
+                if let Some((place, old)) = keys[number].take() {
+                    assert_eq!([cells.get(place).name, cells.get(place).value], [name, &old[..]]);
                     cells.remove(place);
                 }
-                cells.close_gaps(|slot, place| keys[slot.0 as usize].as_mut().unwrap().0 = place);
-                let place = cells.add(&Cell { slot, stamp: STAMP_MASK, name: b"name", value: &value }).unwrap();
-                keys[slot.0 as usize] = Some((place, value));
+                cells.close_gaps(|cell, [old, new]| {
+                    let (place, _) = keys[usize::from_le_bytes(cell.name.try_into().unwrap())].as_mut().unwrap();
+                    assert_eq!(std::mem::replace(place, new), old);
+                });
+                let place = cells.add(&Cell { db: 0, is_packed: false, stamp: STAMP_MASK, name, value: &value });
+                keys[number] = Some((place.unwrap(), value));
             }
             let held: usize = cells.pages.iter().map(|page| page.bytes.len()).sum();
-            assert!(held < 20_000 * (length + 13) * 105 / 100 + 5 * PAGE_BYTES, "{held} bytes for values of {length}");
+            assert!(held < 20_000 * (length + 16) * 105 / 100 + 5 * PAGE_BYTES, "{held} bytes for values of {length}");
         }
     }
 }

@@ -12,15 +12,14 @@ mod watches;
 
 pub use journal::Journal;
 pub use lookahead::LOOKAHEAD;
-pub use records::{Data, Owned, Record};
+pub use records::{Data, Held, Owned, Record};
 
 use crate::shadows::Shadows;
 use crate::values::{Collection, Edit, Type};
-use cells::{Cell, STAMP_MASK};
+use cells::{Cell, LARGEST_CELL, STAMP_MASK};
 use chains::Chains;
 use evictlab_core::memory::Value;
 use evictlab_core::{Index, Micros, NEVER, Name, SECOND, Server, Slot};
-
 use evictlab_workloads::canonical_integer;
 use records::Records;
 use std::hash::{BuildHasher, Hasher, RandomState};
@@ -39,6 +38,16 @@ pub struct Key<'a> {
     pub db: u16,
     pub name: &'a [u8],
     pub fingerprint: u64,
+}
+
+impl<'a> Key<'a> {
+    #[inline]
+    fn new(hasher: &RandomState, db: u16, name: &'a [u8]) -> Self {
+        let mut hasher = hasher.build_hasher();
+        hasher.write(name);
+        // One name gets unrelated fingerprints in different databases.
+        Self { db, name, fingerprint: hasher.finish() ^ evictlab_sdk::mix(db.into()) }
+    }
 }
 
 /// What the core did during a call, for the store to follow afterwards.
@@ -126,15 +135,17 @@ impl Store {
 
     #[inline]
     pub fn key<'a>(&self, db: u16, name: &'a [u8]) -> Key<'a> {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(name);
-        // One name gets unrelated fingerprints in different databases.
-        Key { db, name, fingerprint: hasher.finish() ^ evictlab_sdk::mix(db.into()) }
+        Key::new(&self.hasher, db, name)
     }
 
     #[inline]
     pub fn record(&self, slot: Slot) -> Record<'_> {
         self.records.get(self.core.name(slot).owner)
+    }
+
+    #[inline]
+    fn place(&self, slot: Option<Slot>) -> Option<u32> {
+        slot.map(|slot| self.core.name(slot).owner)
     }
 
     pub fn idle_seconds(&self, slot: Slot) -> u32 {
@@ -218,27 +229,29 @@ impl Store {
         let name = Name { owner: place, fingerprint: key.fingerprint, len: key.name.len() as u32, db: key.db };
         self.core.insert(name, model, deadline);
         let slot = self.core.index.arrived;
-        self.records.set_slot(place, slot);
         self.chains.add(slot, |slot| self.core.name(slot).fingerprint);
         slot
     }
 
     #[inline]
     pub fn put_string(&mut self, key: Key, slot: Option<Slot>, value: &[u8], model: Value, deadline: Micros) -> Slot {
-        let cell = Cell { slot: slot.unwrap_or_default(), stamp: self.stamp(), name: key.name, value };
-        let place = self.records.put_string(slot.map(|slot| self.core.name(slot).owner), &cell);
+        let cell = Cell { db: key.db, is_packed: false, stamp: self.stamp(), name: key.name, value };
+        let place = self.records.put(self.place(slot), &cell, || Owned::String(value.into()));
         self.register(key, slot, place, model, deadline)
     }
 
     pub fn put(&mut self, key: Key, slot: Option<Slot>, value: Owned, deadline: Micros) -> Slot {
-        let model = match &value {
+        let collection = match &value {
             Owned::String(text) => return self.put_string(key, slot, text, string_model(text), deadline),
-            Owned::Collection(collection) => collection.model(self.core.layout()),
+            Owned::Collection(collection) => collection,
         };
-        if let Some(slot) = slot {
-            self.records.remove(self.core.name(slot).owner);
-        }
-        let place = self.records.add(self.stamp(), key.name, value);
+        let (model, old, stamp) = (collection.model(self.core.layout()), self.place(slot), self.stamp());
+        let place = if let Some(packed) = collection.pack(&mut [0; LARGEST_CELL]) {
+            self.records.put(old, &Cell { db: key.db, is_packed: true, stamp, name: key.name, value: packed }, || value)
+        } else {
+            old.into_iter().for_each(|place| self.records.remove(place));
+            self.records.add(stamp, key.name, value)
+        };
         self.register(key, slot, place, model, deadline)
     }
 
@@ -275,20 +288,25 @@ impl Store {
     /// Runs `change` on the key's collection, or on an empty one, and stores or deletes the key as that turns out.
     /// Returns the result and the count of changes, or `None` if the key is of another type.
     pub fn edit<T: Type, R>(&mut self, key: Key, change: impl FnOnce(&mut Edit<T>) -> R) -> Option<(R, u64)> {
-        let (slot, mut fresh) = (self.find(key), None);
-        let collection = match slot.map(|slot| self.records.value_mut(self.core.name(slot).owner)) {
-            None => fresh.insert(Collection::new::<T>()),
-            Some(Some(Owned::Collection(collection))) => collection,
-            Some(_) => return None,
+        let slot = self.find(key);
+        let mut unboxed = match slot.map(|slot| self.record(slot).data) {
+            None => Some(Collection::new::<T>()),
+            Some(Data::Collection(Held::Packed(bytes))) => Some(Collection::unpack(bytes)),
+            Some(_) => None,
+        };
+        let boxed = self.place(slot).and_then(|place| self.records.value_mut(place));
+        let ((Some(collection), _) | (_, Some(Owned::Collection(collection)))) = (&mut unboxed, boxed) else {
+            return None;
         };
         let mut edit = collection.edit(self.core.layout())?;
         let (result, changes) = (change(&mut edit), edit.changes);
         let model = (collection.len() > 0).then(|| collection.model(self.core.layout()));
-        match (slot, model, fresh) {
+        let deadline = slot.map_or(NEVER, |slot| self.core.deadline(slot));
+        match (slot, model, unboxed) {
             (Some(slot), None, _) => self.delete(key, Some(slot)),
             (Some(slot), _, _) if changes == 0 => self.touch(slot),
-            (Some(slot), Some(model), _) => self.changed(key, slot, model, self.core.deadline(slot)),
-            (None, Some(_), Some(fresh)) => _ = self.put(key, None, Owned::Collection(fresh), NEVER),
+            (Some(slot), Some(model), None) => self.changed(key, slot, model, deadline),
+            (_, Some(_), Some(unboxed)) => _ = self.put(key, slot, Owned::Collection(unboxed), deadline),
             (None, ..) => {}
         }
         Some((result, changes))

@@ -2,7 +2,7 @@
 
 use super::cells::{Cell, Cells};
 use crate::values::Collection;
-use evictlab_core::Slot;
+use std::borrow::Cow;
 
 /// Set in the places of keys that are not in cells.
 const BOXED: u32 = 1 << 31;
@@ -16,14 +16,29 @@ pub enum Owned {
 #[derive(Clone, Copy)]
 pub enum Data<'a> {
     String(&'a [u8]),
-    Collection(&'a Collection),
+    Collection(Held<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Held<'a> {
+    Packed(&'a [u8]),
+    Whole(&'a Collection),
+}
+
+impl<'a> Held<'a> {
+    pub fn open(self) -> Cow<'a, Collection> {
+        match self {
+            Self::Packed(bytes) => Cow::Owned(Collection::unpack(bytes)),
+            Self::Whole(collection) => Cow::Borrowed(collection),
+        }
+    }
 }
 
 impl Owned {
     pub fn data(&self) -> Data<'_> {
         match self {
             Self::String(text) => Data::String(text),
-            Self::Collection(collection) => Data::Collection(collection),
+            Self::Collection(collection) => Data::Collection(Held::Whole(collection)),
         }
     }
 }
@@ -32,14 +47,14 @@ impl Data<'_> {
     pub fn to_owned(self) -> Owned {
         match self {
             Self::String(text) => Owned::String(text.into()),
-            Self::Collection(collection) => Owned::Collection(collection.clone()),
+            Self::Collection(held) => Owned::Collection(held.open().into_owned()),
         }
     }
 
     pub fn type_name(self) -> &'static str {
         match self {
             Self::String(_) => "string",
-            Self::Collection(collection) => collection.type_name(),
+            Self::Collection(held) => held.open().type_name(),
         }
     }
 }
@@ -71,8 +86,9 @@ impl Records {
     #[inline]
     pub fn get(&self, place: u32) -> Record<'_> {
         if place & BOXED == 0 {
-            let Cell { stamp, name, value, .. } = self.cells.get(place);
-            return Record { stamp, name, data: Data::String(value) };
+            let Cell { is_packed, stamp, name, value, .. } = self.cells.get(place);
+            let data = if is_packed { Data::Collection(Held::Packed(value)) } else { Data::String(value) };
+            return Record { stamp, name, data };
         }
         let Boxed { stamp, name, value } = self.boxed[(place ^ BOXED) as usize].as_deref().expect("a stored key");
         Record { stamp: *stamp, name, data: value.data() }
@@ -92,7 +108,7 @@ impl Records {
         (place & BOXED != 0).then(|| self.boxed[(place ^ BOXED) as usize].as_deref_mut().expect("a stored key"))
     }
 
-    /// `None` for a string in a cell.
+    /// `None` for a key in a cell.
     pub fn value_mut(&mut self, place: u32) -> Option<&mut Owned> {
         self.boxed_mut(place).map(|boxed| &mut boxed.value)
     }
@@ -105,23 +121,15 @@ impl Records {
         }
     }
 
-    /// Only cells move, so only they need to know.
-    pub fn set_slot(&mut self, place: u32, slot: Slot) {
-        if place & BOXED == 0 {
-            self.cells.set_slot(place, slot);
-        }
-    }
-
-    /// Stores a string, in the `old` place if it fits there. Returns its place.
+    /// Stores a key in a cell, in the `old` place if it fits there, or else as `boxed`. Returns its place.
     #[inline]
-    pub fn put_string(&mut self, old: Option<u32>, cell: &Cell) -> u32 {
+    pub fn put(&mut self, old: Option<u32>, cell: &Cell, boxed: impl FnOnce() -> Owned) -> u32 {
         match old {
             Some(place) if place & BOXED == 0 && self.cells.overwrite(place, cell) => return place,
             Some(place) => self.remove(place),
             None => {}
         }
-        let boxed = |records: &mut Self| records.add(cell.stamp, cell.name, Owned::String(cell.value.into()));
-        self.cells.add(cell).unwrap_or_else(|| boxed(self))
+        self.cells.add(cell).unwrap_or_else(|| self.add(cell.stamp, cell.name, boxed()))
     }
 
     pub fn add(&mut self, stamp: u32, name: &[u8], value: Owned) -> u32 {

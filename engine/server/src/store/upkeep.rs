@@ -1,6 +1,6 @@
 //! The calls in which the core removes keys of its own accord.
 
-use super::{Chains, Records, STAMP_MASK, Store};
+use super::{Chains, Key, Records, STAMP_MASK, Store};
 use evictlab_core::{Config, History, Micros};
 use evictlab_sdk::abi;
 
@@ -42,7 +42,11 @@ impl Store {
 
     #[inline]
     pub(super) fn close_gaps(&mut self) {
-        self.records.cells.close_gaps(|slot, place| self.core.set_owner(slot, place));
+        self.records.cells.close_gaps(|cell, [old, new]| {
+            let mut keys = cell.databases().map(|db| Key::new(&self.hasher, db, cell.name));
+            let slot = keys.find_map(|key| self.chains.find(key.fingerprint, |slot| self.core.name(slot).owner == old));
+            self.core.set_owner(slot.expect("a cell's key is stored"), new);
+        });
     }
 
     /// Runs the core's timer up to `now`. If the clock was set back, time stands still until it has caught up.

@@ -47,6 +47,15 @@ impl Chunk {
         Self { bytes: Vec::new(), count: 0 }
     }
 
+    /// Takes back what [`Self::bytes`] gave.
+    pub fn holding(bytes: &[u8], count: usize) -> Self {
+        Self { bytes: bytes.into(), count }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn len(&self) -> usize {
         self.count
     }

@@ -1,6 +1,6 @@
 //! The only way to change a collection, so that its memory model and the count of changes keep in step.
 
-use super::{Hash, List, Map, Set, Sorted};
+use super::{Hash, List, Set, Sorted};
 use evictlab_core::memory::{Body, Layout, Word};
 use std::ops::{Deref, Range};
 
@@ -28,14 +28,6 @@ impl Model<'_> {
 
     fn remove(&mut self, name: &[u8], value: Word) {
         self.body.remove(self.layout, text(name), value, 1);
-    }
-
-    /// Returns whether the name was there.
-    fn remove_from(&mut self, map: &mut Map, name: &[u8]) -> bool {
-        let Some((index, value)) = map.find(name) else { return false };
-        self.remove(name, text(value));
-        map.remove(index);
-        true
     }
 }
 
@@ -76,8 +68,10 @@ impl Edit<'_, Hash> {
     }
 
     pub fn remove(&mut self, field: &[u8]) -> bool {
-        let removed = self.model.remove_from(&mut self.elements.0, field);
-        self.count(removed)
+        let Some((index, value)) = self.elements.0.find(field) else { return false };
+        self.model.remove(field, text(value));
+        self.elements.0.remove(index);
+        self.count(true)
     }
 }
 
@@ -86,13 +80,16 @@ impl Edit<'_, Set> {
         let is_new = !self.contains(member);
         if is_new {
             self.model.add(member, Word::default());
-            self.elements.0.put(None, member, &[], self.model.body.is_compact());
+            self.elements.insert(member, self.model.body);
         }
         self.count(is_new)
     }
 
     pub fn remove(&mut self, member: &[u8]) -> bool {
-        let removed = self.model.remove_from(&mut self.elements.0, member);
+        let removed = self.elements.remove(member);
+        if removed {
+            self.model.remove(member, Word::default());
+        }
         self.count(removed)
     }
 }

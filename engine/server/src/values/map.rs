@@ -1,6 +1,7 @@
 //! Names with values: a hash, a set (whose values are empty), or a large sorted set's scores.
 
 use super::chunk::{Chunk, split_string, write_length};
+use super::strings::Strings;
 use hashbrown::HashTable;
 use std::hash::{BuildHasher, RandomState};
 
@@ -16,7 +17,7 @@ pub enum Map {
 
 #[derive(Clone, Default)]
 pub struct Table {
-    pairs: Vec<Box<[u8]>>,
+    pairs: Strings,
     /// Each pair's index and hash. With the hash here, growing reads no pair.
     places: HashTable<(u32, u32)>,
     hasher: RandomState,
@@ -31,20 +32,26 @@ impl Table {
         self.hasher.hash_one(name) as u32
     }
 
-    fn index_of(&self, name: &[u8]) -> Option<usize> {
-        let hash = self.hash(name);
-        let is_it = |place: &(u32, u32)| place.1 == hash && split_string(&self.pairs[place.0 as usize]).0 == name;
-        self.places.find(spread(hash), is_it).map(|place| place.0 as usize)
+    fn at(&self, index: usize) -> Pair<'_> {
+        split_string(self.pairs.get(index))
     }
 
-    fn push(&mut self, pair: Box<[u8]>) {
+    fn find(&self, name: &[u8]) -> Option<(usize, &[u8])> {
+        let hash = self.hash(name);
+        self.places.iter_hash(spread(hash)).filter(|place| place.1 == hash).find_map(|&(index, _)| {
+            let (other, value) = self.at(index as usize);
+            (other == name).then_some((index as usize, value))
+        })
+    }
+
+    fn push(&mut self, pair: Vec<u8>) {
         let hash = self.hash(split_string(&pair).0);
         self.places.insert_unique(spread(hash), (self.pairs.len() as u32, hash), |place| spread(place.1));
-        self.pairs.push(pair);
+        self.pairs.put(self.pairs.len(), pair);
     }
 
     fn unlist(&mut self, index: usize) {
-        let hash = self.hash(split_string(&self.pairs[index]).0);
+        let hash = self.hash(self.at(index).0);
         self.places.find_entry(spread(hash), |place| place.0 as usize == index).expect("a listed pair").remove();
     }
 
@@ -52,11 +59,11 @@ impl Table {
     fn remove(&mut self, index: usize) {
         self.unlist(index);
         self.pairs.swap_remove(index);
-        if let Some(moved) = self.pairs.get(index) {
-            let (hash, old_index) = (self.hash(split_string(moved).0), self.pairs.len() as u32);
+        if index < self.pairs.len() {
+            let (hash, old_index) = (self.hash(self.at(index).0), self.pairs.len() as u32);
             self.places.find_mut(spread(hash), |place| place.0 == old_index).expect("a listed pair").0 = index as u32;
         }
-        if self.pairs.len() * 8 < self.pairs.capacity() {
+        if self.pairs.len() * 8 < self.places.capacity() {
             self.pairs.shrink_to_fit();
             self.places.shrink_to_fit(|place| spread(place.1));
         }
@@ -82,7 +89,7 @@ impl Map {
                 let mut pairs = chunk.iter().map(split_string).enumerate();
                 pairs.find_map(|(index, (other, value))| (other == name).then_some((index, value)))
             }
-            Self::Table(table) => table.index_of(name).map(|index| (index, split_string(&table.pairs[index]).1)),
+            Self::Table(table) => table.find(name),
         }
     }
 
@@ -93,16 +100,16 @@ impl Map {
     pub fn at(&self, index: usize) -> (&[u8], &[u8]) {
         split_string(match self {
             Self::Packed(chunk) => chunk.iter().nth(index).expect("an index below the length"),
-            Self::Table(table) => &table.pairs[index],
+            Self::Table(table) => table.pairs.get(index),
         })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         let (packed, listed) = match self {
-            Self::Packed(chunk) => (Some(chunk.iter()), &[][..]),
-            Self::Table(table) => (None, &table.pairs[..]),
+            Self::Packed(chunk) => (Some(chunk.iter()), None),
+            Self::Table(table) => (None, Some(table.pairs.iter())),
         };
-        packed.into_iter().flatten().chain(listed.iter().map(|pair| &pair[..])).map(split_string)
+        packed.into_iter().flatten().chain(listed.into_iter().flatten()).map(split_string)
     }
 
     /// `index` is what [`Self::find`] gave for the name. A map stays packed while `used_memory` says that it `is_compact`.
@@ -125,8 +132,8 @@ impl Map {
                 chunk.remove(index..index + 1);
                 chunk.insert(index, &pair);
             }
-            (Self::Table(table), None) => table.push(pair.into()),
-            (Self::Table(table), Some(index)) => table.pairs[index] = pair.into(),
+            (Self::Table(table), None) => table.push(pair),
+            (Self::Table(table), Some(index)) => table.pairs.put(index, pair),
         }
     }
 
@@ -143,6 +150,6 @@ impl Map {
         let Self::Table(table) = self else { return (0, self.iter().collect()) };
         let end = if cursor == 0 { table.pairs.len() } else { table.pairs.len().min(cursor as usize) };
         let start = end.saturating_sub(count);
-        (start as u64, table.pairs[start..end].iter().map(|pair| split_string(pair)).collect())
+        (start as u64, (start..end).map(|index| table.at(index)).collect())
     }
 }

@@ -2,16 +2,22 @@
 
 mod chunk;
 mod edit;
+mod integers;
 mod map;
+mod packed;
 mod sequence;
+mod set;
 mod sorted;
+mod strings;
 
 pub use edit::Edit;
 pub use map::Map;
 pub use sequence::Sequence;
+pub use set::Set;
 pub use sorted::Sorted;
 
 use evictlab_core::memory::{Body, CollectionKind, Layout, Value};
+use std::borrow::Cow;
 use std::ops::Deref;
 
 pub type List = Sequence;
@@ -19,36 +25,11 @@ pub type List = Sequence;
 #[derive(Clone)]
 pub struct Hash(Map);
 
-#[derive(Clone)]
-pub struct Set(Map);
-
 impl Deref for Hash {
     type Target = Map;
 
     fn deref(&self) -> &Map {
         &self.0
-    }
-}
-
-impl Set {
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn contains(&self, member: &[u8]) -> bool {
-        self.0.find(member).is_some()
-    }
-
-    pub fn at(&self, index: usize) -> &[u8] {
-        self.0.at(index).0
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.iter().map(|(member, _)| member)
-    }
-
-    pub fn scan(&self, cursor: u64, count: usize) -> (u64, Vec<map::Pair<'_>>) {
-        self.0.scan(cursor, count)
     }
 }
 
@@ -66,7 +47,7 @@ pub trait Type: Clone + 'static {
 
     fn empty() -> &'static Self;
     fn wrap(self) -> Elements;
-    fn of(elements: &Elements) -> Option<&Self>;
+    fn of(collection: Cow<'_, Collection>) -> Option<Cow<'_, Self>>;
     fn of_mut(elements: &mut Elements) -> Option<&mut Self>;
 }
 
@@ -84,8 +65,12 @@ macro_rules! declare_type {
                 Elements::$name(self)
             }
 
-            fn of(elements: &Elements) -> Option<&Self> {
-                if let Elements::$name(inner) = elements { Some(inner) } else { None }
+            fn of(collection: Cow<'_, Collection>) -> Option<Cow<'_, Self>> {
+                match collection {
+                    Cow::Borrowed(Collection { elements: Elements::$name(inner), .. }) => Some(Cow::Borrowed(inner)),
+                    Cow::Owned(Collection { elements: Elements::$name(inner), .. }) => Some(Cow::Owned(inner)),
+                    _ => None,
+                }
             }
 
             fn of_mut(elements: &mut Elements) -> Option<&mut Self> {
@@ -97,7 +82,7 @@ macro_rules! declare_type {
 
 declare_type!(Hash, Hash, Hash(Map::new()));
 declare_type!(List, List, Sequence::new());
-declare_type!(Set, Set, Set(Map::new()));
+declare_type!(Set, Set, Set::Integers(integers::Integers::new()));
 declare_type!(Sorted, SortedSet, Sorted::new());
 
 #[derive(Clone)]

@@ -19,6 +19,14 @@ impl Sequence {
         Self { chunks: VecDeque::new(), len: 0 }
     }
 
+    pub(super) fn holding(chunk: Chunk) -> Self {
+        Self { len: chunk.len(), chunks: [chunk].into() }
+    }
+
+    pub(super) fn only_chunk(&self) -> Option<&Chunk> {
+        self.chunks.front().filter(|_| self.chunks.len() == 1)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -66,7 +74,7 @@ impl Sequence {
         };
         let is_last = at + 1 == self.chunks.len();
         match self.chunks.get_mut(at) {
-            None => self.chunks = VecDeque::from([alone()]),
+            None => self.chunks = [alone()].into(),
             Some(chunk) if chunk.has_room_for(item) => chunk.insert(index, item),
             Some(_) if index == 0 && at == 0 => self.chunks.push_front(alone()),
             Some(chunk) if chunk.len() == 1 => self.chunks.insert(at + index, alone()),

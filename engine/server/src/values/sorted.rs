@@ -1,5 +1,6 @@
 //! A sorted set: members ranked by score, and then by their bytes.
 
+use super::chunk::Chunk;
 use super::{Map, Sequence};
 use std::ops::Range;
 
@@ -29,6 +30,14 @@ fn parts(item: &[u8]) -> (&[u8], f64) {
 impl Sorted {
     pub const fn new() -> Self {
         Self { ranking: Sequence::new(), scores: None }
+    }
+
+    pub(super) fn holding(chunk: Chunk) -> Self {
+        Self { ranking: Sequence::holding(chunk), scores: None }
+    }
+
+    pub(super) fn only_chunk(&self) -> Option<&Chunk> {
+        self.ranking.only_chunk().filter(|_| self.scores.is_none())
     }
 
     pub fn len(&self) -> usize {

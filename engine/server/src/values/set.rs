@@ -1,0 +1,84 @@
+//! A set, which keeps numbers for as long as Redis would.
+
+use super::Map;
+use super::integers::Integers;
+use evictlab_core::memory::Body;
+use evictlab_workloads::canonical_integer;
+use std::borrow::Cow;
+
+#[derive(Clone)]
+pub enum Set {
+    Integers(Integers),
+    Texts(Map),
+}
+
+impl Set {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Integers(integers) => integers.len(),
+            Self::Texts(map) => map.len(),
+        }
+    }
+
+    pub fn contains(&self, member: &[u8]) -> bool {
+        match self {
+            Self::Integers(integers) => canonical_integer(member).is_some_and(|it| integers.search(it).is_ok()),
+            Self::Texts(map) => map.find(member).is_some(),
+        }
+    }
+
+    pub fn at(&self, index: usize) -> Cow<'_, [u8]> {
+        match self {
+            Self::Integers(integers) => itoa::Buffer::new().format(integers.at(index)).as_bytes().to_vec().into(),
+            Self::Texts(map) => map.at(index).0.into(),
+        }
+    }
+
+    pub fn iter(&self) -> Box<dyn Iterator<Item = Cow<'_, [u8]>> + '_> {
+        match self {
+            Self::Integers(_) => Box::new((0..self.len()).map(|index| self.at(index))),
+            Self::Texts(map) => Box::new(map.iter().map(|(member, _)| member.into())),
+        }
+    }
+
+    pub fn scan(&self, cursor: u64, count: usize) -> (u64, Vec<Cow<'_, [u8]>>) {
+        let Self::Texts(map) = self else { return (0, self.iter().collect()) };
+        let (cursor, pairs) = map.scan(cursor, count);
+        (cursor, pairs.into_iter().map(|(member, _)| member.into()).collect())
+    }
+
+    /// The members, as the names of a map.
+    pub fn into_texts(set: Cow<'_, Self>) -> Cow<'_, Map> {
+        match set {
+            Cow::Borrowed(Self::Texts(map)) => Cow::Borrowed(map),
+            Cow::Owned(Self::Texts(map)) => Cow::Owned(map),
+            integers => {
+                let mut map = Map::new();
+                integers.iter().for_each(|member| map.put(None, &member, &[], false));
+                Cow::Owned(map)
+            }
+        }
+    }
+
+    /// The member is new, and `model` has it already.
+    pub(super) fn insert(&mut self, member: &[u8], model: &Body) {
+        match (&mut *self, canonical_integer(member).filter(|_| model.is_intset())) {
+            (Self::Integers(integers), Some(number)) => integers.insert(number),
+            (Self::Texts(map), _) => map.put(None, member, &[], model.is_compact()),
+            (Self::Integers(_), None) => {
+                *self = Self::Texts(Self::into_texts(Cow::Borrowed(self)).into_owned());
+                self.insert(member, model);
+            }
+        }
+    }
+
+    /// Returns whether it was a member.
+    pub(super) fn remove(&mut self, member: &[u8]) -> bool {
+        let before = self.len();
+        match self {
+            Self::Integers(integers) => canonical_integer(member).into_iter().for_each(|it| integers.remove(it)),
+            Self::Texts(map) => map.find(member).map(|(index, _)| index).into_iter().for_each(|it| map.remove(it)),
+        }
+        self.len() < before
+    }
+}
