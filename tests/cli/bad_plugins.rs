@@ -122,6 +122,7 @@ fn a_wrong_list_of_answers_to_a_window_is_caught() {
         let source = text(&lab.read("bad/policy.c")).replace("sizeof(policy)", "sizeof(EvictlabWindowBuffer)");
         lab.write("bad/policy.c", source + &serve).shell("make -B -C bad CFLAGS=-O1 bad.wasm");
         assert_fails_alone(&lab, "--policy", "bad/bad.wasm", &[cause]);
+        lab.refuses("plugin check bad/bad.wasm", &["\"windows\""]);
     }
 }
 

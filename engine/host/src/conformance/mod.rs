@@ -3,6 +3,7 @@
 mod metadata;
 mod script;
 mod shrink;
+mod windows;
 
 pub use metadata::Metadata;
 
@@ -50,23 +51,29 @@ impl Conformance {
     }
 }
 
-/// Why the sequence fails, if it does. It is played twice, since equal input must give equal answers.
-fn fault(policy: &Policy, sandbox: Sandbox, scene: Scene, steps: &[Step], twice: bool) -> Option<String> {
+/// Says why a sequence fails, if it does.
+type Trial = fn(&Policy, Sandbox, Scene, &[Step]) -> Option<String>;
+
+fn play_once(policy: &Policy, sandbox: Sandbox, scene: Scene, steps: &[Step]) -> Option<String> {
+    script::play(policy, sandbox, scene, steps).err()
+}
+
+fn play_twice(policy: &Policy, sandbox: Sandbox, scene: Scene, steps: &[Step]) -> Option<String> {
     match script::play(policy, sandbox, scene, steps) {
-        Ok(first) if twice && script::play(policy, sandbox, scene, steps) != Ok(first) => Some(
+        Ok(first) if script::play(policy, sandbox, scene, steps) != Ok(first) => Some(
             "it chose other keys the second time; keep no state in statics, and take randomness from the seed".into(),
         ),
         outcome => outcome.err(),
     }
 }
 
-fn try_scenario(policy: &Policy, sandbox: Sandbox, weights: [u32; 6], twice: bool) -> Option<Counterexample> {
+fn try_scenario(policy: &Policy, sandbox: Sandbox, weights: [u32; 6], trial: Trial) -> Option<Counterexample> {
     let scenes = |keys| Scene::all(keys, policy.manifest.kind == Kind::Eviction);
     let mut cases =
         SIZES.into_iter().flat_map(|(keys, length)| scenes(keys).map(move |scene| (scene, length))).zip(0..);
     cases.find_map(|((scene, length), seed)| {
         let steps = script::draw(&mut Rng::new(seed), weights, scene.keys, length);
-        let fails = |steps: &[Step]| fault(policy, sandbox, scene, steps, twice);
+        let fails = |steps: &[Step]| trial(policy, sandbox, scene, steps);
         let (steps, cause) = fails(&steps).map(|cause| shrink::shrink(steps, cause, fails))?;
         Some(Counterexample {
             cause,
@@ -78,9 +85,10 @@ fn try_scenario(policy: &Policy, sandbox: Sandbox, weights: [u32; 6], twice: boo
 /// Stops at the first check that fails, since the later ones would mostly repeat it.
 pub fn check(policy: &Policy, sandbox: Sandbox) -> Conformance {
     let mut result = Conformance { findings: Vec::new(), time_per_event: None, metadata: None };
-    let scenarios = SCENARIOS.into_iter().map(|(name, weights)| (name, weights, false));
-    for (name, weights, twice) in scenarios.chain([("determinism", SCENARIOS[5].1, true)]) {
-        result.findings.push(Finding { check: name.into(), failure: try_scenario(policy, sandbox, weights, twice) });
+    let scenarios = SCENARIOS.into_iter().map(|(name, weights)| (name, weights, play_once as Trial));
+    let others = [("determinism", SCENARIOS[5].1, play_twice as Trial), ("windows", SCENARIOS[0].1, windows::fault)];
+    for (name, weights, trial) in scenarios.chain(others) {
+        result.findings.push(Finding { check: name.into(), failure: try_scenario(policy, sandbox, weights, trial) });
         if !result.holds() {
             return result;
         }

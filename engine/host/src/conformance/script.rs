@@ -9,6 +9,7 @@ use evictlab_sdk::{Rng, mix};
 use std::fmt;
 
 const MEAN_VALUE: u32 = 200;
+pub(super) const STEP_TIME: Micros = 1000;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Step {
@@ -158,7 +159,12 @@ impl Stage {
         Ok(Self { server, now: 0, requests: 0 })
     }
 
-    fn find(&mut self, key: u32) -> Option<Slot> {
+    /// Any future will do for a policy that reads it. 0 is never.
+    pub fn wait_for_next_use(request: u64) -> u32 {
+        Some(mix(request) as u32 % 64).filter(|&wait| wait > 8).unwrap_or(0)
+    }
+
+    pub fn find(&mut self, key: u32) -> Option<Slot> {
         self.server.index.slots[key as usize].filter(|&slot| self.server.is_alive(slot))
     }
 
@@ -166,7 +172,7 @@ impl Stage {
         ttl.map_or(NEVER, |seconds| self.now + u64::from(seconds) * SECOND)
     }
 
-    fn name(key: u32) -> Name {
+    pub fn name(key: u32) -> Name {
         Name { owner: key, fingerprint: mix(u64::from(key) + 1), len: 0, db: u16::from(key % 5 == 4) }
     }
 
@@ -181,13 +187,10 @@ impl Stage {
 
     pub fn take(&mut self, step: Step) {
         self.requests += 1;
-        self.now += if let Step::Wait { seconds } = step { u64::from(seconds) * SECOND } else { 1000 };
+        self.now += if let Step::Wait { seconds } = step { u64::from(seconds) * SECOND } else { STEP_TIME };
         self.server.advance(self.now);
-        // Any future will do for a policy that reads it.
-        self.server.serve(
-            self.requests,
-            Some(mix(self.requests) % 64).filter(|&wait| wait > 8).map_or(NEVER, |wait| self.requests + wait),
-        );
+        let wait = u64::from(Self::wait_for_next_use(self.requests));
+        self.server.serve(self.requests, if wait == 0 { NEVER } else { self.requests + wait });
         self.server.admit(0, 0, false);
         match step {
             Step::Get { key, size, ttl } => match self.find(key) {
