@@ -4,7 +4,7 @@ use crate::columns::{self, Figure};
 use crate::setups::{Choice, Comparison, Setup};
 use crate::sheet::{Cell, Sheet};
 use crate::text::{count, inert, percent, seconds};
-use crate::{Plan, Results, Run, ranking};
+use crate::{Plan, Results, Role, Run, ranking};
 
 type Column<'a> = (String, Box<dyn Fn(&Setup, &Run) -> Cell + 'a>);
 
@@ -79,7 +79,10 @@ fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
     if comparison.setups.iter().any(|setup| setup.is_best) {
         counted += ". * is the best hit ratio at its limit, or ties with it";
     }
-    modelled.into_iter().chain([counted + "."]).collect()
+    let searched = comparison.runs.iter().any(|run| run.role == Some(Role::Rival)).then(|| {
+        "What was also tried is at the least limit that sufficed for one seed. It needs more than the plan, or too little less to tell.".into()
+    });
+    searched.into_iter().chain(modelled).chain([counted + "."]).collect()
 }
 
 pub(crate) fn runs_sheet(comparison: &Comparison) -> Sheet {

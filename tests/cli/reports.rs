@@ -132,3 +132,14 @@ fn a_write_that_fails_leaves_the_earlier_report_whole() {
     assert!(output.status.code() == Some(1) && text(&output.stderr).contains("r.html: cannot be written"));
     assert_eq!((text(&lab.read("r.html")), lab.shell("ls -A")), ("earlier".into(), "a.evl\nb.evl\nr.html\n".into()));
 }
+
+#[test]
+fn a_swept_number_gets_a_curve_for_each_policy() {
+    let lab = lab();
+    lab.ok(
+        "compare a.evl --maxmemory 1500kb --policy allkeys-lru,allkeys-lfu --set maxmemory-samples=1,3,10 --out n.svg",
+    );
+    let chart = text(&lab.read("n.svg"));
+    assert!(chart.contains("Hit ratio against maxmemory-samples") && !chart.contains("maxmemory-samples="), "{chart}");
+    assert!(chart.contains("allkeys-lru") && chart.contains("allkeys-lfu"));
+}

@@ -70,7 +70,7 @@ impl Axis {
         let (size, _) = self.unit.multiple(most);
         let smallest_span = match self.unit {
             Unit::Ratio if self.spacing == Spacing::Tight => 0.01,
-            Unit::Ratio | Unit::Seconds => 1e-5,
+            Unit::Ratio | Unit::Seconds | Unit::Plain => 1e-5,
             _ => steps,
         };
         let rough = (most - least).max(smallest_span).max(most.abs() * 1e-3) / size / steps;

@@ -9,6 +9,8 @@ pub(crate) enum Unit {
     Seconds,
     Count,
     Factor,
+    /// A setting, which may be a fraction.
+    Plain,
 }
 
 impl Unit {
@@ -20,6 +22,7 @@ impl Unit {
             Self::Seconds if value == f64::INFINITY => "past the end".into(),
             Self::Seconds => seconds(value),
             Self::Factor => format!("{value:.2}×"),
+            Self::Plain => value.to_string(),
             Self::Count => count(value.round() as u64),
         }
     }
@@ -47,6 +50,7 @@ impl Unit {
                 (10_800.0, 3600.0, " h"),
             ],
             Self::Factor => &[(0.0, 1.0, "×")],
+            Self::Plain => &[(0.0, 1.0, "")],
             Self::Count => &[(0.0, 1.0, ""), (1e4, 1e3, "k"), (1e6, 1e6, "M"), (1e9, 1e9, "G")],
         };
         let &(_, size, suffix) = multiples.iter().rfind(|(from, ..)| largest >= 0.999 * from).unwrap_or(&multiples[0]);

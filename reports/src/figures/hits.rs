@@ -2,17 +2,18 @@
 
 use super::Focus;
 use crate::Run;
-use crate::chart::{Axis, Chart, Point, Series, Shape, Spacing, Style, Unit};
+use crate::chart::{Axis, Chart, MOST_LINES, Point, Series, Shape, Spacing, Style, Unit};
 use crate::ranking::Ranking;
 use crate::setups::{Choice, Comparison, Setup, grouped};
 
 const MOST_BARS: usize = 24;
 
-fn curve<'a>(setups: impl IntoIterator<Item = &'a Setup<'a>>, in_keys: bool) -> Vec<Point> {
+/// Set-ups without an `x` are left out.
+fn curve<'a>(setups: impl IntoIterator<Item = &'a Setup<'a>>, x: impl Fn(&Run) -> Option<f64>) -> Vec<Point> {
     let point = |setup: &Setup| {
-        let (score, limit) = (setup.hit_ratio?, if in_keys { setup.run().max_keys } else { setup.run().maxmemory });
+        let (score, x) = (setup.hit_ratio?, x(setup.run())?);
         let range = (score.high > score.low).then_some((score.low, score.high));
-        (limit > 0 && setup.run().is_working_cache()).then(|| Point { range, ..Point::at(limit as f64, score.mean) })
+        setup.run().is_working_cache().then(|| Point { range, ..Point::at(x, score.mean) })
     };
     let mut points: Vec<_> = setups.into_iter().filter_map(point).collect();
     points.sort_by(|a, b| a.x.total_cmp(&b.x));
@@ -26,7 +27,8 @@ pub(super) fn against_memory(
     target: Option<f64>,
 ) -> Option<Chart> {
     let in_keys = comparison.runs.iter().all(|run| run.maxmemory == 0);
-    let of_label = |label: &str| curve(comparison.setups.iter().filter(|setup| setup.label == label), in_keys);
+    let limit = |run: &Run| Some(if in_keys { run.max_keys } else { run.maxmemory } as f64).filter(|&it| it > 0.0);
+    let of_label = |label: &str| curve(comparison.setups.iter().filter(|setup| setup.label == label), limit);
     let mut series: Vec<_> = (focus.styled.iter().enumerate())
         .map(|(index, &label)| Series { name: label.into(), style: Style::Numbered(index), points: of_label(label) })
         .collect();
@@ -38,7 +40,7 @@ pub(super) fn against_memory(
         let server =
             if comparison.swept.contains(&Choice::Server) { format!(", {}", runs[0].server) } else { String::new() };
         let (name, mut points) =
-            (format!("clairvoyant ({}{server})", runs[0].policy), curve(&Comparison::of(runs).setups, in_keys));
+            (format!("clairvoyant ({}{server})", runs[0].policy), curve(&Comparison::of(runs).setups, limit));
         points.dedup_by_key(|point| point.x);
         series.push(Series { name, style: Style::Reference, points });
     }
@@ -69,6 +71,32 @@ pub(super) fn against_memory(
             target,
         },
         series,
+    })
+}
+
+/// For runs at one limit that sweep a number, with a line for each combination of their other choices.
+pub(super) fn against_setting(comparison: &Comparison) -> Option<Chart> {
+    if comparison.swept.contains(&Choice::Limit) || !comparison.setups.iter().any(|setup| setup.is_best) {
+        return None;
+    }
+    let mut settings = comparison.swept.iter().filter(|choice| matches!(choice, Choice::Setting(_)));
+    let (setting, lines) = settings.find_map(|setting| {
+        let number = |run: &Run| setting.value(run).parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+        let label = |setup: &Setup| setup.run().label(comparison.swept.iter().filter(|other| *other != setting));
+        let groups = grouped(&comparison.setups, |setup| label(setup)).into_iter();
+        let lines: Vec<_> = groups.map(|group| (label(group[0]), curve(group, number))).collect();
+        let drawn: usize = lines.iter().map(|(_, points)| points.len()).sum();
+        let is_whole = drawn == comparison.setups.len() && lines.len() <= MOST_LINES;
+        (is_whole && lines.iter().all(|(_, points)| points.len() > 2)).then_some((setting.name(), lines))
+    })?;
+    let series = |(index, (name, points))| Series { name, style: Style::Numbered(index), points };
+    let (x, y) = (Axis::new(setting, Unit::Plain, Spacing::Wide), Axis::new("hit ratio", Unit::Ratio, Spacing::Tight));
+    Some(Chart {
+        name: "hit-ratio",
+        title: format!("Hit ratio against {setting}"),
+        caption: String::new(),
+        shape: Shape::Lines { x, y, target: None },
+        series: lines.into_iter().enumerate().map(series).collect(),
     })
 }
 

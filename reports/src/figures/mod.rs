@@ -132,7 +132,9 @@ pub(crate) fn charts(comparison: &Comparison, focus: &Focus, references: &[&Run]
     let (ratio, used) =
         (Axis::new("hit ratio", Unit::Ratio, Spacing::Tight), Axis::new("used_memory", Unit::Bytes, Spacing::FromZero));
     let of_hits = [
-        hits::against_memory(comparison, focus, references, target).or_else(|| hits::side_by_side(comparison)),
+        hits::against_memory(comparison, focus, references, target)
+            .or_else(|| hits::against_setting(comparison))
+            .or_else(|| hits::side_by_side(comparison)),
         focus.over_time("hit-ratio-over-time", "Hit ratio over time", ratio, |it| it.hit_ratio).filter(|_| shows_hits),
         focus
             .over_time("memory-over-time", "Memory over time", used, |it| Some(it.used_memory as f64))
