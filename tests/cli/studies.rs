@@ -152,3 +152,11 @@ fn a_report_of_one_part_says_so() {
     lab.ok("run in/s.toml --part 1/4 --out part.md");
     assert!(text(&lab.read("part.md")).contains("only part 1 of 4"));
 }
+
+#[test]
+fn a_trace_that_cannot_support_a_later_sweep_is_named_before_any_run() {
+    let lab = lab();
+    lab.write("in/s.toml", STUDY.replace("appendonly = true", "ttl-jitter = \"10%\""));
+    lab.refuses("run in/s.toml", &["t.evl", "no TTLs"]);
+    assert_eq!(lab.shell("ls -A in"), "s.toml\nt.evl\n");
+}

@@ -4,21 +4,21 @@ mod cells;
 mod fields;
 mod file;
 mod journal;
+mod replay;
 mod slurm;
 
 use super::options::Machine;
-use crate::console::{self, with_progress, write_failure};
+use crate::console::{self, write_failure};
 use crate::failure::Failure;
 use crate::output::ResultOptions;
-use crate::provenance::{self, hashed};
-use evictlab_replay::{Sweep, compare};
-use evictlab_reports::text::{count, grid};
-use evictlab_reports::{Input, Results, SCHEMA, STUDIES, Study};
+use crate::provenance;
+use evictlab_reports::text::grid;
+use evictlab_reports::{STUDIES, Study};
 use evictlab_workloads::{Format, Options, Source};
 use fields::Document;
-use file::{Requests, StudyFile, Workload};
+use file::{StudyFile, Workload};
+use replay::replay;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -139,58 +139,4 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         _ = std::fs::remove_dir(&work_folder);
     }
     output.print(&results)
-}
-
-/// Also returns the hashes of the files that it read.
-fn replay(
-    study: &StudyFile,
-    part: (u32, u32),
-    machine: &Machine,
-    journal: &Path,
-) -> Result<(Results, Vec<Input>), Failure> {
-    let program = std::env::current_exe().and_then(std::fs::File::open).and_then(provenance::sha256);
-    let program = program.map_err(|error| Failure::Other(format!("cannot read evictlab's own file: {error}")))?;
-    let (mut results, mut inputs, mut reused) = (Results { schema: SCHEMA, ..Results::default() }, Vec::new(), 0);
-    let hash_all =
-        |files: Vec<&Path>| files.iter().map(|it| hashed(it, it)).collect::<Result<Vec<_>, _>>().map(|it| it.concat());
-    for jobs in cells::share(study, part).chunk_by(|a, b| a.workload == b.workload) {
-        let workload = &study.workloads[jobs[0].workload];
-        let (mut of_workload, generator) = match &workload.requests {
-            Requests::File(typed, path) => (hashed(typed, path)?, None),
-            Requests::Generated(generator) => (Vec::new(), Some(generator)),
-        };
-        of_workload.extend(hash_all(workload.inputs.files())?);
-        of_workload.sort();
-        let mut source = workload.open()?;
-        for job in jobs {
-            let fields = &study.sweeps[job.sweep];
-            let of_sweep = hash_all(fields.choices.files())?;
-            let context = format!(
-                "{:?}",
-                (&program, &source.name, generator, &source.options.columns, source.format, &of_workload, &of_sweep)
-            );
-            let folder = Arc::new(journal::Folder { path: journal.into(), context, reused: 0.into() });
-            let sweep = machine.apply(Sweep {
-                server_facts: workload.inputs.server_facts()?,
-                detailed: true,
-                skips_small_limits: true,
-                with_references: fields.limits.maxmemory.len() + fields.limits.max_keys.len() > 1,
-                journal: Some(folder.clone()),
-                ..fields.choices.sweep(&job.limits)?
-            });
-            let mut own = Results::default();
-            with_progress(|progress| compare(&mut source, &sweep, &mut own, progress))?;
-            let number = (job.workload * study.sweeps.len() + job.sweep) as u32;
-            own.runs.iter_mut().chain(&mut own.references).for_each(|run| run.sweep = Some(number));
-            results.absorb(own);
-            inputs.extend(of_sweep);
-            reused += folder.reused.load(std::sync::atomic::Ordering::Relaxed);
-        }
-        inputs.extend(of_workload);
-    }
-    if reused > 0 {
-        console::say("resumed", &format!("{} runs had finished before", count(reused)));
-    }
-    results.put_in_order();
-    Ok((results, inputs))
 }

@@ -81,6 +81,20 @@ impl Sweep {
         around::check_settings(&Choices::new(self, &self.server_facts, &mut Results::default())?.settings)
     }
 
+    /// Finds settings of the layer around the cache that the trace cannot support. It is read only if there are any.
+    pub fn check_against(&self, source: &mut Source, progress: Progress) -> Result<(), Error> {
+        let results = &mut Results::default();
+        let choices = Choices::new(self, &self.server_facts, results)?;
+        if !choices.settings_by_pass(reading).iter().flatten().any(around::is_on) {
+            return Ok(());
+        }
+        let preparation = Preparation::new(source, self, results, progress)?;
+        preparation.groups.iter().try_for_each(|group| {
+            source.options.request_rate = group[0].int("request-rate") as u64;
+            preparation.bench(source, group, self.scale, results).map(drop)
+        })
+    }
+
     /// Finds what is wrong with any one value, without reading a trace.
     pub fn check(&self) -> Result<(), Error> {
         limits::check_sizes(&Choices::new(self, &self.server_facts, &mut Results::default())?)
