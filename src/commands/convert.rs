@@ -3,6 +3,7 @@ use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
 use crate::output::{Pending, extension};
 use evictlab_replay::{Target, convert};
+use evictlab_reports::text::bytes;
 use evictlab_workloads::writers::Compressed;
 use evictlab_workloads::{Options, Source};
 use std::io::Write;
@@ -61,6 +62,9 @@ impl Destination {
             written.and_then(|notes| output.finish().map(|()| notes)).map_err(|error| write_failure(&name, &error))?;
         pending.map(Pending::commit).transpose()?;
         console::notes(&notes);
+        if let Some(file) = std::fs::metadata(path).ok().filter(|file| name != "-" && file.is_file()) {
+            console::say("wrote", &format!("{name}, {}", bytes(file.len())));
+        }
         Ok(())
     }
 }

@@ -23,8 +23,9 @@ pub struct Selection {
     pub volatile: bool,
 }
 
-/// Ends the message for an unknown name.
-pub const PATH_HINT: &str = ", and a plugin is a path such as ./mine.wasm";
+pub fn is_path(typed: &str) -> bool {
+    typed.contains(['/', '.'])
+}
 
 /// Takes a built-in name or a plugin's path, either with `volatile-` in front.
 ///
@@ -33,10 +34,10 @@ pub fn select(typed: &str, kind: Kind, sandbox: Sandbox) -> Result<Selection, St
     let lower = typed.to_ascii_lowercase();
     let scoped = kind == Kind::Eviction && lower.starts_with("volatile-") && !Path::new(typed).is_file();
     let rest = if scoped { &typed["volatile-".len()..] } else { typed };
-    let policy = if rest.contains(['/', '.']) {
+    let policy = if is_path(rest) {
         Arc::new(Policy::load(Path::new(rest), sandbox)?)
     } else {
-        built_in(&lower, kind)?
+        built_in(&lower, kind).map_err(|unknown| unknown + ", and a plugin is a path such as ./mine.wasm")?
     };
     if policy.manifest.kind != kind {
         let option = if kind == Kind::Eviction { "--expiry" } else { "--policy" };
@@ -45,7 +46,8 @@ pub fn select(typed: &str, kind: Kind, sandbox: Sandbox) -> Result<Selection, St
     Ok(Selection { label: typed.into(), policy, volatile: scoped })
 }
 
-fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
+/// `name` is in lower case. The policy may be of the other kind.
+pub fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
     let find = |name: &str| built_ins().iter().find(|policy| policy.manifest.name == name);
     let unscoped = name.strip_prefix("volatile-").or(name.strip_prefix("allkeys-")).filter(|_| kind == Kind::Eviction);
     let bare = unscoped.unwrap_or(name);
@@ -59,6 +61,6 @@ fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
         let prefixed = forms.iter().find(|form| form.strip_prefix("allkeys-") == Some(name)).map(String::as_str);
         let close = prefixed.or_else(|| nearest(name, forms.iter().map(String::as_str)));
         let hint = close.map_or(String::new(), |close| format!(" did you mean {close}?"));
-        format!("unknown {kind} policy {name:?};{hint} `evictlab plugin list` shows them all{PATH_HINT}")
+        format!("unknown {kind} policy {name:?};{hint} `evictlab plugin list` shows them all")
     })
 }

@@ -7,5 +7,5 @@ mod guest;
 mod policy;
 mod wasm;
 
-pub use catalog::{PATH_HINT, Selection, built_ins, select};
+pub use catalog::{Selection, built_in, built_ins, is_path, select};
 pub use policy::{Form, Policy, Sandbox};

@@ -2,7 +2,7 @@
 
 use evictlab_core::policy::{Choice, Kind, PolicySetting};
 use evictlab_core::settings::{Settings, parse_bytes, parse_percent};
-use evictlab_host::{Form, PATH_HINT, Policy, Sandbox, Selection, built_ins, select};
+use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select};
 use std::sync::Arc;
 
 const MOST_SHADOWS: usize = 16;
@@ -65,10 +65,6 @@ pub fn fallback(failed: &Selection) -> Selection {
 fn split_scope(typed: &str, kind: Kind) -> (bool, &str) {
     let (prefix, rest) = typed.split_at_checked("volatile-".len()).unwrap_or_default();
     if kind == Kind::Eviction && prefix.eq_ignore_ascii_case("volatile-") { (true, rest) } else { (false, typed) }
-}
-
-fn is_path(typed: &str) -> bool {
-    typed.contains(['/', '.'])
 }
 
 fn refuse_future(policy: &Policy) -> Result<(), String> {
@@ -150,16 +146,12 @@ impl Policies {
             return Err("a policy goes by its name; load a plugin with `loadmodule` or MODULE LOAD first".into());
         }
         let (volatile, bare) = split_scope(typed, kind);
-        let selection = match self.module_index(typed).or_else(|| self.module_index(bare)) {
-            Some(index) => Selection { label: typed.into(), policy: self.modules[index].policy.clone(), volatile },
-            None => {
-                let (lower, sandbox) = (typed.to_ascii_lowercase(), Sandbox::new(&Settings::default()));
-                let other_kind = if kind == Kind::Eviction { Kind::Expiry } else { Kind::Eviction };
-                let found = select(&lower, kind, sandbox)
-                    .or_else(|problem| select(&lower, other_kind, sandbox).or(Err(problem)));
-                found.map_err(|problem| problem.replace(PATH_HINT, ", and MODULE LIST the plugins that are loaded"))?
-            }
+        let policy = match self.module_index(typed).or_else(|| self.module_index(bare)) {
+            Some(index) => self.modules[index].policy.clone(),
+            None => evictlab_host::built_in(&typed.to_ascii_lowercase(), kind)
+                .map_err(|unknown| unknown + ", and MODULE LIST the plugins that are loaded")?,
         };
+        let selection = Selection { label: typed.into(), policy, volatile };
         let actual = selection.policy.manifest.kind;
         if actual != kind {
             return Err(format!("{typed} is an {actual} policy; give it to {}", setting_for(actual)));

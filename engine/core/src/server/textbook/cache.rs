@@ -41,6 +41,22 @@ pub struct Textbook {
     pub(super) promising_length: usize,
 }
 
+/// The reads from `first` to `end` of a block.
+#[derive(Clone, Copy)]
+pub(super) struct Offer<'a> {
+    pub owners: &'a [u32; WINDOW],
+    pub reads: &'a Reads,
+    pub first: usize,
+    pub end: usize,
+}
+
+impl Offer<'_> {
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        bits(self.first..self.end)
+    }
+}
+
 /// The range is not empty.
 #[inline(always)]
 pub(super) fn bits(Range { start, end }: Range<usize>) -> u64 {
@@ -104,13 +120,13 @@ impl Textbook {
 
     /// Fills in the window. Each missing key gets its place already, so that a second read finds it.
     #[inline(never)]
-    pub(super) fn forecast(&mut self, places: &mut [u32], owners: &[u32; WINDOW], reads: &Reads, range: Range<usize>) {
+    pub(super) fn forecast(&mut self, places: &mut [u32], offer @ Offer { owners, reads, .. }: Offer) {
         let (slots, mut missing) = (&mut self.window.slots, 0);
         for (slot, &owner) in slots.iter_mut().zip(owners).rev() {
             *slot = Slot(places[owner as usize]);
             missing = 2 * missing + u64::from(!Self::is_slot(slot.0));
         }
-        let (mut misses, mut upcoming) = (missing & bits(range.clone()), self.free.upcoming());
+        let (mut misses, mut upcoming) = (missing & offer.bits(), self.free.upcoming());
         for index in indexes(misses) {
             let place = &mut places[owners[index] as usize];
             self.former_places[index] = *place;
@@ -129,6 +145,6 @@ impl Textbook {
         for (index, slot) in slots.iter().enumerate() {
             self.last_reads[slot.0 as usize % READ_CELLS] = index as u8;
         }
-        (self.window.hits, self.window.misses) = (bits(range) & !misses, misses);
+        (self.window.hits, self.window.misses) = (offer.bits() & !misses, misses);
     }
 }

@@ -1,25 +1,17 @@
 //! Carries out a window's misses, and checks the victims that the policy listed.
 
-use super::cache::{NO_OBJECT, Object, READ_CELLS, Textbook, bits};
+use super::cache::{NO_OBJECT, Object, Offer, READ_CELLS, Textbook, bits};
 use crate::free_slots::FreeSlots;
 use crate::keyspace::NO_OWNER;
 use crate::{Counts, Slot};
-use evictlab_sdk::abi::{self, Reads, WINDOW};
+use evictlab_sdk::abi::{self, WINDOW};
 use evictlab_sdk::prefetch;
 use evictlab_sdk::window::indexes;
-use std::ops::Range;
 
 impl Textbook {
     /// Leaves the window with only the misses that were served.
     #[inline(never)]
-    pub(super) fn commit(
-        &mut self,
-        places: &mut [u32],
-        owners: &[u32; WINDOW],
-        reads: &Reads,
-        range: Range<usize>,
-        counts: &mut Counts,
-    ) -> Outcome {
+    pub(super) fn commit(&mut self, places: &mut [u32], offer: Offer, counts: &mut Counts) -> Outcome {
         for victim in &self.answers {
             if let Some(object) = self.objects.get(victim.0 as usize) {
                 prefetch(places.as_ptr().wrapping_add(object.owner as usize));
@@ -27,30 +19,23 @@ impl Textbook {
         }
         let is_steady = self.largest_size == 1 && self.room == 0 && self.keys > 0 && self.quota_events == 0;
         let outcome = if is_steady {
-            self.carry_out::<true>(places, owners, reads, range.clone(), counts)
+            self.carry_out::<true>(places, offer, counts)
         } else {
-            self.carry_out::<false>(places, owners, reads, range.clone(), counts)
+            self.carry_out::<false>(places, offer, counts)
         };
         self.objects.resize(self.free.bound(), NO_OBJECT);
         let (end, length) = (outcome.end, self.promising_length);
-        for index in (end..range.end).rev().filter(|index| self.window.misses & 1 << index != 0) {
-            places[owners[index] as usize] = self.former_places[index];
+        for index in (end..offer.end).rev().filter(|index| self.window.misses & 1 << index != 0) {
+            places[offer.owners[index] as usize] = self.former_places[index];
         }
         self.window.misses &= bits(0..end);
-        self.promising_length = WINDOW.min(if end < range.end { length / 2 + end - range.start } else { 2 * length });
+        self.promising_length = WINDOW.min(if end < offer.end { length / 2 + end - offer.first } else { 2 * length });
         outcome
     }
 
     /// A `STEADY` cache counts keys, is full and has no quotas, so each miss takes one answer.
     #[inline(always)]
-    fn carry_out<const STEADY: bool>(
-        &mut self,
-        places: &mut [u32],
-        owners: &[u32; WINDOW],
-        reads: &Reads,
-        range: Range<usize>,
-        counts: &mut Counts,
-    ) -> Outcome {
+    fn carry_out<const STEADY: bool>(&mut self, places: &mut [u32], offer: Offer, counts: &mut Counts) -> Outcome {
         let (misses, quota_events) = (self.window.misses, if STEADY { 0 } else { self.quota_events });
         let mut commit = Commit::<STEADY> {
             places,
@@ -66,15 +51,15 @@ impl Textbook {
             peak: counts.used_memory_peak,
             evicted: 0,
             index: 0,
-            end: range.end,
+            end: offer.end,
         };
         let mut wrong_answer = None;
-        for index in indexes(if quota_events & 1 << abi::ACCESS != 0 { bits(range) } else { misses }) {
+        for index in indexes(if quota_events & 1 << abi::ACCESS != 0 { offer.bits() } else { misses }) {
             if index >= commit.end {
                 break;
             }
             commit.index = index;
-            let object = Object { owner: owners[index], len: reads.sizes[index] };
+            let object = Object { owner: offer.owners[index], len: offer.reads.sizes[index] };
             let done = if quota_events != 0 && misses & 1 << index == 0 {
                 commit.meet_quota()
             } else if !STEADY && commit.slots[index].0 == abi::NO_SLOT {

@@ -15,6 +15,7 @@ pub use cache::Textbook;
 use super::tables::KEYS;
 use super::{Index, Server};
 use crate::Slot;
+use cache::Offer;
 use commit::{Outcome, WrongAnswer};
 use evictlab_sdk::abi::{self, Reads, WINDOW};
 use std::ops::Range;
@@ -55,9 +56,10 @@ impl<I: Index> Server<I> {
         }
 
         cache.window.request = number.wrapping_sub(first as u64);
-        cache.forecast(places, owners, reads, first..offered);
+        let offer = Offer { owners, reads, first, end: offered };
+        cache.forecast(places, offer);
         self.evictor.serve(&cache.window, reads, &mut cache.answers);
-        let Outcome { end, wrong_answer } = cache.commit(places, owners, reads, first..offered, &mut self.counts);
+        let Outcome { end, wrong_answer } = cache.commit(places, offer, &mut self.counts);
         cache.keep_fingerprints(reads);
 
         (self.keys, self.used, self.key_bytes) = (cache.keys, cache.bytes, cache.bytes);
