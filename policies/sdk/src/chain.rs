@@ -33,8 +33,15 @@ impl<T: Clone> Chain<T> {
     /// Makes `slot`, which is in no list, the newest of `list`.
     #[inline]
     pub fn push(&mut self, list: &mut List, slot: Slot) {
+        self.push_changed(list, slot, |_| {});
+    }
+
+    /// Also changes the slot's `T`, without finding it a second time.
+    #[inline(always)]
+    pub(crate) fn push_changed(&mut self, list: &mut List, slot: Slot, change: impl FnOnce(&mut T)) {
         let node = &mut self.0[slot];
         (node.older, node.newer) = (list.newest, Link::NONE);
+        change(&mut node.data);
         match self.0.get_mut(Slot(list.newest.0)) {
             Some(newest) => newest.newer = Link::to(slot),
             None => list.oldest = Link::to(slot),
@@ -45,7 +52,14 @@ impl<T: Clone> Chain<T> {
     /// Takes `slot` out of `list`, which must hold it.
     #[inline]
     pub fn remove(&mut self, list: &mut List, slot: Slot) {
-        let Some(&mut Node { older, newer, .. }) = self.0.get_mut(slot) else { return };
+        self.remove_from(slot, |_| list);
+    }
+
+    /// For a slot whose `T` says which list holds it.
+    #[inline(always)]
+    pub(crate) fn remove_from<'a>(&mut self, slot: Slot, list_of: impl FnOnce(&T) -> &'a mut List) {
+        let Some(&mut Node { older, newer, ref data }) = self.0.get_mut(slot) else { return };
+        let list = list_of(data);
         match self.0.get_mut(Slot(older.0)) {
             Some(older) => older.newer = newer,
             None => list.oldest = newer,

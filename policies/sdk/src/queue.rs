@@ -45,7 +45,7 @@ impl Queue {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Member {
     size: u32,
     queue: u8,
@@ -74,17 +74,14 @@ impl<const N: usize> Queues<N> {
     /// Removes a queued slot and returns the queue that held it.
     #[inline]
     pub fn remove(&mut self, slot: Slot) -> usize {
-        let queue = self.queue_of(slot);
-        self.sizes[queue] -= self.size_of(slot);
-        self.chain.remove(&mut self.lists[queue], slot);
-        queue
+        usize::from(self.unlink(slot).queue) % N
     }
 
     /// Makes a queued slot the newest of `queue`.
     #[inline]
     pub fn move_to(&mut self, queue: usize, slot: Slot) {
-        self.remove(slot);
-        self.link(queue, slot, self.chain[slot].size);
+        let size = self.unlink(slot).size;
+        self.link(queue, slot, size);
     }
 
     /// Takes up a queued key's new size, leaving its place.
@@ -129,8 +126,18 @@ impl<const N: usize> Queues<N> {
 
     #[inline]
     fn link(&mut self, queue: usize, slot: Slot, size: u32) {
-        self.chain[slot] = Member { size, queue: queue as u8 };
-        self.chain.push(&mut self.lists[queue], slot);
+        self.chain.push_changed(&mut self.lists[queue], slot, |member| *member = Member { size, queue: queue as u8 });
         self.sizes[queue] += u64::from(size);
+    }
+
+    #[inline(always)]
+    fn unlink(&mut self, slot: Slot) -> Member {
+        let mut found = Member::default();
+        self.chain.remove_from(slot, |&member| {
+            found = member;
+            &mut self.lists[usize::from(member.queue) % N]
+        });
+        self.sizes[usize::from(found.queue) % N] -= u64::from(found.size);
+        found
     }
 }

@@ -31,11 +31,12 @@ impl<T: Clone> SlotMap<T> {
 
     #[cold]
     #[inline(never)]
-    fn grow_to(&mut self, index: usize) {
+    fn grow_to(&mut self, index: usize) -> &mut T {
         if cfg!(target_family = "wasm") && LEAP.contains(&index) && index >= self.values.capacity() {
             self.reserve(LEAP.end);
         }
         self.values.resize((index | 255) + 1, self.blank.clone());
+        &mut self.values[index]
     }
 
     /// Only a slot that has been written to is sure to have a value.
@@ -58,10 +59,7 @@ impl<T: Clone> IndexMut<Slot> for SlotMap<T> {
     #[inline]
     fn index_mut(&mut self, slot: Slot) -> &mut T {
         let index = slot.0 as usize;
-        if index >= self.values.len() {
-            self.grow_to(index);
-        }
-        &mut self.values[index]
+        if index < self.values.len() { &mut self.values[index] } else { self.grow_to(index) }
     }
 }
 
