@@ -51,8 +51,14 @@ impl Conformance {
     }
 }
 
-/// Says why a sequence fails, if it does.
-type Trial = fn(&Policy, Sandbox, Scene, &[Step]) -> Option<String>;
+#[derive(Clone, Copy)]
+struct Trial {
+    weights: [u32; 6],
+    /// Changes a step that was drawn, or leaves it out.
+    adapt: fn(Step) -> Option<Step>,
+    /// Says why a sequence fails, if it does.
+    fault: fn(&Policy, Sandbox, Scene, &[Step]) -> Option<String>,
+}
 
 fn play_once(policy: &Policy, sandbox: Sandbox, scene: Scene, steps: &[Step]) -> Option<String> {
     script::play(policy, sandbox, scene, steps).err()
@@ -67,13 +73,14 @@ fn play_twice(policy: &Policy, sandbox: Sandbox, scene: Scene, steps: &[Step]) -
     }
 }
 
-fn try_scenario(policy: &Policy, sandbox: Sandbox, weights: [u32; 6], trial: Trial) -> Option<Counterexample> {
+fn try_scenario(policy: &Policy, sandbox: Sandbox, trial: Trial) -> Option<Counterexample> {
     let scenes = |keys| Scene::all(keys, policy.manifest.kind == Kind::Eviction);
     let mut cases =
         SIZES.into_iter().flat_map(|(keys, length)| scenes(keys).map(move |scene| (scene, length))).zip(0..);
     cases.find_map(|((scene, length), seed)| {
-        let steps = script::draw(&mut Rng::new(seed), weights, scene.keys, length);
-        let fails = |steps: &[Step]| trial(policy, sandbox, scene, steps);
+        let steps = script::draw(&mut Rng::new(seed), trial.weights, scene.keys, length);
+        let steps: Vec<_> = steps.into_iter().filter_map(trial.adapt).collect();
+        let fails = |steps: &[Step]| (trial.fault)(policy, sandbox, scene, steps);
         let (steps, cause) = fails(&steps).map(|cause| shrink::shrink(steps, cause, fails))?;
         Some(Counterexample {
             cause,
@@ -85,10 +92,13 @@ fn try_scenario(policy: &Policy, sandbox: Sandbox, weights: [u32; 6], trial: Tri
 /// Stops at the first check that fails, since the later ones would mostly repeat it.
 pub fn check(policy: &Policy, sandbox: Sandbox) -> Conformance {
     let mut result = Conformance { findings: Vec::new(), time_per_event: None, metadata: None };
-    let scenarios = SCENARIOS.into_iter().map(|(name, weights)| (name, weights, play_once as Trial));
-    let others = [("determinism", SCENARIOS[5].1, play_twice as Trial), ("windows", SCENARIOS[0].1, windows::fault)];
-    for (name, weights, trial) in scenarios.chain(others) {
-        result.findings.push(Finding { check: name.into(), failure: try_scenario(policy, sandbox, weights, trial) });
+    let mut trials = SCENARIOS.map(|(name, weights)| (name, Trial { weights, adapt: Some, fault: play_once })).to_vec();
+    trials.push(("determinism", Trial { weights: SCENARIOS[5].1, adapt: Some, fault: play_twice }));
+    if windows::are_taken_by(policy, sandbox) {
+        trials.push(("windows", Trial { weights: SCENARIOS[0].1, adapt: windows::plain_read, fault: windows::fault }));
+    }
+    for (name, trial) in trials {
+        result.findings.push(Finding { check: name.into(), failure: try_scenario(policy, sandbox, trial) });
         if !result.holds() {
             return result;
         }

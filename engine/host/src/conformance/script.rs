@@ -111,7 +111,7 @@ impl fmt::Display for Scene {
 }
 
 pub(super) struct Places {
-    slots: Vec<Option<Slot>>,
+    pub slots: Vec<Option<Slot>>,
     /// Of every removal, in order.
     digest: u64,
 }
@@ -135,8 +135,8 @@ pub(super) fn partner(policy: &Policy) -> &'static Policy {
 
 pub(super) struct Stage {
     pub server: Server<Places>,
-    now: Micros,
-    requests: u64,
+    pub now: Micros,
+    pub requests: u64,
 }
 
 impl Stage {
