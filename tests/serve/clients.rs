@@ -94,6 +94,15 @@ fn a_scan_misses_nothing_that_stays_while_the_rest_churns() {
 }
 
 #[test]
+fn a_compact_set_is_scanned_in_one_page_after_it_stops_being_integers() {
+    let lab = Lab::new();
+    let mut server = Live::start(&lab, "");
+    server.pipeline((0..100).map(|number| format!("SADD s {}", i64::MAX - number)).chain(["SADD s text".into()]));
+    assert_eq!(server.text("OBJECT ENCODING s"), "listpack");
+    assert_eq!(server.call("SSCAN s 0 COUNT 5").parts()[1].parts().len(), 101);
+}
+
+#[test]
 fn random_picks_are_members_and_reach_them_all() {
     let lab = Lab::new();
     let mut server = Live::start(&lab, "");

@@ -29,6 +29,7 @@ const PATTERNS: &str = "
     SADD %s %m+; SADD %s %m+; SREM %s %m+; SCARD %s; SISMEMBER %s %m; SMISMEMBER %s %m+; SMEMBERS %s; SMOVE %s %s %m
     SPOP %s %i?; SRANDMEMBER %s %i?; SINTER|SUNION|SDIFF %s+; SINTERSTORE|SUNIONSTORE|SDIFFSTORE %s %s+
     SINTERCARD 2 %s %s LIMIT,%i?; SSCAN %s 0 COUNT 100000 MATCH,%p?
+    SADD|SREM %s %i|40000|-3000000000|9223372036854775807+
 
     ZADD %z %c,%m+; ZADD %z %c,%m+; ZADD %z NX|XX? GT|LT? CH? INCR? %c,%m %c,%m?; ZINCRBY %z %c %m; ZREM %z %m+
     ZCARD %z; ZSCORE %z %m; ZMSCORE %z %m+; ZRANK|ZREVRANK %z %m; ZPOPMIN|ZPOPMAX %z %i?; ZCOUNT %z %r %r

@@ -4,7 +4,7 @@ use super::sorted_sets::write_members;
 use super::{Args, Call, Done, is, keyword};
 use crate::numbers::{at_least, float, integer};
 use crate::reply::{Output, Refusal, SYNTAX, shown};
-use crate::values::{Collection, Map, Set, Sorted};
+use crate::values::{Collection, Set, Sorted};
 use evictlab_core::Slot;
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -18,17 +18,14 @@ pub enum Operation {
 
 /// A plain set's members all have the score 1.
 enum Operand<'a> {
-    Set(Cow<'a, Map>),
+    Set(Cow<'a, Set>),
     Sorted(Cow<'a, Sorted>),
 }
 
-type Members<'a> = Vec<(&'a [u8], f64)>;
+type Member<'a> = (Cow<'a, [u8]>, f64);
+type Members<'a> = Vec<Member<'a>>;
 
-impl<'a> Operand<'a> {
-    fn of_set(set: Cow<'a, Set>) -> Self {
-        Self::Set(Set::into_texts(set))
-    }
-
+impl Operand<'_> {
     fn len(&self) -> usize {
         match self {
             Self::Set(set) => set.len(),
@@ -38,15 +35,15 @@ impl<'a> Operand<'a> {
 
     fn score(&self, member: &[u8]) -> Option<f64> {
         match self {
-            Self::Set(set) => set.get(member).map(|_| 1.0),
+            Self::Set(set) => set.contains(member).then_some(1.0),
             Self::Sorted(sorted) => sorted.score(member),
         }
     }
 
     fn members(&self) -> Members<'_> {
         match self {
-            Self::Set(set) => set.iter().map(|(member, _)| (member, 1.0)).collect(),
-            Self::Sorted(sorted) => sorted.iter().collect(),
+            Self::Set(set) => set.iter().map(|member| (member, 1.0)).collect(),
+            Self::Sorted(sorted) => sorted.iter().map(|(member, score)| (member.into(), score)).collect(),
         }
     }
 }
@@ -68,13 +65,13 @@ fn combine<'a>(operation: Operation, operands: &'a mut [(Operand, f64)], merge: 
     let ((first, first_weight), others) = (&operands[0], &operands[1..]);
     match operation {
         Operation::Difference => {
-            let is_alone = |(member, _): &(&[u8], f64)| others.iter().all(|(other, _)| other.score(member).is_none());
+            let is_alone = |(member, _): &Member| others.iter().all(|(other, _)| other.score(member).is_none());
             first.members().into_iter().filter(is_alone).collect()
         }
         Operation::Intersection => {
-            let in_all = |(member, score): (&'a [u8], f64)| {
-                let add = |total, (other, weight): &(Operand, f64)| Some(merge(total, other.score(member)? * weight));
-                Some((member, others.iter().try_fold(or_zero(score * first_weight), add)?))
+            let in_all = |(member, score): Member<'a>| {
+                let add = |total, (other, weight): &(Operand, f64)| Some(merge(total, other.score(&member)? * weight));
+                others.iter().try_fold(or_zero(score * first_weight), add).map(|total| (member, total))
             };
             first.members().into_iter().filter_map(in_all).collect()
         }
@@ -103,7 +100,7 @@ fn combine_sets<R>(
     finish: impl FnOnce(Members) -> R,
 ) -> Result<R, Refusal> {
     let slots = look_up_all(call, names);
-    let operands = slots.into_iter().map(|slot| call.collection_at(slot).map(|set| (Operand::of_set(set), 1.0)));
+    let operands = slots.into_iter().map(|slot| call.collection_at(slot).map(|set| (Operand::Set(set), 1.0)));
     Ok(finish(combine(operation, &mut operands.collect::<Result<Vec<_>, _>>()?, sum)))
 }
 
@@ -117,7 +114,7 @@ pub fn of_sets(call: &mut Call, args: Args, out: &mut Output, operation: Operati
 pub fn store_set(call: &mut Call, args: Args, out: &mut Output, operation: Operation) -> Done {
     let layout = *call.store().core.layout();
     let result = combine_sets(call, &args[2..], operation, |members| {
-        Collection::build::<Set>(&layout, |set| members.into_iter().for_each(|(member, _)| _ = set.add(member)))
+        Collection::build::<Set>(&layout, |set| members.into_iter().for_each(|(member, _)| _ = set.add(&member)))
     })?;
     out.integer(call.store_result(args[1], result));
     Ok(())
@@ -150,7 +147,7 @@ fn combine_sorted<R>(
     let (names, mut options) = words[1..].split_at_checked(count.ok_or_else(no_keys)?).ok_or(SYNTAX)?;
     let slots = look_up_all(call, names);
     let operand =
-        |slot| call.collection_at(slot).map(Operand::Sorted).or_else(|_| call.collection_at(slot).map(Operand::of_set));
+        |slot| call.collection_at(slot).map(Operand::Sorted).or_else(|_| call.collection_at(slot).map(Operand::Set));
     let mut operands = slots.into_iter().map(|slot| Ok((operand(slot)?, 1.0))).collect::<Result<Vec<_>, Refusal>>()?;
     let (mut merge, mut with_scores): (fn(f64, f64) -> f64, _) = (sum, false);
     while let Some(word) = options.split_off_first() {
@@ -173,7 +170,7 @@ fn combine_sorted<R>(
         }
     }
     let mut members = combine(operation, &mut operands, merge);
-    members.sort_unstable_by(|a, b| (a.1 + 0.0).total_cmp(&(b.1 + 0.0)).then(a.0.cmp(b.0)));
+    members.sort_unstable_by(|a, b| (a.1 + 0.0).total_cmp(&(b.1 + 0.0)).then(a.0.cmp(&b.0)));
     Ok(finish(members, with_scores))
 }
 
@@ -186,7 +183,7 @@ pub fn of_sorted(call: &mut Call, args: Args, out: &mut Output, operation: Opera
 pub fn store_sorted(call: &mut Call, args: Args, out: &mut Output, operation: Operation) -> Done {
     let layout = *call.store().core.layout();
     let result = combine_sorted(call, args[0], &args[2..], operation, true, |members, _| {
-        Collection::build::<Sorted>(&layout, |new| members.into_iter().for_each(|it| new.set(it.0, None, it.1)))
+        Collection::build::<Sorted>(&layout, |new| members.into_iter().for_each(|it| new.set(&it.0, None, it.1)))
     })?;
     out.integer(call.store_result(args[1], result));
     Ok(())

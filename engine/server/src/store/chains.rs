@@ -55,7 +55,7 @@ impl Chains {
         self.next.resize(self.next.len().max(slot.0 as usize + 1), END);
         self.link(slot, fingerprint_of(slot));
         self.keys += 1;
-        if self.keys > self.heads.len() {
+        if 2 * self.keys > 3 * self.heads.len() {
             let split = self.heads.len() - (1 << self.heads.len().ilog2());
             self.heads.push(END);
             let mut slot = std::mem::replace(&mut self.heads[split], END);

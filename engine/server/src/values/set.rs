@@ -47,27 +47,15 @@ impl Set {
         (cursor, pairs.into_iter().map(|(member, _)| member.into()).collect())
     }
 
-    /// The members, as the names of a map.
-    pub fn into_texts(set: Cow<'_, Self>) -> Cow<'_, Map> {
-        match set {
-            Cow::Borrowed(Self::Texts(map)) => Cow::Borrowed(map),
-            Cow::Owned(Self::Texts(map)) => Cow::Owned(map),
-            integers => {
-                let mut map = Map::new();
-                integers.iter().for_each(|member| map.put(None, &member, &[], false));
-                Cow::Owned(map)
-            }
-        }
-    }
-
     /// The member is new, and `model` has it already.
     pub(super) fn insert(&mut self, member: &[u8], model: &Body) {
         match (&mut *self, canonical_integer(member).filter(|_| model.is_intset())) {
             (Self::Integers(integers), Some(number)) => integers.insert(number),
             (Self::Texts(map), _) => map.put(None, member, &[], model.is_compact()),
             (Self::Integers(_), None) => {
-                *self = Self::Texts(Self::into_texts(Cow::Borrowed(self)).into_owned());
-                self.insert(member, model);
+                let mut map = Map::new();
+                self.iter().chain([member.into()]).for_each(|it| map.put(None, &it, &[], model.is_compact()));
+                *self = Self::Texts(map);
             }
         }
     }
