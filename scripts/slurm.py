@@ -37,12 +37,14 @@ def slurm(folder: Path) -> Iterator[None]:
     user, munge = getpass.getuser(), folder / "munge.socket"
     (folder / "munge.key").touch(0o600)
     (folder / "munge.key").write_bytes(os.urandom(128))
+    controller_port = free_port()
+    node_port = next(port for port in iter(free_port, None) if port != controller_port)
     settings = {
         "ClusterName": "evictlab",
         "SlurmctldHost": f"{socket.gethostname().split('.')[0]}(127.0.0.1)",
         "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
-        "SlurmctldPort": free_port(),
-        "SlurmdPort": free_port(),
+        "SlurmctldPort": controller_port,
+        "SlurmdPort": node_port,
         "SlurmUser": user,
         "SlurmdUser": user,
         "AuthInfo": f"socket={munge}",
@@ -89,7 +91,7 @@ def main() -> int:
             ).split()
 
         def finish() -> None:
-            wait_until(lambda: not output("squeue", "--noheader"), 120)
+            wait_until(lambda: not subprocess.check_output(["squeue", "--noheader"]), 120)
 
         submit()
         finish()

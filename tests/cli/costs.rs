@@ -13,7 +13,9 @@ fn writes(lab: &Lab, seconds: u32, rate: u32, keys: u32, whole_seconds: bool) {
 #[test]
 fn aof_and_snapshot_bytes_are_a_real_servers() {
     for binary in server_binaries() {
-        let (lab, mut server) = (Lab::new(), Server::start_binary(&binary, "--appendonly yes --rdbcompression no"));
+        // While a slow disk syncs, a server holds records back from the size that it reports.
+        let options = "--appendonly yes --appendfsync no --rdbcompression no";
+        let (lab, mut server) = (Lab::new(), Server::start_binary(&binary, options));
         let commands = [
             "SET k# <#> EX 900",
             "MSET a# 12345 b# <70>",

@@ -102,7 +102,8 @@ fn fill_with_every_type(client: &mut Client) {
 #[test]
 fn snapshots_and_append_only_files_give_the_servers_keys_and_memory() {
     for binary in server_binaries() {
-        let (lab, mut server) = (Lab::new(), Server::start_binary(&binary, "--appendonly yes --latency-tracking no"));
+        let options = "--appendonly yes --appendfsync no --latency-tracking no";
+        let (lab, mut server) = (Lab::new(), Server::start_binary(&binary, options));
         fill_with_every_type(&mut server.client);
         server.client.call("BGREWRITEAOF");
         Server::wait_for("the rewrite", || (server.client.info("aof_rewrite_in_progress") == 0.0).then_some(()));

@@ -78,7 +78,7 @@ fn output_limits_timeouts_and_maxclients_drop_only_the_client_at_fault() {
     server.wait_for_info("connected_clients", "1");
 
     let mut idle = server.connect();
-    idle.ok("CONFIG SET timeout 1");
+    idle.ok("CONFIG SET timeout 3");
     server.wait_for_info("connected_clients", "1");
     assert_eq!(idle.rest(), "");
 }

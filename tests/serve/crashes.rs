@@ -2,6 +2,7 @@
 
 use crate::harness::*;
 use evictlab_sdk::Rng;
+use std::os::unix::net::UnixStream;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
@@ -81,6 +82,8 @@ fn crash_in_one_folder(crash: Crash, fsync: &str, rounds: u64, seed: u64) -> Out
             let crashed = Instant::now();
             (writers.map(|writer| writer.join().unwrap()), crashed)
         });
+        // A child that was just forked outlives the server for a moment, with its socket and its lock.
+        wait_for("the child to end", || UnixStream::connect(lab.path("socket")).err());
         if crash == Crash::PowerCut {
             disk.cut_power(rng.below(2) == 0);
         }

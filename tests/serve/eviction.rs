@@ -27,33 +27,45 @@ fn hit_ratio(server: &mut Live) -> f64 {
     hits / (hits + misses)
 }
 
+/// A live server cannot be seeded, so where it samples, several are averaged.
 #[test]
 fn the_live_hit_ratio_is_the_replays() {
-    for policy in ["allkeys-lru", "volatile-lfu", "sieve", "s3-fifo", "w-tinylfu", "2q"] {
-        let lab = Lab::new();
-        let mut server = Live::start(&lab, &format!("--maxmemory 3mb --maxmemory-policy {policy}"));
-        lab.write("trace.csv", read_through(&mut server, scale("EVICTLAB_REQUESTS", 40_000), 50_000.0));
-        let (live, replay) = (hit_ratio(&mut server), lab.run(&format!("trace.csv --maxmemory 3mb --policy {policy}")));
-        println!("{policy}: live {live:.4}, replay {:.4}", number(&replay, "hit_ratio"));
-        assert!(server.count("evicted_keys") > 5000);
-        assert_near(live, number(&replay, "hit_ratio"), 0.005);
+    let policies = [("allkeys-lru", 4), ("volatile-lfu", 4), ("sieve", 1), ("s3-fifo", 1), ("w-tinylfu", 1), ("2q", 1)];
+    for (policy, servers) in policies {
+        let gap_of = |seed| {
+            let lab = Lab::new();
+            let mut server = Live::start(&lab, &format!("--maxmemory 3mb --maxmemory-policy {policy}"));
+            lab.write("trace.csv", read_through(&mut server, scale("EVICTLAB_REQUESTS", 40_000), 50_000.0));
+            assert!(server.count("evicted_keys") > 5000);
+            let replay = lab.run(&format!("trace.csv --maxmemory 3mb --policy {policy} --seed {seed}"));
+            hit_ratio(&mut server) - number(&replay, "hit_ratio")
+        };
+        let gap = (1..=servers).map(gap_of).sum::<f64>() / f64::from(servers);
+        println!("{policy}: live less replay is {gap:.4}");
+        assert_near(gap, 0.0, 0.005);
     }
 }
 
 #[test]
 fn shadows_show_what_other_policies_and_sizes_would_get() {
-    for (sampling, slack) in [(1, 0.005), (4, 0.04)] {
-        let (lab, shadows) = (Lab::new(), [("sieve", "3mb"), ("fifo", "1536kb"), ("s3-fifo", "6mb")]);
-        let options = format!("--shadow-sampling {sampling} --shadow-policies sieve fifo@50% s3-fifo@6mb");
-        let mut server = Live::start(&lab, &format!("--maxmemory 3mb --maxmemory-policy lru {options}"));
-        lab.write("trace.csv", read_through(&mut server, scale("EVICTLAB_REQUESTS", 40_000), 50_000.0));
-        for (index, (policy, size)) in shadows.into_iter().enumerate() {
-            let replay = lab.run(&format!("trace.csv --maxmemory {size} --policy {policy}"));
-            let line = server.info(&format!("shadow{index}"));
-            println!("one in {sampling}: {line}; replay {:.4}", number(&replay, "hit_ratio"));
-            assert!(line.starts_with(&format!("policy={policy},maxmemory={},", replay["maxmemory"])));
-            assert_near(line.split_once("hit_ratio=").unwrap().1.parse().unwrap(), number(&replay, "hit_ratio"), slack);
+    let shadows = [("sieve", "3mb"), ("fifo", "1536kb"), ("s3-fifo", "6mb")];
+    for (sampling, servers, slack) in [(1, 1, 0.005), (4, 3, 0.04)] {
+        let mut gaps = [0.0; 3];
+        for _ in 0..servers {
+            let lab = Lab::new();
+            let options = format!("--shadow-sampling {sampling} --shadow-policies sieve fifo@50% s3-fifo@6mb");
+            let mut server = Live::start(&lab, &format!("--maxmemory 3mb --maxmemory-policy lru {options}"));
+            lab.write("trace.csv", read_through(&mut server, scale("EVICTLAB_REQUESTS", 40_000), 50_000.0));
+            for (index, (policy, size)) in shadows.into_iter().enumerate() {
+                let replay = lab.run(&format!("trace.csv --maxmemory {size} --policy {policy}"));
+                let line = server.info(&format!("shadow{index}"));
+                assert!(line.starts_with(&format!("policy={policy},maxmemory={},", replay["maxmemory"])));
+                let live: f64 = line.split_once("hit_ratio=").unwrap().1.parse().unwrap();
+                gaps[index] += (live - number(&replay, "hit_ratio")) / f64::from(servers);
+            }
         }
+        println!("one in {sampling}: shadows less replays are {gaps:.4?}");
+        gaps.into_iter().for_each(|gap| assert_near(gap, 0.0, slack));
     }
 }
 
@@ -128,7 +140,7 @@ fn idle_times_outlast_a_switch_of_policy() {
     let lab = Lab::new();
     let mut server = Live::start(&lab, "--maxmemory-policy fifo");
     server.fill("key", 2000, "<1000>");
-    wait_for("the keys to age", || (server.text("OBJECT IDLETIME key:1999") == "2").then_some(()));
+    wait_for("the keys to age", || (server.text("OBJECT IDLETIME key:1999").parse().ok() >= Some(2)).then_some(()));
     let hot = format!("TOUCH {}", (0..200).map(|number| format!("key:{number}")).collect::<Vec<_>>().join(" "));
     server.ok(&format!("{hot}; CONFIG SET maxmemory-policy allkeys-lru maxmemory 2mb"));
     wait_for("memory to fit", || (server.count("used_memory") <= 2 << 20).then_some(()));

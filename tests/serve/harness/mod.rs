@@ -116,5 +116,7 @@ impl Drop for Live {
 
 /// Every file under the data folder, with its content.
 pub fn data_files(lab: &Lab) -> Vec<(String, Vec<u8>)> {
-    lab.shell("find data -type f | sort").lines().map(|name| (name.into(), lab.read(name))).collect()
+    // The server may remove one between the listing and the reading.
+    let with_content = |name: &str| Some((name.into(), std::fs::read(lab.path(name)).ok()?));
+    lab.shell("find data -type f | sort").lines().filter_map(with_content).collect()
 }
