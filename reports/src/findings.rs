@@ -51,6 +51,7 @@ fn at_one_limit(rivals: &[&Setup], named: Option<&str>) -> Option<String> {
     let (place, ratio) = (capitalised(at(first)), described(first));
     let lead = match (leaders.len(), rivals.iter().filter(|it| !it.run().clairvoyant).count()) {
         (_, 1) => return Some(format!("{place}, {} has a hit ratio of {ratio}.", first.label)),
+        (2, 2) => return Some(format!("{place}, both set-ups tie, at about {ratio}.")),
         (tied, all) if tied == all => return Some(format!("{place}, all {all} set-ups tie, at about {ratio}.")),
         (1, _) => format!("{place}, {} has the best hit ratio, {ratio}", first.label),
         _ => format!("{place}, the best hit ratio, about {ratio}, is a tie between {}", names(&labels)),
@@ -68,10 +69,11 @@ fn of_hit_ratios(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
     let contests: Vec<_> = limits.iter().filter(|rivals| rivals.iter().any(|it| it.is_best)).collect();
     let leads_all =
         |setup: &&Setup| contests.iter().all(|it| leaders(it).iter().any(|leader| leader.label == setup.label));
+    let contested = if contests.len() < comparison.by_limit().len() { " where one set-up leads" } else { "" };
     let overall =
         contests.first().filter(|_| contests.len() > 1).map(|first| match leaders(first).into_iter().find(leads_all) {
             Some(it) if contests.iter().all(|rivals| leaders(rivals).len() == 1) => {
-                format!("{} has the best hit ratio at every limit.", it.label)
+                format!("{} has the best hit ratio at every limit{contested}.", it.label)
             }
             Some(it) => {
                 format!("{} has the best hit ratio, or ties for it, at every limit where the set-ups differ.", it.label)
@@ -81,7 +83,10 @@ fn of_hit_ratios(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
                 let most = wins.iter().map(Vec::len).max().unwrap_or(0);
                 let winners: Vec<_> = wins.iter().filter(|it| it.len() == most).map(|it| it[0].label.clone()).collect();
                 let (verb, all) = (if winners.len() > 1 { "are each" } else { "is" }, contests.len());
-                format!("The best set-up depends on the limit: {} {verb} first at {most} of {all}.", names(&winners))
+                format!(
+                    "The best set-up depends on the limit: {} {verb} first at {most} of the {all} limits{contested}.",
+                    names(&winners)
+                )
             }
         });
     let is_told =

@@ -27,7 +27,8 @@ fn hash_of<'a>(provenance: &'a [Provenance], name: &str) -> Option<&'a String> {
 
 /// Everything that was chosen for a run.
 fn identity(run: &Run) -> String {
-    format!("{:?}", (run.ground(), &run.server, &run.policy, &run.expiry, run.limit(), &run.settings, run.seed))
+    let set_up = (&run.server, &run.policy, &run.expiry, run.limit(), &run.settings);
+    format!("{:?}", (run.ground(), set_up, run.calibration(), run.seed))
 }
 
 /// Each file's name and results. The parts of a study must all be there, and then give what a single run gives.

@@ -12,6 +12,7 @@ pub(crate) enum Choice {
     Policy,
     Expiry,
     Setting(String),
+    Calibration,
     Seed,
 }
 
@@ -19,9 +20,11 @@ impl Choice {
     pub fn all(runs: &[&Run]) -> Vec<Self> {
         let settings: BTreeSet<_> = runs.iter().flat_map(|run| run.settings.keys()).collect();
         let settings = settings.into_iter().map(|name| Self::Setting(name.clone()));
+        let calibrations: BTreeSet<_> = runs.iter().filter_map(|run| run.calibration()).collect();
         [Self::Server, Self::Limit, Self::Policy, Self::Expiry]
             .into_iter()
             .chain(settings)
+            .chain((calibrations.len() > 1).then_some(Self::Calibration))
             .chain([Self::Seed])
             .collect()
     }
@@ -33,6 +36,7 @@ impl Choice {
             Self::Policy => "policy",
             Self::Expiry => "expiry",
             Self::Setting(name) => name,
+            Self::Calibration => "calibration",
             Self::Seed => "seed",
         }
     }
@@ -50,6 +54,7 @@ impl Choice {
             Self::Setting(name) => {
                 run.settings.get(name).map_or("-", |it| if it.is_empty() { "none" } else { it }).into()
             }
+            Self::Calibration => run.calibration().unwrap_or("-").into(),
             Self::Seed => run.seed.to_string(),
         }
     }
@@ -66,6 +71,10 @@ impl Choice {
 impl Run {
     pub(crate) fn limit(&self) -> (u64, u64) {
         (self.maxmemory, self.max_keys)
+    }
+
+    pub(crate) fn calibration(&self) -> Option<&str> {
+        self.costs.as_ref().map(|costs| &*costs.calibration)
     }
 
     /// Runs can be compared only if they counted the same requests.
@@ -226,7 +235,7 @@ impl<'a> Comparison<'a> {
                 && (self.sweeps(&["append", "aof", "save", "rdb", "disk", "compressed"])
                     || (!sizes_or_policies && self.runs.iter().any(persists))),
             around: self.runs.iter().any(|run| run.around.is_some()),
-            load: self.sweeps(&["clients", "pipeline", "maxmemory-samples"]),
+            load: self.sweeps(&["clients", "pipeline", "maxmemory-samples", "calibration"]),
         }
     }
 }

@@ -57,14 +57,16 @@ fn hit_ratios<'a>(comparison: &Comparison) -> Vec<Column<'a>> {
 
 fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
     let has = |test: fn(&str) -> bool| columns.iter().any(|(name, _)| test(name));
-    let costs = comparison.runs.iter().find_map(|run| run.costs.as_ref()).filter(|_| has(|name| name.starts_with('~')));
+    let calibration = comparison.runs.iter().find_map(|run| run.calibration());
+    let calibration = if comparison.swept.contains(&Choice::Calibration) { Some("each row's") } else { calibration };
     let assumed = [("clients", "50 clients"), ("pipeline", "no pipelining")]
         .into_iter()
         .filter(|(name, _)| !comparison.runs[0].settings.contains_key(*name));
     let assumed: String = assumed.map(|(_, what)| format!("; {what} assumed")).collect();
     let crash = if has(|name| name.contains("crash")) { "; a crash is at the worst moment" } else { "" };
-    let modelled = costs
-        .map(|costs| format!("~ is modelled. Calibration: {}{assumed}. CPU is of one core{crash}.", costs.calibration));
+    let modelled = calibration
+        .filter(|_| has(|name| name.starts_with('~')))
+        .map(|calibration| format!("~ is modelled. Calibration: {calibration}{assumed}. CPU is of one core{crash}."));
     let mut counted =
         format!("{} are counted by simulation", if modelled.is_some() { "Other figures" } else { "Figures" });
     if comparison.runs.iter().any(|run| run.around.as_ref().is_some_and(|around| !around.shards.is_empty())) {
@@ -79,8 +81,9 @@ fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
     if comparison.setups.iter().any(|setup| setup.is_best) {
         counted += ". * is the best hit ratio at its limit, or ties with it";
     }
-    let searched = comparison.runs.iter().any(|run| run.role == Some(Role::Rival)).then(|| {
-        "What was also tried is at the least limit that sufficed for one seed. It needs more than the plan, or too little less to tell.".into()
+    let is_searched = |run: &&Run| matches!(run.role, Some(Role::Rival | Role::Plugin | Role::Unprotected));
+    let searched = comparison.runs.iter().any(is_searched).then(|| {
+        "Other set-ups are at the least limit that sufficed for one seed. Those also tried need more than the plan, or about the same.".into()
     });
     searched.into_iter().chain(modelled).chain([counted + "."]).collect()
 }

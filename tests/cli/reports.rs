@@ -137,9 +137,33 @@ fn a_write_that_fails_leaves_the_earlier_report_whole() {
 fn a_swept_number_gets_a_curve_for_each_policy() {
     let lab = lab();
     lab.ok(
-        "compare a.evl --maxmemory 1500kb --policy allkeys-lru,allkeys-lfu --set maxmemory-samples=1,3,10 --out n.svg",
+        "compare a.evl --maxmemory 1500kb --policy allkeys-lru,belady-size --set maxmemory-samples=1,3,10 --out n.svg",
     );
     let chart = text(&lab.read("n.svg"));
     assert!(chart.contains("Hit ratio against maxmemory-samples") && !chart.contains("maxmemory-samples="), "{chart}");
-    assert!(chart.contains("allkeys-lru") && chart.contains("allkeys-lfu"));
+    assert!(chart.contains("allkeys-lru") && chart.contains("clairvoyant (belady-size)") && chart.contains("dashed"));
+    lab.ok("compare a.evl --maxmemory 1500kb --policy allkeys-lru,sieve --set clients=1,50,1000 --out flat.svg");
+    assert!(!text(&lab.read("flat.svg")).contains("against clients"));
+}
+
+#[test]
+fn runs_under_other_calibrations_are_kept_and_named() {
+    let lab = lab();
+    let options = "a.evl --maxmemory 2mb --policy allkeys-lru --set hz=10,100";
+    lab.write("info.txt", "# Commandstats\nredis_version:8.8.0\ncmdstat_get:calls=1000,usec=90000,usec_per_call=90\n");
+    lab.ok(&format!("compare {options} --out one.json"));
+    lab.ok(&format!("compare {options} --info info.txt --out other.json"));
+    let table = text(&lab.ok("report one.json other.json").stdout);
+    assert!(table.matches("commands from INFO").count() == 2 && table.contains("Calibration: each row's"), "{table}");
+}
+
+#[test]
+fn the_clairvoyant_reference_has_the_room_of_the_best_set_up() {
+    let lab = lab();
+    lab.ok("compare a.evl --policy allkeys-lfu --maxmemory 2mb,3mb --set extra-memory=1mb,0 --out r.json");
+    let (results, hits) = (saved(&lab, "r.json"), |run: &Value| number(run, "hits"));
+    for run in results["runs"].as_array().unwrap() {
+        let reference = results["references"].as_array().unwrap().iter().find(|it| it["maxmemory"] == run["maxmemory"]);
+        assert!(hits(reference.unwrap()) > hits(run));
+    }
 }

@@ -117,6 +117,21 @@ impl Canvas {
         if x > 8.0 { y + 12.0 } else { top }
     }
 
+    /// Returns the height with the text.
+    pub(super) fn paragraph(&mut self, text: &str, top: f64) -> f64 {
+        let (mut lines, room) = (Vec::<String>::new(), (self.width / LETTER_WIDTH) as usize);
+        for word in text.split_whitespace() {
+            match lines.last_mut().filter(|line| line.len() + word.len() < room) {
+                Some(line) => _ = write!(line, " {word}"),
+                None => lines.push(word.into()),
+            }
+        }
+        lines.iter().fold(top, |top, line| {
+            self.text(8.0, top + 6.0, "start", line);
+            top + 16.0
+        })
+    }
+
     pub(super) fn finish(self, height: f64, title: &str) -> String {
         let (Self { width, body, .. }, title) = (&self, escaped(title));
         let common = format!(r#"viewBox="0 0 {width} {height}" font-size="12" fill="currentColor" role="img""#);

@@ -77,11 +77,12 @@ impl Chart {
         canvas.finish(height, &self.title)
     }
 
-    /// A file that stands alone: as wide as a paper's text, with its legend, and with nothing but plain shapes.
+    /// A file that stands alone: as wide as a paper's text, with its legend and caption, in plain shapes.
     pub fn to_svg(&self) -> String {
         let mut canvas = Canvas::new(560.0, false);
         let height = self.draw(&mut canvas);
         let height = canvas.legend(&self.series, self.has_bars(), height);
+        let height = canvas.paragraph(&self.caption, height);
         canvas.finish(height, &self.title)
     }
 }

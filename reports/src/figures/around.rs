@@ -1,7 +1,7 @@
 //! Charts of the backend, stale reads and shards.
 
 use super::Focus;
-use super::hits::bars;
+use super::bars;
 use crate::chart::{Axis, Chart, Spacing, Unit};
 use crate::columns::{BACKEND_READS, STALE_READS};
 use crate::setups::{Comparison, Setup};

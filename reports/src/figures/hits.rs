@@ -1,12 +1,36 @@
 //! Charts of hit ratios.
 
-use super::Focus;
-use crate::Run;
+use super::{Focus, bars};
 use crate::chart::{Axis, Chart, MOST_LINES, Point, Series, Shape, Spacing, Style, Unit};
 use crate::ranking::Ranking;
 use crate::setups::{Choice, Comparison, Setup, grouped};
+use crate::{Run, chance_margin};
 
-const MOST_BARS: usize = 24;
+/// A smaller gap between a recording's hit ratio and its settled one does not show in a chart.
+const VISIBLE_GAP: f64 = 0.003;
+/// Under these settings, 0 means never.
+const ENDLESS_AT_ZERO: [&str; 1] = ["lfu-decay-time"];
+
+fn unsettled(comparison: &Comparison) -> Option<&'static str> {
+    let is_unsettled = |run: &&Run| {
+        let gap = |settled: f64| (settled - run.hit_ratio.unwrap_or(settled)).abs();
+        run.recording.as_ref().is_some_and(|it| it.settled_hit_ratio.is_none_or(|settled| gap(settled) > VISIBLE_GAP))
+    };
+    let caption = "These include the recording's start. What to expect in the long run is the table's settled ratio.";
+    comparison.runs.iter().any(is_unsettled).then_some(caption)
+}
+
+fn caption(comparison: &Comparison, series: &[Series], last: Option<&str>) -> String {
+    let has_reference = series.iter().any(|it| it.style == Style::Reference);
+    let sentences = [
+        unsettled(comparison),
+        has_reference.then_some("The dashed line knows the future, so no server can run it."),
+        series.iter().flat_map(|it| &it.points).any(|it| it.range.is_some()).then_some("Whiskers span the seeds."),
+        comparison.runs.iter().any(|it| !it.is_working_cache()).then_some("Runs that refuse writes are not drawn."),
+        last,
+    ];
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
 
 /// Set-ups without an `x` are left out.
 fn curve<'a>(setups: impl IntoIterator<Item = &'a Setup<'a>>, x: impl Fn(&Run) -> Option<f64>) -> Vec<Point> {
@@ -16,7 +40,7 @@ fn curve<'a>(setups: impl IntoIterator<Item = &'a Setup<'a>>, x: impl Fn(&Run) -
         setup.run().is_working_cache().then(|| Point { range, ..Point::at(x, score.mean) })
     };
     let mut points: Vec<_> = setups.into_iter().filter_map(point).collect();
-    points.sort_by(|a, b| a.x.total_cmp(&b.x));
+    points.sort_by(|a, b| a.x.total_cmp(&b.x).then(b.y.total_cmp(&a.y)));
     points
 }
 
@@ -45,26 +69,13 @@ pub(super) fn against_memory(
         series.push(Series { name, style: Style::Reference, points });
     }
     series.retain(|series| !series.points.is_empty());
-    let captions = [
-        (
-            series.iter().any(|it| it.style == Style::Reference),
-            "The dashed line knows the future, so no server can run it.",
-        ),
-        (series.iter().flat_map(|it| &it.points).any(|it| it.range.is_some()), "Whiskers span the seeds."),
-        (comparison.runs.iter().any(|it| !it.is_working_cache()), "Runs that refuse writes are not drawn."),
-        (
-            comparison
-                .setups
-                .iter()
-                .any(|it| it.run().limit() != (0, 0) && !it.run().clairvoyant && !focus.styled.contains(&&*it.label)),
-            "Not every set-up is drawn; the table has the others.",
-        ),
-    ];
+    let omits = (comparison.setups.iter())
+        .any(|it| it.run().limit() != (0, 0) && !it.run().clairvoyant && !focus.styled.contains(&&*it.label));
     let (title, unit) = if in_keys { ("capacity in keys", Unit::Count) } else { ("maxmemory", Unit::Bytes) };
     Some(Chart {
         name: "hit-ratio",
         title: "Hit ratio against memory".into(),
-        caption: captions.into_iter().filter(|it| it.0).map(|it| it.1).collect::<Vec<_>>().join(" "),
+        caption: caption(comparison, &series, omits.then_some("Not every set-up is drawn; the table has the others.")),
         shape: Shape::Lines {
             x: Axis::new(title, unit, Spacing::Wide),
             y: Axis::new("hit ratio", Unit::Ratio, Spacing::Tight),
@@ -74,46 +85,42 @@ pub(super) fn against_memory(
     })
 }
 
-/// For runs at one limit that sweep a number, with a line for each combination of their other choices.
+/// A line for each combination of the other choices, if every set-up has a number for `setting`.
+fn lines_along(comparison: &Comparison, setting: &Choice) -> Option<Vec<Series>> {
+    let is_on_axis =
+        |it: &f64| it.is_finite() && (*it > 0.0 || *it == 0.0 && !ENDLESS_AT_ZERO.contains(&setting.name()));
+    let number = |run: &Run| setting.value(run).parse().ok().filter(is_on_axis);
+    let label = |setup: &Setup| setup.run().label(comparison.swept.iter().filter(|other| *other != setting));
+    let line = |(index, group): (usize, Vec<&Setup>)| {
+        let (name, style) = match group[0].run().clairvoyant {
+            true => (format!("clairvoyant ({})", label(group[0])), Style::Reference),
+            false => (label(group[0]), Style::Numbered(index)),
+        };
+        let (setups, points) = (group.len(), curve(group, number));
+        (index < MOST_LINES && points.len() == setups && setups > 2).then_some(Series { name, style, points })
+    };
+    grouped(&comparison.setups, |setup| label(setup)).into_iter().enumerate().map(line).collect()
+}
+
+/// For runs at one limit: against the swept number that moves the hit ratio most, if by more than chance does.
 pub(super) fn against_setting(comparison: &Comparison) -> Option<Chart> {
-    if comparison.swept.contains(&Choice::Limit) || !comparison.setups.iter().any(|setup| setup.is_best) {
-        return None;
-    }
-    let mut settings = comparison.swept.iter().filter(|choice| matches!(choice, Choice::Setting(_)));
-    let (setting, lines) = settings.find_map(|setting| {
-        let number = |run: &Run| setting.value(run).parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
-        let label = |setup: &Setup| setup.run().label(comparison.swept.iter().filter(|other| *other != setting));
-        let groups = grouped(&comparison.setups, |setup| label(setup)).into_iter();
-        let lines: Vec<_> = groups.map(|group| (label(group[0]), curve(group, number))).collect();
-        let drawn: usize = lines.iter().map(|(_, points)| points.len()).sum();
-        let is_whole = drawn == comparison.setups.len() && lines.len() <= MOST_LINES;
-        (is_whole && lines.iter().all(|(_, points)| points.len() > 2)).then_some((setting.name(), lines))
-    })?;
-    let series = |(index, (name, points))| Series { name, style: Style::Numbered(index), points };
+    let effect = |lines: &[Series]| {
+        let gaps = lines.iter().flat_map(|it| it.points.iter().flat_map(|a| it.points.iter().map(|b| a.y - b.y)));
+        gaps.fold(0.0, f64::max)
+    };
+    let has_one_limit = !comparison.swept.contains(&Choice::Limit);
+    let settings = comparison.swept.iter().filter(|choice| has_one_limit && matches!(choice, Choice::Setting(_)));
+    let (setting, series) = (settings.filter_map(|it| Some((it.name(), lines_along(comparison, it)?))))
+        .filter(|(_, lines)| effect(lines) > chance_margin(comparison.runs[0]))
+        .max_by(|a, b| effect(&a.1).total_cmp(&effect(&b.1)))?;
     let (x, y) = (Axis::new(setting, Unit::Plain, Spacing::Wide), Axis::new("hit ratio", Unit::Ratio, Spacing::Tight));
     Some(Chart {
         name: "hit-ratio",
         title: format!("Hit ratio against {setting}"),
-        caption: String::new(),
+        caption: caption(comparison, &series, None),
         shape: Shape::Lines { x, y, target: None },
-        series: lines.into_iter().enumerate().map(series).collect(),
+        series,
     })
-}
-
-pub(super) fn bars(
-    name: &'static str,
-    title: &str,
-    (axis, unit): (&str, Unit),
-    mut rows: Vec<(String, f64)>,
-) -> Option<Chart> {
-    let caption =
-        if rows.len() > MOST_BARS { format!("The first {MOST_BARS} of {}.", rows.len()) } else { String::new() };
-    rows.truncate(MOST_BARS);
-    let points = rows.iter().enumerate().map(|(row, (_, value))| Point::at(row as f64, *value)).collect();
-    let series = vec![Series { name: axis.into(), style: Style::Numbered(0), points }];
-    let (rows, length) =
-        (rows.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), Axis::new(axis, unit, Spacing::FromZero));
-    (rows.len() > 1).then(|| Chart { name, title: title.into(), caption, shape: Shape::Bars { rows, length }, series })
 }
 
 /// For runs at one limit, if chance does not explain all that separates them.
@@ -130,7 +137,11 @@ pub(super) fn side_by_side(comparison: &Comparison) -> Option<Chart> {
         comparison.setups.iter().filter_map(|setup| Some((name(setup), setup.hit_ratio?.mean))).collect();
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
     let differ = comparison.setups.iter().any(|setup| setup.is_best) || !comparison.is_about_costs();
-    bars("hit-ratio", "Hit ratio", ("hit ratio", Unit::Ratio), rows).filter(|_| differ)
+    let chart = bars("hit-ratio", "Hit ratio", ("hit ratio", Unit::Ratio), rows).filter(|_| differ)?;
+    Some(Chart {
+        caption: format!("{} {}", unsettled(comparison).unwrap_or_default(), chart.caption).trim().into(),
+        ..chart
+    })
 }
 
 pub(crate) fn miss_reduction(ranking: &Ranking) -> Option<Chart> {

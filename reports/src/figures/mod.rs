@@ -13,6 +13,8 @@ pub(crate) use around::hot_keys;
 pub(crate) use hits::miss_reduction;
 pub(crate) use parts::prefix_sheet;
 
+const MOST_BARS: usize = 24;
+
 /// The few set-ups that charts show side by side, with their names there.
 pub(crate) struct Focus<'a> {
     pub setups: Vec<(String, &'a Setup<'a>)>,
@@ -119,6 +121,17 @@ impl<'a> Focus<'a> {
         let x = Axis::new(if warmed { "time since the warm-up" } else { "time" }, Unit::Seconds, Spacing::FromZero);
         self.chart(name, title, "", Shape::Lines { x, y, target: None }, self.series(points))
     }
+}
+
+fn bars(name: &'static str, title: &str, (axis, unit): (&str, Unit), mut rows: Vec<(String, f64)>) -> Option<Chart> {
+    let caption =
+        if rows.len() > MOST_BARS { format!("The first {MOST_BARS} of {}.", rows.len()) } else { String::new() };
+    rows.truncate(MOST_BARS);
+    let points = rows.iter().enumerate().map(|(row, (_, value))| Point::at(row as f64, *value)).collect();
+    let series = vec![Series { name: axis.into(), style: Style::Numbered(0), points }];
+    let (rows, length) =
+        (rows.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), Axis::new(axis, unit, Spacing::FromZero));
+    (rows.len() > 1).then(|| Chart { name, title: title.into(), caption, shape: Shape::Bars { rows, length }, series })
 }
 
 /// `target` is a plan's.
