@@ -155,3 +155,18 @@ fn what_is_within_reach_does_not_depend_on_the_order_of_settings() {
     ));
     assert_eq!(plan["best"]["settings"]["ttl-jitter"], "100%");
 }
+
+#[test]
+fn ram_has_room_for_a_fork_unless_the_server_is_known_not_to_save() {
+    let lab = lab();
+    lab.write("never.conf", "maxmemory-policy allkeys-lru\nsave \"\"\n");
+    let copied_and_conf = |options| {
+        let plan = &lab.json(&format!("plan t.evl --target-hit-ratio 60% --policy allkeys-lru {options}"))["plan"];
+        let item = plan["ram"].as_array().unwrap().iter().find(|it| it["name"] == "copy-on-write").unwrap();
+        (number(item, "bytes"), plan["conf"].to_string())
+    };
+    let [unknown, chosen, present] = ["--seed 1", "--set save=", "--conf never.conf"].map(copied_and_conf);
+    assert!(unknown.0 > 0.0 && !unknown.1.contains("save"), "{unknown:?}");
+    assert!(chosen.0 == 0.0 && chosen.1.contains("save"), "{chosen:?}");
+    assert_eq!(present.0, 0.0);
+}

@@ -17,7 +17,7 @@ use evictlab_reports::{STUDIES, Study};
 use evictlab_workloads::{Format, Options, Source};
 use fields::Document;
 use file::{StudyFile, Workload};
-use replay::replay;
+use replay::{check_traces, replay};
 use std::path::{Path, PathBuf};
 
 const EXAMPLES: &str = "\
@@ -108,6 +108,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         ["run".into(), study.display().to_string()].into_iter().chain(traces).collect::<Vec<_>>()
     };
     if slurm.is_wanted {
+        check_traces(&study, &cells::share(&study, (1, 1)))?;
         let run = [words(if path.is_file() { &path } else { &typed }), machine.words()].concat();
         let submission = slurm::Submission {
             options: &slurm,

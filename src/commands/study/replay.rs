@@ -23,6 +23,14 @@ fn sweep_of(study: &StudyFile, job: &cells::Job) -> Result<Sweep, Failure> {
     })
 }
 
+pub fn check_traces(study: &StudyFile, jobs: &[cells::Job]) -> Result<(), Failure> {
+    for job in jobs {
+        let (sweep, mut source) = (sweep_of(study, job)?, study.workloads[job.workload].open()?);
+        with_progress(|progress| sweep.check_against(&mut source, progress))?;
+    }
+    Ok(())
+}
+
 /// Also returns the hashes of the files that it read.
 pub fn replay(
     study: &StudyFile,
@@ -37,10 +45,7 @@ pub fn replay(
         |files: Vec<&Path>| files.iter().map(|it| hashed(it, it)).collect::<Result<Vec<_>, _>>().map(|it| it.concat());
     let all_jobs = cells::share(study, part);
     // The first job finds out by itself, before any work is done.
-    for job in all_jobs.iter().skip(1) {
-        let (sweep, mut source) = (sweep_of(study, job)?, study.workloads[job.workload].open()?);
-        with_progress(|progress| sweep.check_against(&mut source, progress))?;
-    }
+    check_traces(study, all_jobs.get(1..).unwrap_or_default())?;
     for jobs in all_jobs.chunk_by(|a, b| a.workload == b.workload) {
         let workload = &study.workloads[jobs[0].workload];
         let (mut of_workload, generator) = match &workload.requests {

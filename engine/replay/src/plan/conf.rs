@@ -5,8 +5,14 @@ use evictlab_core::settings::{SPECS, format_bytes, parse_bytes};
 use evictlab_reports::{Change, Run};
 use std::collections::BTreeMap;
 
-/// `present` has the settings of the user's conf or server, and is empty if there is neither.
-pub(super) fn lines(spec: &Spec, run: &Run, present: &BTreeMap<String, String>) -> (Vec<String>, Vec<Change>) {
+/// `present` has the settings of the user's conf or server, and is empty if there is neither. With
+/// `may_save`, the plan has room for any save points, and leaves them alone.
+pub(super) fn lines(
+    spec: &Spec,
+    run: &Run,
+    present: &BTreeMap<String, String>,
+    may_save: bool,
+) -> (Vec<String>, Vec<Change>) {
     let limit_now = present.get("maxmemory").and_then(|text| parse_bytes(text).ok()).map(format_bytes);
     let cluster_now = (!present.is_empty()).then(|| present.get("cluster-enabled").cloned().unwrap_or("no".into()));
     let mut settings = vec![
@@ -17,7 +23,9 @@ pub(super) fn lines(spec: &Spec, run: &Run, present: &BTreeMap<String, String>) 
     for declared in SPECS.iter().filter(|declared| declared.in_redis) {
         let now = present.get(declared.name).and_then(|text| declared.check(text).ok()).map(|checked| checked.text);
         let (now, planned) = (now.unwrap_or(declared.default.into()), spec.settings.text(declared.name));
-        if now != planned {
+        if declared.name == "save" && !may_save && !present.contains_key("save") {
+            settings.push((declared.name, planned.into(), None));
+        } else if now != planned {
             settings.push((declared.name, planned.into(), Some(now).filter(|_| !present.is_empty())));
         }
     }

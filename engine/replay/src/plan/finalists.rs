@@ -2,6 +2,7 @@
 
 use super::Goal;
 use super::contenders::role;
+use super::goal::broken_limits;
 use super::search::{RESOLUTION, Search};
 use crate::Error;
 use crate::run::Spec;
@@ -50,7 +51,7 @@ impl Finalists {
         let beats = |a: &Outcome, b: &Outcome| {
             Score::of(&[&a.result]).zip(Score::of(&[&b.result])).is_some_and(|(a, b)| a.beats(b))
         };
-        challengers.retain(|it| !it.lost_data && super::finding::broken_limits(goal, &it.result).is_empty());
+        challengers.retain(|it| !it.lost_data && broken_limits(goal, &it.result).is_empty());
         while let Some(better) = challengers.iter().position(|it| beats(it, &chosen)) {
             chosen = challengers.remove(better);
         }

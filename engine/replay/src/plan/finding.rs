@@ -3,6 +3,7 @@
 use super::Goal;
 use super::contenders::{is_native, protects, role};
 use super::finalists::{Finalists, is_same_but_for_limit};
+use super::goal::broken_limits;
 use super::search::{Search, ratio};
 use crate::sweep::Outcome;
 use evictlab_core::settings::format_bytes;
@@ -11,29 +12,6 @@ use evictlab_reports::{Plan, Role, Run, Score};
 
 /// A smaller gap between the planned and the settled hit ratio is not worth a word.
 const SETTLED_GAP: f64 = 0.003;
-
-/// The busiest shard's share of the requests.
-fn busiest_share(run: &Run) -> f64 {
-    run.around.as_ref().and_then(|around| Some(around.load_skew? / around.shards.len() as f64)).unwrap_or(1.0)
-}
-
-/// Each of the goal's limits that the run is over, in words.
-pub(super) fn broken_limits(goal: &Goal, run: &Run) -> Vec<String> {
-    let Some(costs) = &run.costs else { return Vec::new() };
-    let (p99, cpu) = (costs.latency_us.p99, costs.cpu_seconds_total / run.seconds.max(1e-6) * busiest_share(run));
-    let broken = [
-        goal.most_p99_us.filter(|&most| p99 > most).map(|most| {
-            format!("a modelled p99 of {} against the limit of {}", seconds(p99 / 1e6), seconds(most / 1e6))
-        }),
-        goal.most_cpu
-            .filter(|&most| cpu > most)
-            .map(|most| format!("a modelled {} of a core against the limit of {}", percent(cpu), percent(most))),
-        goal.most_lost_writes.filter(|&most| costs.crash_loss_max > most).map(|most| {
-            format!("{} writes lost in a crash against the limit of {}", count(costs.crash_loss_max), count(most))
-        }),
-    ];
-    broken.into_iter().flatten().collect()
-}
 
 /// The policy, and the settings in which it differs from some other set-up that was tried.
 fn name(outcome: &Outcome, searches: &[Search]) -> String {

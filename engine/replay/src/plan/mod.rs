@@ -4,6 +4,7 @@ mod conf;
 mod contenders;
 mod finalists;
 mod finding;
+mod goal;
 mod narrowing;
 mod nodes;
 mod ram;
@@ -18,32 +19,11 @@ use evictlab_core::settings::{current_name, parse_bytes};
 use evictlab_reports::{Plan, Planned, Results, Role};
 use evictlab_workloads::Source;
 use finalists::Finalists;
+pub use goal::Goal;
 use search::ratio;
 
 /// When the target is out of reach, the plan aims this far below the best there is.
 const NEAR_THE_BEST: f64 = 0.001;
-
-#[derive(Clone, Debug, Default)]
-pub struct Goal {
-    pub hit_ratio: f64,
-    pub most_p99_us: Option<f64>,
-    /// Of one core.
-    pub most_cpu: Option<f64>,
-    /// In a crash at the worst moment.
-    pub most_lost_writes: Option<u64>,
-    pub fragmentation: Option<f64>,
-    pub price_per_gb: Option<f64>,
-    /// The RAM of one node, if the plan is to choose the number of shards.
-    pub node_size: Option<u64>,
-}
-
-impl Goal {
-    fn is_met(&self, outcome: &Outcome) -> bool {
-        ratio(outcome) >= self.hit_ratio
-            && !outcome.lost_data
-            && finding::broken_limits(self, &outcome.result).is_empty()
-    }
-}
 
 fn gives(sweep: &Sweep, name: &str) -> bool {
     sweep.settings.iter().any(|(given, _)| current_name(given) == name)
@@ -135,8 +115,10 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     }
     let mut plan = Plan { target_hit_ratio: goal.hit_ratio, growth: sweep.scale.growth, shards: 1, ..Plan::default() };
     if let Some(chosen) = finalists.with_role(Role::Chosen).filter(|chosen| !chosen.spec.profile.is_ideal()) {
-        (plan.conf, plan.changes) = conf::lines(&chosen.spec, &chosen.result, &present);
-        plan.ram = ram::items(chosen, copied_by_a_fork(&mut bench, chosen, &mut results)?, goal, &preparation.facts);
+        let may_save = !present.contains_key("save") && !gives(&sweep, "save");
+        let copied = copied_by_a_fork(&mut bench, chosen, may_save, &mut results)?;
+        (plan.conf, plan.changes) = conf::lines(&chosen.spec, &chosen.result, &present, may_save);
+        plan.ram = ram::items(chosen, copied, may_save, goal, &preparation.facts);
         plan.ram_total = plan.ram.iter().map(|item| item.bytes).sum();
         plan.shards = chosen.spec.shards();
         plan.price =
@@ -204,9 +186,16 @@ fn safe_enough(bench: &mut Bench, base: &Spec, goal: &Goal, results: &mut Result
 }
 
 /// A trace may end before its first save point, so then a snapshot is forced every few seconds.
-fn copied_by_a_fork(bench: &mut Bench, chosen: &Outcome, results: &mut Results) -> Result<Option<u64>, Error> {
+///
+/// A server `may_save` if nothing says what its save points are, since Redis has some by default.
+fn copied_by_a_fork(
+    bench: &mut Bench,
+    chosen: &Outcome,
+    may_save: bool,
+    results: &mut Results,
+) -> Result<Option<u64>, Error> {
     let copied = |outcome: &Outcome| outcome.result.costs.as_ref().map(|costs| costs.cow_bytes_peak);
-    let forks = chosen.spec.config()?.persistence.is_on() || chosen.spec.settings.int("replicas") > 0;
+    let forks = may_save || chosen.spec.config()?.persistence.is_on() || chosen.spec.settings.int("replicas") > 0;
     if !forks || copied(chosen) > Some(0) {
         return Ok(copied(chosen).filter(|&bytes| bytes > 0));
     }
@@ -221,11 +210,4 @@ fn spread_out<'a>(ascending: impl Iterator<Item = &'a Outcome>) -> Vec<&'a Outco
     let mut outcomes: Vec<_> = ascending.collect();
     outcomes.dedup_by(|later, kept| (later.result.maxmemory as f64) < 1.3 * kept.result.maxmemory as f64);
     outcomes
-}
-
-impl Bench<'_> {
-    fn one(&mut self, spec: &Spec, detailed: bool, results: &mut Results) -> Result<Outcome, Error> {
-        let outcome = self.replay(std::slice::from_ref(spec), detailed, results)?.pop().flatten();
-        outcome.ok_or_else(|| Error(results.failures.join("; ")))
-    }
 }

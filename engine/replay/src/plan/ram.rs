@@ -31,7 +31,13 @@ fn fragmentation(goal: &Goal, facts: &Facts) -> (f64, String, bool) {
 }
 
 /// `copied` is the most that a fork copies, or `None` if the server never forks.
-pub(super) fn items(outcome: &Outcome, copied: Option<u64>, goal: &Goal, facts: &Facts) -> Vec<RamItem> {
+pub(super) fn items(
+    outcome: &Outcome,
+    copied: Option<u64>,
+    may_save: bool,
+    goal: &Goal,
+    facts: &Facts,
+) -> Vec<RamItem> {
     let (run, clients) = (&outcome.result, outcome.spec.settings.int("clients") as u64);
     let (limit, shards) = (run.maxmemory, outcome.spec.shards());
     let (overhead, tables) = ((run.memory.server + run.memory.policies) / shards, run.memory.tables / shards);
@@ -56,8 +62,9 @@ pub(super) fn items(outcome: &Outcome, copied: Option<u64>, goal: &Goal, facts: 
             copied.unwrap_or(0),
             match copied {
                 Some(copied) if copied == limit => "assumed: every page, since no fork could be modelled".into(),
+                Some(_) if may_save => "modelled: one fork, as Redis saves by default; --set save= for none".into(),
                 Some(_) => "modelled: the most that one fork copies".into(),
-                None => "assumed: no AOF, no replica, and no snapshots, which takes save \"\"".into(),
+                None => "assumed: no AOF, no replica and no snapshots".into(),
             },
         ),
     ];

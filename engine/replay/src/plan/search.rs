@@ -20,7 +20,7 @@ const MOST_PROBES: usize = 12;
 const LEAST_ROOM: u64 = 4096;
 
 /// Rounds up to a size that reads well in a conf, by less than `RESOLUTION`.
-pub(super) fn tidy(bytes: f64) -> u64 {
+fn tidy(bytes: f64) -> u64 {
     let bytes = (bytes as u64).clamp(256, 1 << 61);
     bytes.next_multiple_of(1 << (bytes.ilog2() - 7))
 }

@@ -3,7 +3,7 @@
 use super::journal::Entry;
 use super::passes::{self, Census};
 use super::warmup::Cutter;
-use super::{Sweep, notes, scaling, settling};
+use super::{Sweep, notes, ram, scaling, settling};
 use crate::Error;
 use crate::around::Survey;
 use crate::feed::Workload;
@@ -53,7 +53,7 @@ impl<'a> Bench<'a> {
     ) -> Result<Self, Error> {
         let jobs =
             if sweep.jobs > 0 { sweep.jobs } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        let budget = sweep.max_ram.unwrap_or_else(passes::available);
+        let budget = sweep.max_ram.unwrap_or_else(ram::available);
         Ok(Self { budget, census: None, cutter: sweep.warmup.cutter(&workload)?, workload, survey, sweep, facts, jobs })
     }
 
@@ -98,6 +98,11 @@ impl<'a> Bench<'a> {
         Ok(outcomes)
     }
 
+    pub fn one(&mut self, spec: &Spec, detailed: bool, results: &mut Results) -> Result<Outcome, Error> {
+        let outcome = self.replay(std::slice::from_ref(spec), detailed, results)?.pop().flatten();
+        outcome.ok_or_else(|| Error(results.failures.join("; ")))
+    }
+
     fn pass(&self, specs: &[&Spec], detailed: bool) -> Result<Vec<Result<Outcome, String>>, Error> {
         let (workload, name) = (&self.workload, &self.workload.source.name);
         let mut runs = Vec::new();
@@ -105,7 +110,7 @@ impl<'a> Bench<'a> {
             specs.iter().map(|&spec| Simulation::new(spec, self.survey.as_ref()).map(|run| runs.push(run))).collect();
         let mut prefixes = (detailed && workload.source.format != Format::OracleGeneral).then(Prefixes::default);
         let (mut cutter, is_pipe, budget) = (self.cutter.clone(), !workload.source.allows_many_passes(), self.budget);
-        let check = || if is_pipe { passes::check_resident(budget) } else { Ok(()) };
+        let check = || if is_pipe { ram::check_resident(budget) } else { Ok(()) };
         let summary = workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), &mut cutter, check)?;
         let mut about_reading = Results::default();
         notes::about_reading(&summary, workload, &mut about_reading);

@@ -57,16 +57,22 @@ impl Bench<'_> {
     }
 }
 
-/// Adds a clairvoyant run for each server and limit among `outcomes`.
+/// Adds a clairvoyant run for each server and limit among `outcomes`, with the settings that did best there.
 pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut Results) -> Result<(), Error> {
     let mut specs: Vec<Spec> = Vec::new();
     for Outcome { spec, result, .. } in outcomes {
+        let is_better = |other: &&Outcome| {
+            (other.spec.profile, other.spec.limit) == (spec.profile, spec.limit)
+                && !crate::around::is_on(&other.spec.settings)
+                && other.result.hit_ratio > result.hit_ratio
+        };
         if (result.requests + result.warmup_requests) / spec.one_in > MOST_REQUESTS_FOR_REFERENCE {
             results.note(
                 "The clairvoyant reference is left out of so long a trace; add the policy belady-size to have it.",
             );
         } else if spec.limit != Limit::None
             && !crate::around::is_on(&spec.settings)
+            && !outcomes.iter().any(is_better)
             && !specs.iter().any(|it| (it.profile, it.limit) == (spec.profile, spec.limit))
         {
             let name = if matches!(spec.limit, Limit::Keys(_)) { "belady" } else { "belady-size" };

@@ -8,6 +8,7 @@ mod limits;
 mod machine;
 pub(crate) mod notes;
 mod passes;
+mod ram;
 mod scaling;
 mod settling;
 mod warmup;
@@ -88,10 +89,22 @@ impl Sweep {
         if !choices.settings_by_pass(reading).iter().flatten().any(around::is_on) {
             return Ok(());
         }
+        self.each_bench(source, results, progress, |_, _, _| Ok(()))
+    }
+
+    /// Gives `work` the runs, in groups that read the trace alike.
+    fn each_bench(
+        &self,
+        source: &mut Source,
+        results: &mut Results,
+        progress: Progress,
+        work: impl Fn(&mut Bench, &[Spec], &mut Results) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let preparation = Preparation::new(source, self, results, progress)?;
         preparation.groups.iter().try_for_each(|group| {
             source.options.request_rate = group[0].int("request-rate") as u64;
-            preparation.bench(source, group, self.scale, results).map(drop)
+            let (mut bench, specs) = preparation.bench(source, group, self.scale, results)?;
+            work(&mut bench, &specs, results)
         })
     }
 
@@ -179,18 +192,15 @@ impl<'a> Preparation<'a> {
 
 /// Adds the runs on `source` to `results`. A plugin's failure ends only its own run.
 pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
-    let preparation = Preparation::new(source, sweep, results, progress)?;
-    for group in &preparation.groups {
-        source.options.request_rate = group[0].int("request-rate") as u64;
-        let (mut bench, specs) = preparation.bench(source, group, sweep.scale, results)?;
-        let mut outcomes: Vec<_> = bench.replay(&specs, sweep.detailed, results)?.into_iter().flatten().collect();
+    sweep.each_bench(source, results, progress, |bench, specs, results| {
+        let mut outcomes: Vec<_> = bench.replay(specs, sweep.detailed, results)?.into_iter().flatten().collect();
         if sweep.detailed && sweep.seeds.len() < 2 {
-            extras::repeat_close_runs(&mut bench, &mut outcomes, results)?;
+            extras::repeat_close_runs(bench, &mut outcomes, results)?;
         }
         if sweep.with_references && !outcomes.iter().any(|outcome| outcome.result.clairvoyant) {
-            references(&mut bench, &outcomes.iter().collect::<Vec<_>>(), results)?;
+            references(bench, &outcomes.iter().collect::<Vec<_>>(), results)?;
         }
         outcomes.into_iter().for_each(|outcome| outcome.add_to(results));
-    }
-    Ok(())
+        Ok(())
+    })
 }
