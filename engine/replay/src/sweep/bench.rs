@@ -10,7 +10,7 @@ use crate::feed::Workload;
 use crate::prefixes::Prefixes;
 use crate::run::Spec;
 use crate::simulation::Simulation;
-use evictlab_reports::text::bytes;
+use evictlab_reports::text::{bytes, count};
 use evictlab_reports::{self as reports, Results};
 use evictlab_workloads::{Facts, Format};
 use std::sync::Arc;
@@ -76,10 +76,11 @@ impl<'a> Bench<'a> {
         };
         if let Some(announce) = self.sweep.announce.filter(|_| sizes.len() > 1) {
             announce(&format!(
-                "{} runs take {} passes over the trace, to fit in {}",
+                "{} runs take {} passes over the trace, to fit in {} and {} servers at a time",
                 waiting.len(),
                 sizes.len(),
-                bytes(self.budget)
+                bytes(self.budget),
+                count(passes::MOST_SERVERS)
             ));
         }
         if self.workload.next_uses.is_none()

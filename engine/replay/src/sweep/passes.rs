@@ -17,6 +17,8 @@ const HELD_KEY_BYTES: u64 = 120;
 const LAYER_KEY_BYTES: u64 = 80;
 /// The least that a key takes of `maxmemory`, besides its name and value.
 const LEAST_OVERHEAD: u64 = 24;
+/// Each may have two wasm instances, of which a process has address space and mappings for about 10,000.
+pub(super) const MOST_SERVERS: u64 = 4000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Census {
@@ -75,12 +77,12 @@ pub(super) fn plan(
     let Some(most) = workload.source.most_requests() else { return Ok(vec![specs.len()]) };
     let scaled = ((most as f64 * workload.scale.growth) as u64 / workload.scale.one_in).min(1 << 40);
     let at_worst = Census { keys: scaled, requests: scaled, key_bytes: 0 };
-    if at_worst.shared_bytes(specs) + specs.iter().map(|spec| at_worst.bytes_of(spec)).sum::<u64>() <= budget {
-        return Ok(vec![specs.len()]);
-    }
-    let counted = *census.insert(census.map_or_else(|| Census::take(workload, scaled), Ok)?);
-    let (shared, mut passes, mut left) = (counted.shared_bytes(specs), Vec::new(), 0);
-    for needed in specs.iter().map(|spec| counted.bytes_of(spec)) {
+    let all_fit = at_worst.shared_bytes(specs) + specs.iter().map(|it| at_worst.bytes_of(it)).sum::<u64>() <= budget;
+    let counted =
+        if all_fit { at_worst } else { *census.insert(census.map_or_else(|| Census::take(workload, scaled), Ok)?) };
+    let (shared, mut passes, mut left, mut servers) = (counted.shared_bytes(specs), Vec::new(), 0, 0);
+    for spec in specs {
+        let needed = counted.bytes_of(spec);
         if shared + needed > budget {
             let (name, keys, needed, budget) =
                 (&workload.source.name, count(counted.keys), bytes(shared + needed), bytes(budget));
@@ -88,14 +90,15 @@ pub(super) fn plan(
                 "{name}: with about {keys} keys, one run needs about {needed}, and there is {budget}; {WAY_ROUND}"
             )));
         }
-        match passes.last_mut().filter(|_| needed <= left) {
+        match passes.last_mut().filter(|_| needed <= left && servers + spec.shards() <= MOST_SERVERS) {
             Some(runs) => *runs += 1,
             None => {
                 passes.push(1);
-                left = budget - shared;
+                (left, servers) = (budget - shared, 0);
             }
         }
         left -= needed;
+        servers += spec.shards();
     }
     Ok(passes)
 }
