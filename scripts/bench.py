@@ -21,6 +21,7 @@ from pathlib import Path
 from lab import BINARY, ROOT, Client, Run, compare, evictlab, process, server
 
 REQUESTS, KEYS, SIZES, REPEATS = 10_000_000, 2_000_000, (20_000, 200_000), 3
+FORM_ROUNDS = 5
 PEER_NAMES = {"lru": "LRU", "fifo": "FIFO", "sieve": "Sieve", "s3-fifo": "S3FIFO", "arc": "ARC"}
 # On redis-8.8 these hold about as many keys as SIZES.
 LIMITS = ("11mb", "100mb")
@@ -98,8 +99,12 @@ def forms(folder: Path, policies: tuple[str, ...] = tuple(PEER_NAMES)) -> None:
         stem = policy.replace("2q", "twoqueue").replace("allkeys-", "").replace("-", "")
         library = "redis" if policy.startswith("allkeys-") and stem != "density" else "research"
         files = [ROOT / f"target/plugins/{library}_{stem}.{form}" for form in ("so", "wasm")]
-        times = [[ours(path, "--policy", form, "--max-keys", size) for size in SIZES] for form in [policy, *files]]
-        ratios.append([statistics.geometric_mean(own) / statistics.geometric_mean(times[0]) for own in times[1:]])
+        cases = [("--policy", form, "--max-keys", size) for form in [policy, *files] for size in SIZES]
+        # The forms take turns, so that a slow spell of the machine hits them alike.
+        rounds = [[usage("compare", path, *case)[0] for case in cases] for _ in range(FORM_ROUNDS)]
+        best = [min(times) for times in zip(*rounds)]
+        built_in, *plugins = (statistics.geometric_mean(pair) for pair in zip(best[::2], best[1::2]))
+        ratios.append([seconds / built_in for seconds in plugins])
         print(f"| {policy} | {ratios[-1][0]:.2f} | {ratios[-1][1]:.2f} |", flush=True)
     print("| Geometric mean | {:.2f} | {:.2f} |".format(*map(statistics.geometric_mean, zip(*ratios))))
 

@@ -16,6 +16,7 @@ static void policy_event(policy *self, const EvictlabEvent *key) {
     if (key->kind == EVICTLAB_REMOVE && !(FORGETS && key->detail == EVICTLAB_DELETED)) evictlab_remove(&self->queue, self->last = key->slot);
 }
 static uint32_t deep(volatile uint32_t depth) { return deep(depth + 1) ^ depth; }
+static uint32_t wide(volatile uint32_t depth) { return depth ? (wide(depth - 1) ^ wide(depth - 1)) + depth : 0; }
 static EvictlabSlot policy_victim(policy *self, uint64_t now) {
     if (++self->victims >= 10) { MISCHIEF; }
     return evictlab_oldest(&self->queue);
@@ -52,6 +53,8 @@ fn wasm_that_traps_loops_grows_or_overflows_is_stopped() {
         ("__builtin_trap()", "trapped"),
         ("*(volatile int *)0xFFFFFF00 = 1", "outside its memory"),
         ("for (;;) *(volatile uint32_t *)&self->last += 1", "plugin-time-limit"),
+        ("for (;;) {}", "plugin-time-limit"),
+        ("return wide(100)", "plugin-time-limit"),
         ("for (;;) evictlab_allocate(self, 1 << 20)", "plugin-memory-limit"),
         ("return deep(0)", "stack"),
     ];
@@ -63,6 +66,21 @@ fn wasm_that_traps_loops_grows_or_overflows_is_stopped() {
             &["evictlab_victim", cause],
         );
     }
+}
+
+#[test]
+fn a_start_function_is_timed_and_cannot_reach_its_alarm() {
+    // One page of memory, and one function that runs at the start.
+    let module = |code: &[u8]| {
+        let head = b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x03\x02\x01\0\x05\x03\x01\0\x01\x08\x01\0\x0A";
+        [head, &[code.len() as u8 + 4, 1, code.len() as u8 + 2, 0][..], code, b"\x0B"].concat()
+    };
+    let (endless_loop, store_in_second_memory) = (b"\x03\x40\x0C\0\x0B", b"\x41\0\x41\0\x36\x42\x01\0");
+    let lab = Lab::new();
+    lab.ok("generate zipf t.csv --requests 100");
+    let command = "compare t.csv --policy bad.wasm --set plugin-time-limit=100ms";
+    lab.write("bad.wasm", module(endless_loop)).refuses(command, &["bad.wasm", "plugin-time-limit"]);
+    lab.write("bad.wasm", module(store_in_second_memory)).refuses(command, &["bad.wasm", "not valid wasm"]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! Sandboxed plugins. They get no imports, so they can reach no file, socket or clock.
 
+mod checkpoints;
+mod watchdog;
+
 use crate::Sandbox;
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
 use evictlab_core::policy::Kind;
@@ -9,43 +12,24 @@ use evictlab_sdk::driver::Fault;
 use evictlab_sdk::{Micros, Slot};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
-use std::time::Duration;
-use wasmtime::{Config, Engine, Memory, Module, ResourceLimiter, Store, Trap, TypedFunc, UpdateDeadline};
+use wasmtime::{Config, Engine, Memory, MemoryType, Module, ResourceLimiter, Store, Trap, TypedFunc};
 use wasmtime::{WasmParams, WasmResults};
+use watchdog::Watch;
 
-const EPOCH: Duration = Duration::from_millis(50);
 const ADDRESS_SPACE: u64 = 1 << 32;
 const MAX_TABLE_ENTRIES: usize = 100_000;
 
 static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     let mut config = Config::new();
-    config.epoch_interruption(true).memory_may_move(false).wasm_multi_memory(false).wasm_memory64(false);
+    config.memory_may_move(false).memory_reservation(ADDRESS_SPACE);
     config.relaxed_simd_deterministic(true).native_unwind_info(false).generate_address_map(false);
-    config.memory_reservation(ADDRESS_SPACE);
-    let engine = Engine::new(&config).map_err(|error| format!("wasm cannot run on this machine: {error}"))?;
-    let ticking = engine.clone();
-    std::thread::spawn(move || {
-        loop {
-            std::thread::sleep(EPOCH);
-            ticking.increment_epoch();
-        }
-    });
-    Ok(engine)
+    Engine::new(&config).map_err(|error| format!("wasm cannot run on this machine: {error}"))
 });
 
-/// Enforces the limits. Counting epochs within a call, instead of setting a deadline, keeps calls cheap.
-struct Warden {
-    sandbox: Sandbox,
-    epochs_in_call: u32,
-}
-
-impl ResourceLimiter for Warden {
+impl ResourceLimiter for Sandbox {
     fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        let limit = format_bytes(self.sandbox.memory);
-        wasmtime::ensure!(
-            desired as u64 <= self.sandbox.memory,
-            "it asked for more memory than plugin-memory-limit, {limit}"
-        );
+        let limit = format_bytes(self.memory);
+        wasmtime::ensure!(desired as u64 <= self.memory, "it asked for more memory than plugin-memory-limit, {limit}");
         Ok(true)
     }
 
@@ -69,14 +53,8 @@ pub(crate) struct Wasm(Module);
 impl Wasm {
     /// Returns the module and its manifest.
     pub fn load(bytes: &[u8], sandbox: Sandbox) -> Result<(Self, String), String> {
-        let module = Module::new(ENGINE.as_ref()?, bytes)
-            .map_err(|error| format!("not valid wasm: {}; build or copy it again", error.root_cause()))?;
-        if let Some(import) = module.imports().next() {
-            let (module, name) = (import.module(), import.name());
-            return Err(format!(
-                "it imports {module}.{name}, but a plugin may import nothing; build it for wasm32-unknown-unknown, without WASI or libc"
-            ));
-        }
+        let module = Module::new(ENGINE.as_ref()?, checkpoints::add(bytes)?)
+            .map_err(|error| checkpoints::invalid(error.root_cause()))?;
         let mut space = Space::new(&module, sandbox).map_err(|fault| *fault)?;
         check_version(space.ask("evictlab_abi_version")?)?;
         let address = space.ask("evictlab_manifest")?;
@@ -118,28 +96,23 @@ impl Wasm {
 
 /// A module with its own memory.
 struct Space {
-    store: Store<Warden>,
+    /// Comes first, to be dropped before the store.
+    watch: Watch,
+    store: Store<Sandbox>,
     instance: wasmtime::Instance,
     memory: Memory,
 }
 
 impl Space {
     fn new(module: &Module, sandbox: Sandbox) -> Result<Self, Fault> {
-        let mut store = Store::new(module.engine(), Warden { sandbox, epochs_in_call: 0 });
-        store.limiter(|warden| warden);
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|mut store| {
-            let Warden { sandbox: Sandbox { time_per_call, .. }, epochs_in_call } = store.data_mut();
-            // The first epoch may have passed before the call began.
-            let spent = EPOCH * epochs_in_call.saturating_sub(1);
-            wasmtime::ensure!(
-                spent <= *time_per_call,
-                "one call took longer than plugin-time-limit, {time_per_call:?}"
-            );
-            *epochs_in_call += 1;
-            Ok(UpdateDeadline::Continue(1))
-        });
-        let instance = wasmtime::Instance::new(&mut store, module, &[]).map_err(describe)?;
+        let mut store = Store::new(module.engine(), sandbox);
+        let alarm = Memory::new(&mut store, MemoryType::new(1, Some(1))).map_err(describe)?;
+        #[allow(unsafe_code)]
+        // SAFETY: only checkpoints name that memory, and the watch is dropped first, here and in `Self`.
+        let watch = unsafe { Watch::new(alarm, &store, sandbox.time_per_call) };
+        store.limiter(|sandbox| sandbox);
+        // A module's start function runs here.
+        let instance = watch.over(|| wasmtime::Instance::new(&mut store, module, &[alarm.into()])).map_err(describe)?;
         let memory = instance.get_memory(&mut store, "memory").ok_or_else(|| missing_export("memory"))?;
         #[cfg(target_os = "linux")]
         #[allow(unsafe_code)]
@@ -147,7 +120,7 @@ impl Space {
         unsafe {
             libc::madvise(memory.data_ptr(&store).cast(), ADDRESS_SPACE as usize, libc::MADV_HUGEPAGE);
         }
-        Ok(Self { store, instance, memory })
+        Ok(Self { watch, store, instance, memory })
     }
 
     fn export<P: WasmParams, R: WasmResults>(&mut self, name: &str) -> Result<TypedFunc<P, R>, String> {
@@ -156,8 +129,7 @@ impl Space {
 
     #[inline]
     fn call<P: WasmParams>(&mut self, export: &TypedFunc<P, u32>, arguments: P) -> Result<u32, Fault> {
-        self.store.data_mut().epochs_in_call = 0;
-        export.call(&mut self.store, arguments).map_err(describe)
+        self.watch.over(|| export.call(&mut self.store, arguments)).map_err(describe)
     }
 
     fn ask(&mut self, name: &str) -> Result<u32, String> {
