@@ -32,10 +32,9 @@ impl<'a> Turns<'a> {
     pub fn new(feed: Feed<'a>, cutter: &'a mut Cutter, runs: usize, on_short_path: usize) -> Self {
         let length = match runs {
             1 => SMALL_BATCH,
-            // Each takes about the same memory: requests, columns, or both.
-            _ if on_short_path == 0 => LONG_TURN,
-            _ if on_short_path == runs => LONG_TURN / 4 * 7,
-            _ => LONG_TURN / 2,
+            // Requests and columns are both kept.
+            _ if (1..runs).contains(&on_short_path) => LONG_TURN / 2,
+            _ => LONG_TURN,
         };
         Self { feed, cutter, length, fills_columns: on_short_path > 0, columns_suffice: on_short_path == runs }
     }
@@ -48,10 +47,7 @@ impl<'a> Turns<'a> {
                 continue;
             }
             // Requests that are not kept are read in small batches, which never leave the processor's cache.
-            if !self
-                .feed
-                .next(&mut turn.batch, if self.columns_suffice { SMALL_BATCH } else { self.length.min(LONG_TURN) })?
-            {
+            if !self.feed.next(&mut turn.batch, if self.columns_suffice { SMALL_BATCH } else { self.length })? {
                 return Ok(turn.columns.len > 0);
             }
             turn.warmup_end_in_batch = self.cutter.find(&turn.batch);
