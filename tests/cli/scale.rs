@@ -43,6 +43,18 @@ fn a_sweep_takes_the_passes_that_fit_or_says_beforehand_that_none_does() {
 }
 
 #[test]
+fn the_largest_sweep_of_wasm_plugins_runs_from_a_pipe() {
+    let lab = Lab::new();
+    lab.shell("for kind in eviction expiry; do evictlab plugin new $kind --lang c --kind $kind; make -C $kind; done");
+    lab.shell(
+        "evictlab generate zipf - --requests 10 | evictlab compare - --max-keys $(seq -s, 100) --seed $(seq -s, 100) \
+         --policy eviction/eviction.wasm --expiry expiry/expiry.wasm --json > r.json",
+    );
+    let results: serde_json::Value = serde_json::from_slice(&lab.read("r.json")).unwrap();
+    assert_eq!(results["runs"].as_array().unwrap().len(), 10_000);
+}
+
+#[test]
 fn completions_know_the_commands_and_their_options() {
     let script = text(&Lab::new().ok("completions bash").stdout);
     assert!(script.contains("--target-hit-ratio") && script.contains("--slurm"));

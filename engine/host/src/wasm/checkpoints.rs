@@ -49,7 +49,7 @@ impl Reencode for Checkpoints {
     fn parse_import_section(&mut self, imports: &mut ImportSection, section: ImportSectionReader) -> Outcome {
         if let Some(wasmparser::Import { module, name, .. }) = section.into_imports().next().transpose()? {
             return Err(Error::UserError(format!(
-                "it imports {module}.{name}, but a plugin may import nothing; build it for wasm32-unknown-unknown, without WASI or libc"
+                "it imports {module:.100}.{name:.100}, but a plugin may import nothing; build it for wasm32-unknown-unknown, without WASI or libc"
             )));
         }
         import_alarm(imports);

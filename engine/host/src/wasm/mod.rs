@@ -44,6 +44,10 @@ fn describe(error: wasmtime::Error) -> Fault {
         Some(Trap::StackOverflow) => "it overflowed its stack".into(),
         Some(Trap::MemoryOutOfBounds) => "it trapped: it went outside its memory, or overflowed its stack".into(),
         Some(trap) => format!("it trapped: {}", trap.to_string().trim_start_matches("wasm trap: ")),
+        None if error.root_cause().to_string().ends_with("(os error 12)") => {
+            "there is no room for the 8 GiB of addresses that a wasm instance reserves; raise ulimit -v, or use the .so"
+                .into()
+        }
         None => error.root_cause().to_string(),
     })
 }

@@ -90,15 +90,12 @@ impl Watch {
         self.page.call.store(IN_CALL | u64::from(CPU_CLOCK.with(|&clock| clock as u32)), Relaxed);
         let outcome = call();
         self.page.call.store(0, Relaxed);
-        outcome.map_err(|error| self.blame(error))
+        if self.page.alarm.load(Relaxed) == 0 { outcome } else { Err(self.overrun()) }
     }
 
     #[cold]
-    fn blame(&self, error: wasmtime::Error) -> wasmtime::Error {
-        match self.page.alarm.load(Relaxed) {
-            0 => error,
-            _ => wasmtime::format_err!("one call took longer than plugin-time-limit, {:?}", self.limit),
-        }
+    fn overrun(&self) -> wasmtime::Error {
+        wasmtime::format_err!("one call took longer than plugin-time-limit, {:?}", self.limit)
     }
 }
 

@@ -165,7 +165,7 @@ impl Choices {
         Ok(choices)
     }
 
-    fn check_count(&self, times: usize) -> Result<(), Error> {
+    pub fn runs(&self) -> usize {
         let lists = [
             self.servers.len(),
             self.sizes.len(),
@@ -174,7 +174,11 @@ impl Choices {
             self.seeds.len(),
             self.settings.len(),
         ];
-        if lists.into_iter().fold(times, usize::saturating_mul) > MAX_RUNS {
+        lists.into_iter().fold(1, usize::saturating_mul)
+    }
+
+    fn check_count(&self, times: usize) -> Result<(), Error> {
+        if self.runs().saturating_mul(times) > MAX_RUNS {
             return Err(format!("the lists make over {MAX_RUNS} runs, which is the limit; split the sweep").into());
         }
         Ok(())

@@ -151,6 +151,7 @@ impl<'a> Preparation<'a> {
             || groups.iter().flatten().any(around::is_on)
             || source.shows_values()
             || choices.needs_survey()
+            || choices.runs() as u64 > passes::MOST_SERVERS
             || matches!(sweep.warmup, Warmup::Share(_))
         {
             source.allow_many_passes()?;

@@ -9,6 +9,7 @@ use crate::settings::Shutdown;
 use crate::state::State;
 use evictlab_core::SECOND;
 use evictlab_host::{Policy, Sandbox};
+use evictlab_reports::text::inert;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -122,7 +123,7 @@ pub fn finish_module_load(state: &mut State, path: &str, policy: Result<Policy, 
         Err(problem) => {
             state.log.warn(format!("A module could not be loaded: {problem}"));
             state.stats.errors += 1;
-            out.error(&format!("ERR Error loading the extension: {problem}").into());
+            out.error(&format!("ERR Error loading the extension: {}", inert(&problem)).into());
         }
     }
 }
