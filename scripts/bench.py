@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Speed and memory, side by side with libCacheSim. Prints the tables of docs/performance.md.
 
-Needs the release binary, `scripts/build-plugins`, and `pip install libcachesim==0.3.5`.
+Needs the release binary, `scripts/build-plugins`, GNU time, and `pip install libcachesim==0.3.5`.
 Times are CPU seconds, the best of several runs: the whole process for evictlab, the replay loop for the peer.
 """
 
@@ -29,11 +29,15 @@ LIMITS = ("11mb", "100mb")
 
 def usage(*arguments: object) -> tuple[float, float]:
     """CPU seconds and peak MiB of one run of the binary."""
-    child = subprocess.Popen([BINARY, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, used = os.wait4(child.pid, 0)
+    # A child's peak starts at its parent's size, so a small program stands between.
+    command = ["time", "--format=%M", BINARY, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
+        assert child.stderr
+        peak_kib = child.stderr.read().split()[-1]
+        _, status, used = os.wait4(child.pid, 0)
     if status != 0:
         raise SystemExit(f"evictlab {' '.join(map(str, arguments))} failed")
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    return used.ru_utime + used.ru_stime, int(peak_kib) / 1024
 
 
 def ours(*arguments: object) -> float:
