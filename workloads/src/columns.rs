@@ -1,19 +1,48 @@
 //! Plain reads in columns. A sweep streams them from memory once for each run, which reads only what it needs.
 
 use crate::{Batch, Micros, Request};
-use evictlab_sdk::abi::{Reads, WINDOW};
+use evictlab_sdk::abi::WINDOW;
+use evictlab_sdk::window::ReadColumns;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Block {
     pub keys: [u32; WINDOW],
-    pub reads: Reads,
+    pub fingerprints: [u64; WINDOW],
+    pub sizes: [u32; WINDOW],
+}
+
+/// A column that a block often shares with the one before: times in whole seconds, or next uses that nobody wants.
+#[derive(Default)]
+pub(crate) struct Repeating<T> {
+    distinct: Vec<[T; WINDOW]>,
+    by_block: Vec<usize>,
+}
+
+impl<T: Copy + PartialEq> Repeating<T> {
+    #[inline(always)]
+    fn get(&self, block: usize) -> &[T; WINDOW] {
+        &self.distinct[self.by_block[block]]
+    }
+
+    /// Forgets the later blocks.
+    #[inline]
+    pub fn set(&mut self, block: usize, values: &[T; WINDOW]) {
+        self.by_block.truncate(block);
+        self.distinct.truncate(self.by_block.last().map_or(0, |last| last + 1));
+        if self.distinct.last() != Some(values) {
+            self.distinct.push(*values);
+        }
+        self.by_block.push(self.distinct.len() - 1);
+    }
 }
 
 #[derive(Default)]
 pub struct Columns {
     /// Those past `len` hold older reads.
     pub blocks: Vec<Block>,
+    pub(crate) times: Repeating<Micros>,
+    pub(crate) next_uses: Repeating<u32>,
     pub len: usize,
     /// One more than the highest key id so far.
     pub key_bound: u32,
@@ -23,26 +52,66 @@ pub struct Columns {
 
 impl Columns {
     pub fn time(&self, index: usize) -> Micros {
-        self.blocks[index / WINDOW].reads.times[index % WINDOW]
+        self.times.get(index / WINDOW)[index % WINDOW]
+    }
+
+    /// A block's keys, and the rest of its reads.
+    #[inline(always)]
+    pub fn reads(&self, block: usize) -> (&[u32; WINDOW], ReadColumns<'_>) {
+        let Block { keys, fingerprints, sizes } = &self.blocks[block];
+        (keys, ReadColumns { times: self.times.get(block), fingerprints, sizes, next_uses: self.next_uses.get(block) })
     }
 
     /// The blocks that the next `reads` will be in.
-    pub(crate) fn room_for(&mut self, reads: usize) -> &mut [Block] {
-        let end = (self.len + reads).div_ceil(WINDOW);
-        self.blocks.resize(self.blocks.len().max(end), Block { keys: [0; WINDOW], reads: Reads::default() });
-        &mut self.blocks[self.len / WINDOW..end]
+    pub(crate) fn room_for(&mut self, reads: usize) -> std::ops::Range<usize> {
+        let (end, blank) = ((self.len + reads).div_ceil(WINDOW), [0; WINDOW]);
+        self.blocks.resize(self.blocks.len().max(end), Block { keys: blank, fingerprints: [0; WINDOW], sizes: blank });
+        self.len / WINDOW..end
     }
 
     /// The batch has `only_plain_reads`.
     pub fn append(&mut self, batch: &Batch) {
         let (mut first, mut requests) = (self.len % WINDOW, batch.requests.iter());
-        for Block { keys, reads } in self.room_for(batch.requests.len()) {
-            let places = std::mem::take(&mut first)..WINDOW;
+        let (mut times, mut next_uses) = ([0; WINDOW], [0; WINDOW]);
+        if first > 0 {
+            (times, next_uses) = (*self.times.get(self.len / WINDOW), *self.next_uses.get(self.len / WINDOW));
+        }
+        for number in self.room_for(batch.requests.len()) {
+            let (block, places) = (&mut self.blocks[number], std::mem::take(&mut first)..WINDOW);
             for (index, &Request { key, time, fingerprint, size, next_use, .. }) in places.zip(&mut requests) {
-                (keys[index], reads.times[index], reads.fingerprints[index]) = (key, time, fingerprint);
-                (reads.sizes[index], reads.next_uses[index]) = (size, next_use);
+                (block.keys[index], block.fingerprints[index], block.sizes[index]) = (key, fingerprint, size);
+                (times[index], next_uses[index]) = (time, next_use);
             }
+            self.times.set(number, &times);
+            self.next_uses.set(number, &next_uses);
         }
         (self.len, self.key_bound) = (self.len + batch.requests.len(), batch.key_bound);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use evictlab_sdk::Rng;
+
+    #[test]
+    fn reads_keep_their_times_wherever_batches_and_turns_end() {
+        let (mut columns, mut rng, mut now) = (Columns::default(), Rng::new(1), 0);
+        for _ in 0..20 {
+            let mut expected = Vec::new();
+            columns.len = 0;
+            for _ in 0..8 {
+                let mut batch = Batch::default();
+                for _ in 0..rng.below(300) {
+                    now += u64::from(rng.below(250) == 0);
+                    batch.requests.push(Request { time: now, next_use: rng.below(200) / 199, ..Request::default() });
+                }
+                expected.extend(batch.requests.iter().map(|it| (it.time, it.next_use)));
+                columns.append(&batch);
+            }
+            let stored = |index| (columns.time(index), columns.reads(index / WINDOW).1.next_uses[index % WINDOW]);
+            assert!((0..columns.len).map(stored).eq(expected));
+            assert!(columns.times.distinct.len() < columns.len / WINDOW);
+        }
     }
 }

@@ -64,8 +64,8 @@ impl Interner {
     }
 
     pub fn assign_ids_in(&mut self, mut blocks: &mut [Block]) -> Result<(), Error> {
-        while let [Block { keys, reads }, later @ ..] = blocks {
-            self.assign(&reads.fingerprints, &later.first().map_or(&*reads, |next| &next.reads).fingerprints, keys)?;
+        while let [Block { keys, fingerprints, .. }, later @ ..] = blocks {
+            self.assign(fingerprints, later.first().map_or(fingerprints, |next| &next.fingerprints), keys)?;
             blocks = later;
         }
         Ok(())

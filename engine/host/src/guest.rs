@@ -1,8 +1,9 @@
 //! The ABI's protocol, written once for both forms of plugin.
 
 use evictlab_core::policy::Kind;
-use evictlab_sdk::abi::{self, Buffer, Event, Reads, Step, Window, WindowBuffer};
+use evictlab_sdk::abi::{self, Buffer, Event, Step, Window, WindowBuffer};
 use evictlab_sdk::driver::{Driver, Fault};
+use evictlab_sdk::window::ReadColumns;
 use evictlab_sdk::{Micros, Setup, Slot};
 
 /// The longest manifest or report that is read.
@@ -114,10 +115,13 @@ impl<G: Guest> Driver for Plugin<G> {
         self.guest.window_buffer().is_some()
     }
 
-    fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) -> Result<(), Fault> {
+    fn serve(&mut self, window: &Window, reads: ReadColumns, answers: &mut Vec<Slot>) -> Result<(), Fault> {
         let shared = self.guest.window_buffer().ok_or_else(|| missing_export("evictlab_serve"))?;
         shared.window = *window;
-        shared.reads = *reads;
+        shared.reads.times = *reads.times;
+        shared.reads.fingerprints = *reads.fingerprints;
+        shared.reads.sizes = *reads.sizes;
+        shared.reads.next_uses = *reads.next_uses;
         self.call(&[], |guest, _| guest.serve())?;
         self.read_list(answers)
     }

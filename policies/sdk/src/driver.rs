@@ -1,7 +1,7 @@
 //! A running policy as the engine sees it, in any of its three forms. Policy authors do not need this.
 
-use crate::abi::{self, Event, Reads, Step, Window};
-use crate::window::{Ledger, Listener, indexes};
+use crate::abi::{self, Event, Step, Window};
+use crate::window::{Ledger, Listener, ReadColumns, indexes};
 use crate::{Cycle, Eviction, Expiry, Micros, Report, Setup, Slot, eviction, expiry};
 
 /// Why a call failed, in words.
@@ -32,7 +32,7 @@ pub trait Driver: Send {
     }
 
     /// Serves the window, and appends what `victim` would have answered to `answers`, which starts empty.
-    fn serve(&mut self, _window: &Window, _reads: &Reads, _answers: &mut Vec<Slot>) -> Result<(), Fault> {
+    fn serve(&mut self, _window: &Window, _reads: ReadColumns, _answers: &mut Vec<Slot>) -> Result<(), Fault> {
         Err(Box::new("it takes no windows".into()))
     }
 
@@ -154,7 +154,7 @@ impl<P: Eviction> Driver for Evicting<P> {
         true
     }
 
-    fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) -> Result<(), Fault> {
+    fn serve(&mut self, window: &Window, reads: ReadColumns, answers: &mut Vec<Slot>) -> Result<(), Fault> {
         indexes(window.misses).for_each(|index| self.policy.prefetch_missing(reads.fingerprints[index]));
         // In wasm a prefetch is a read, which costs more here than it saves.
         if !cfg!(target_family = "wasm") {

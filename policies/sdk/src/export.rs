@@ -73,7 +73,7 @@ impl<N: Native> Instance<N> {
     }
 
     pub fn serve(&mut self) -> u32 {
-        self.listing(|it| Some(it.policy.as_mut()?.serve(&it.window, &it.reads, &mut it.named)))
+        self.listing(|it| Some(it.policy.as_mut()?.serve(&it.window, it.reads.columns(), &mut it.named)))
     }
 
     pub fn expire_step(&mut self, count: u32) -> u32 {

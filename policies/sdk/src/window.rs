@@ -12,6 +12,23 @@ impl Default for Reads {
     }
 }
 
+/// [`Reads`] whose columns may lie apart.
+#[derive(Clone, Copy)]
+pub struct ReadColumns<'a> {
+    pub times: &'a [u64; WINDOW],
+    pub fingerprints: &'a [u64; WINDOW],
+    pub sizes: &'a [u32; WINDOW],
+    pub next_uses: &'a [u32; WINDOW],
+}
+
+impl Reads {
+    #[inline(always)]
+    pub fn columns(&self) -> ReadColumns<'_> {
+        let Self { times, fingerprints, sizes, next_uses } = self;
+        ReadColumns { times, fingerprints, sizes, next_uses }
+    }
+}
+
 impl Default for Window {
     fn default() -> Self {
         Self { request: 0, hits: 0, misses: 0, table_bits: 0, slots: [Slot(0); WINDOW] }
@@ -58,7 +75,7 @@ impl Ledger {
 
     /// Appends each of the policy's answers. Stops before a read of a key that has just left, and after a wrong answer.
     #[inline(always)]
-    pub fn serve(&mut self, policy: &mut impl Listener, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) {
+    pub fn serve(&mut self, policy: &mut impl Listener, window: &Window, reads: ReadColumns, answers: &mut Vec<Slot>) {
         indexes(window.misses).for_each(|index| self.prefetch(window.slots[index]));
         let all = window.hits | window.misses;
         for index in all.trailing_zeros() as usize..WINDOW - all.leading_zeros() as usize {

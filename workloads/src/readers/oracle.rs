@@ -3,7 +3,7 @@
 use super::Reader;
 use crate::batch::numbered_fingerprint;
 use crate::input::Stream;
-use crate::{Block, Columns, Error, Micros, Request, SECOND, Sink, flag};
+use crate::{Columns, Error, Micros, Request, SECOND, Sink, flag};
 use evictlab_sdk::abi::WINDOW;
 use std::io::Read;
 
@@ -86,14 +86,15 @@ impl Reader for Oracle {
     fn read_blocks(&mut self, sink: &mut Sink, columns: &mut Columns) -> Result<bool, Error> {
         let length = self.fill_chunk()?;
         let (records, mut latest, mut ordinary) = (self.chunk.as_chunks().0, sink.now(), length == CHUNK);
-        for (Block { reads, .. }, records) in
-            columns.room_for(records.len()).iter_mut().zip(records.as_chunks::<WINDOW>().0)
-        {
+        let mut times = [0; WINDOW];
+        for (number, records) in columns.room_for(records.len()).zip(records.as_chunks::<WINDOW>().0) {
+            let block = &mut columns.blocks[number];
             for (index, record) in records.iter().enumerate() {
-                (reads.times[index], reads.fingerprints[index], reads.sizes[index]) =
+                (times[index], block.fingerprints[index], block.sizes[index]) =
                     decode(record, &mut latest, &mut ordinary);
             }
-            reads.next_uses = [0; WINDOW];
+            columns.times.set(number, &times);
+            columns.next_uses.set(number, &[0; WINDOW]);
         }
         if !ordinary || sink.at(latest).is_err() {
             self.held = Some(length);

@@ -3,9 +3,9 @@
 use super::{Choice, Kind};
 use crate::{Micros, Slot};
 use evictlab_sdk::Setup;
-use evictlab_sdk::abi::{self, BATCH, Event, Reads, Step, Window};
+use evictlab_sdk::abi::{self, BATCH, Event, Step, Window};
 use evictlab_sdk::driver::{Driver, Fault};
-use evictlab_sdk::window::{Ledger, Listener};
+use evictlab_sdk::window::{Ledger, Listener, ReadColumns};
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -152,7 +152,7 @@ impl Channel {
 
     /// Replaces `answers` with the policy's to a window.
     #[inline]
-    pub fn serve(&mut self, window: &Window, reads: &Reads, answers: &mut Vec<Slot>) {
+    pub fn serve(&mut self, window: &Window, reads: ReadColumns, answers: &mut Vec<Slot>) {
         answers.clear();
         if let Some(mut ledger) = self.ledger.take() {
             ledger.serve(self, window, reads, answers);

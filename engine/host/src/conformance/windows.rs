@@ -57,7 +57,7 @@ fn misses_in_windows(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
             (reads.times[index], reads.next_uses[index]) = (request * STEP_TIME, Stage::wait_for_next_use(request));
         }
         let (end, misses) =
-            stage.server.read_window((&mut cache, &mut places), (&owners, &reads), 0..offered.len(), first);
+            stage.server.read_window((&mut cache, &mut places), (&owners, reads.columns()), 0..offered.len(), first);
         missed.extend((0..end).map(|index| misses & 1 << index != 0));
     }
     stage.server.close_textbook(*cache);

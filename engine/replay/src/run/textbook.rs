@@ -3,10 +3,10 @@
 use super::keys::Keys;
 use super::{Phase, Run, Tally};
 use evictlab_core::Textbook;
-use evictlab_sdk::abi::{Reads, WINDOW};
+use evictlab_sdk::abi::WINDOW;
 use evictlab_sdk::prefetch;
-use evictlab_sdk::window::indexes;
-use evictlab_workloads::{Block, Columns};
+use evictlab_sdk::window::{ReadColumns, indexes};
+use evictlab_workloads::Columns;
 use std::ops::Range;
 
 const CACHE_LINE: usize = 64;
@@ -35,30 +35,29 @@ impl Run {
             self.finish_loading();
         }
         let warmup_end = warmup_end.map(|index| (index, columns.time(index)));
-        self.in_stretches(0..columns.len, warmup_end, |run, range| {
-            run.read_plainly(&mut cache, &columns.blocks, range)
-        });
+        self.in_stretches(0..columns.len, warmup_end, |run, range| run.read_plainly(&mut cache, columns, range));
         self.textbook = Some(cache);
     }
 
     #[inline(never)]
-    fn read_plainly(&mut self, cache: &mut Textbook, blocks: &[Block], mut range: Range<usize>) {
+    fn read_plainly(&mut self, cache: &mut Textbook, columns: &Columns, mut range: Range<usize>) {
         let mut places = std::mem::take(&mut self.server.index.places);
         while !range.is_empty() && self.server.failure().is_none() {
             let (number, first) = (range.start / WINDOW, range.start % WINDOW);
-            let (Block { keys, reads }, wanted) = (&blocks[number], first..WINDOW.min(first + range.len()));
+            let ((keys, reads), wanted) = (columns.reads(number), first..WINDOW.min(first + range.len()));
             // The two kinds of prefetch are kept apart: the processor drops those that come in too long a burst.
-            let ahead = blocks.get(number + LOOKAHEAD..).and_then(<[_]>::first_chunk).filter(|_| first == 0);
-            if let Some([soon, later]) = ahead {
-                prefetch_column(&later.keys);
-                prefetch_column(&soon.reads.sizes);
-                prefetch_column(&soon.reads.fingerprints);
-                prefetch(&soon.reads.times[0]);
-                prefetch(&soon.reads.times[WINDOW - 1]);
+            let has_more = first == 0 && (number + LOOKAHEAD + 1) * WINDOW < columns.len;
+            let ahead = has_more.then(|| columns.reads(number + LOOKAHEAD));
+            if let Some((_, soon)) = ahead {
+                prefetch_column(&columns.blocks[number + LOOKAHEAD + 1].keys);
+                prefetch_column(soon.sizes);
+                prefetch_column(soon.fingerprints);
+                prefetch(&soon.times[0]);
+                prefetch(&soon.times[WINDOW - 1]);
             }
             let (end, misses) = self.server.read_window((cache, &mut places), (keys, reads), wanted, self.position + 1);
-            if let Some([soon, _]) = ahead {
-                soon.keys.iter().for_each(|&key| prefetch(places.as_ptr().wrapping_add(key as usize)));
+            if let Some((soon, _)) = ahead {
+                soon.iter().for_each(|&key| prefetch(places.as_ptr().wrapping_add(key as usize)));
             }
             self.tally.count_window(reads, first..end, misses, &cache.former_places);
             (self.position, range.start) = (self.position + (end - first) as u64, range.start + end - first);
@@ -69,7 +68,7 @@ impl Run {
 
 impl Tally {
     #[inline(always)]
-    fn count_window(&mut self, reads: &Reads, served: Range<usize>, misses: u64, former_places: &[u32; WINDOW]) {
+    fn count_window(&mut self, reads: ReadColumns, served: Range<usize>, misses: u64, former_places: &[u32; WINDOW]) {
         // A byte for each cause, in one register.
         let (count, mut miss_bytes, mut causes) = (u64::from(misses.count_ones()), 0, 0u64);
         for index in indexes(misses) {

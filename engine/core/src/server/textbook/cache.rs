@@ -4,8 +4,8 @@
 use crate::Slot;
 use crate::free_slots::FreeSlots;
 use crate::keyspace::{Entry, Keyspace, NO_OWNER};
-use evictlab_sdk::abi::{self, Reads, WINDOW, Window};
-use evictlab_sdk::window::indexes;
+use evictlab_sdk::abi::{self, WINDOW, Window};
+use evictlab_sdk::window::{ReadColumns, indexes};
 use evictlab_sdk::{SlotMap, prefetch};
 use std::ops::Range;
 
@@ -45,7 +45,7 @@ pub struct Textbook {
 #[derive(Clone, Copy)]
 pub(super) struct Offer<'a> {
     pub owners: &'a [u32; WINDOW],
-    pub reads: &'a Reads,
+    pub reads: ReadColumns<'a>,
     pub first: usize,
     pub end: usize,
 }
@@ -100,7 +100,7 @@ impl Textbook {
     }
 
     #[inline(always)]
-    pub(super) fn keep_fingerprints(&mut self, reads: &Reads) {
+    pub(super) fn keep_fingerprints(&mut self, reads: ReadColumns) {
         let Some(fingerprints) = &mut self.fingerprints else { return };
         for index in indexes(self.window.misses).filter(|&index| self.window.slots[index].0 != abi::NO_SLOT) {
             fingerprints[self.window.slots[index]] = reads.fingerprints[index];

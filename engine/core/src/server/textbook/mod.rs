@@ -17,7 +17,8 @@ use super::{Index, Server};
 use crate::Slot;
 use cache::Offer;
 use commit::{Outcome, WrongAnswer};
-use evictlab_sdk::abi::{self, Reads, WINDOW};
+use evictlab_sdk::abi::{self, WINDOW};
+use evictlab_sdk::window::ReadColumns;
 use std::ops::Range;
 
 impl<I: Index> Server<I> {
@@ -39,7 +40,7 @@ impl<I: Index> Server<I> {
     pub fn read_window(
         &mut self,
         (cache, places): (&mut Textbook, &mut [u32]),
-        (owners, reads): (&[u32; WINDOW], &Reads),
+        (owners, reads): (&[u32; WINDOW], ReadColumns),
         wanted: Range<usize>,
         number: u64,
     ) -> (usize, u64) {
