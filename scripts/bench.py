@@ -30,7 +30,7 @@ LIMITS = ("11mb", "100mb")
 def usage(*arguments: object) -> tuple[float, float]:
     """CPU seconds and peak MiB of one run of the binary."""
     # A child's peak starts at its parent's size, so a small program stands between.
-    command = ["time", "--format=%M", BINARY, *map(str, arguments)]
+    command = ["time", "--format=%M", str(BINARY), *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
         assert child.stderr
         peak_kib = child.stderr.read().split()[-1]

@@ -272,6 +272,9 @@ impl Default for Basis {
     }
 }
 
+/// A smaller gap between a recording's hit ratio and its settled one is not worth a word.
+pub const SETTLED_GAP: f64 = 0.003;
+
 /// What is added when the trace is a real server's traffic.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

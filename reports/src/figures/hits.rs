@@ -4,17 +4,15 @@ use super::{Focus, bars};
 use crate::chart::{Axis, Chart, MOST_LINES, Point, Series, Shape, Spacing, Style, Unit};
 use crate::ranking::Ranking;
 use crate::setups::{Choice, Comparison, Setup, grouped};
-use crate::{Run, chance_margin};
+use crate::{Run, SETTLED_GAP, chance_margin};
 
-/// A smaller gap between a recording's hit ratio and its settled one does not show in a chart.
-const VISIBLE_GAP: f64 = 0.003;
 /// Under these settings, 0 means never.
 const ENDLESS_AT_ZERO: [&str; 1] = ["lfu-decay-time"];
 
 fn unsettled(comparison: &Comparison) -> Option<&'static str> {
     let is_unsettled = |run: &&Run| {
         let gap = |settled: f64| (settled - run.hit_ratio.unwrap_or(settled)).abs();
-        run.recording.as_ref().is_some_and(|it| it.settled_hit_ratio.is_none_or(|settled| gap(settled) > VISIBLE_GAP))
+        run.recording.as_ref().is_some_and(|it| it.settled_hit_ratio.is_none_or(|settled| gap(settled) > SETTLED_GAP))
     };
     let caption = "These include the recording's start. What to expect in the long run is the table's settled ratio.";
     comparison.runs.iter().any(is_unsettled).then_some(caption)

@@ -8,10 +8,7 @@ use super::search::{Search, ratio};
 use crate::sweep::Outcome;
 use evictlab_core::settings::format_bytes;
 use evictlab_reports::text::{bytes, count, names, percent, points, seconds};
-use evictlab_reports::{Plan, Role, Run, Score};
-
-/// A smaller gap between the planned and the settled hit ratio is not worth a word.
-const SETTLED_GAP: f64 = 0.003;
+use evictlab_reports::{Plan, Role, Run, SETTLED_GAP, Score};
 
 /// The policy, and the settings in which it differs from some other set-up that was tried.
 fn name(outcome: &Outcome, searches: &[Search]) -> String {
