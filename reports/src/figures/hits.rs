@@ -102,10 +102,11 @@ fn lines_along(comparison: &Comparison, setting: &Choice) -> Option<Vec<Series>>
 
 /// For runs at one limit: against the swept number that moves the hit ratio most, if by more than chance does.
 pub(super) fn against_setting(comparison: &Comparison) -> Option<Chart> {
-    let effect = |lines: &[Series]| {
-        let gaps = lines.iter().flat_map(|it| it.points.iter().flat_map(|a| it.points.iter().map(|b| a.y - b.y)));
-        gaps.fold(0.0, f64::max)
+    let spread = |line: &Series| {
+        let ratios = || line.points.iter().map(|point| point.y);
+        ratios().fold(f64::MIN, f64::max) - ratios().fold(f64::MAX, f64::min)
     };
+    let effect = |lines: &[Series]| lines.iter().map(spread).fold(0.0, f64::max);
     let has_one_limit = !comparison.swept.contains(&Choice::Limit);
     let settings = comparison.swept.iter().filter(|choice| has_one_limit && matches!(choice, Choice::Setting(_)));
     let (setting, series) = (settings.filter_map(|it| Some((it.name(), lines_along(comparison, it)?))))

@@ -61,7 +61,7 @@ fn misses_in_windows(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
         missed.extend((0..end).map(|index| misses & 1 << index != 0));
     }
     stage.server.close_textbook(*cache);
-    stage.server.index.slots = places.iter().map(|&place| (place < Textbook::EVICTED).then_some(Slot(place))).collect();
+    stage.server.index.slots = places.iter().map(|&place| Textbook::is_slot(place).then_some(Slot(place))).collect();
     (stage.requests, stage.now) = (missed.len() as u64, stage.server.now());
     missed
 }

@@ -63,8 +63,8 @@ pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut
     for Outcome { spec, result, .. } in outcomes {
         let is_better = |other: &&Outcome| {
             (other.spec.profile, other.spec.limit) == (spec.profile, spec.limit)
-                && !crate::around::is_on(&other.spec.settings)
                 && other.result.hit_ratio > result.hit_ratio
+                && !crate::around::is_on(&other.spec.settings)
         };
         if (result.requests + result.warmup_requests) / spec.one_in > MOST_REQUESTS_FOR_REFERENCE {
             results.note(
@@ -72,8 +72,8 @@ pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut
             );
         } else if spec.limit != Limit::None
             && !crate::around::is_on(&spec.settings)
-            && !outcomes.iter().any(is_better)
             && !specs.iter().any(|it| (it.profile, it.limit) == (spec.profile, spec.limit))
+            && !outcomes.iter().any(is_better)
         {
             let name = if matches!(spec.limit, Limit::Keys(_)) { "belady" } else { "belady-size" };
             let eviction = select(name, Kind::Eviction, Sandbox::new(&spec.settings))?;

@@ -69,7 +69,7 @@ impl Textbook {
     pub const REFUSED: u32 = u32::MAX;
 
     #[inline(always)]
-    pub(super) fn is_slot(place: u32) -> bool {
+    pub fn is_slot(place: u32) -> bool {
         place < Self::EVICTED
     }
 
