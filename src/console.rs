@@ -1,13 +1,10 @@
 //! Standard output, standard error and the progress bar.
 
 use crate::failure::Failure;
+use evictlab_reports::Warning;
 use evictlab_reports::text::{count, inert};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::flag;
-use std::io::{self, Write};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::io::{self, IsTerminal, Write};
 
 const BAR_STEPS: u64 = 1000;
 
@@ -50,6 +47,13 @@ pub fn without_logins(message: &str) -> String {
     message.split(' ').map(hide).collect::<Vec<_>>().join(" ")
 }
 
+/// Text on standard output starts with them too, and one terminal need not show them twice.
+pub fn warnings(warnings: &[Warning], are_printed: bool) {
+    if !(are_printed && io::stdout().is_terminal() && io::stderr().is_terminal()) {
+        warnings.iter().for_each(|warning| say("warning", &warning.text));
+    }
+}
+
 pub fn notes(notes: &[String]) {
     notes.iter().for_each(|note| say("note", note));
 }
@@ -66,15 +70,4 @@ pub fn with_progress<T>(work: impl FnOnce(evictlab_replay::Progress) -> T) -> T 
             bar.set_message(if requests > 0 { format!("{stage}: {}", count(requests)) } else { stage.into() });
         }
     })
-}
-
-/// Is set by Ctrl-C, so that a command can end tidily. A second one ends the program at once.
-pub fn stop_flag() -> Result<Arc<AtomicBool>, Failure> {
-    let stop = Arc::<AtomicBool>::default();
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        let handled = flag::register_conditional_shutdown(signal, 1, stop.clone())
-            .and_then(|_| flag::register(signal, stop.clone()));
-        handled.map_err(|error| Failure::Other(format!("cannot handle Ctrl-C: {error}")))?;
-    }
-    Ok(stop)
 }

@@ -1,5 +1,4 @@
 use crate::console;
-use std::process::ExitCode;
 
 /// Why a command ends early.
 pub enum Failure {
@@ -15,14 +14,22 @@ impl Failure {
         Self::Input(vec![message.into()])
     }
 
-    pub fn report(self) -> ExitCode {
-        let (messages, code) = match self {
-            Self::Input(messages) => (messages, 2),
-            Self::Other(message) => (vec![message], 1),
-            Self::ClosedPipe => (Vec::new(), 0),
+    /// Writes it to standard error.
+    pub fn say(&self) {
+        let messages = match self {
+            Self::Input(messages) => &messages[..],
+            Self::Other(message) => std::slice::from_ref(message),
+            Self::ClosedPipe => &[],
         };
         messages.iter().for_each(|message| console::say("error", message));
-        ExitCode::from(code)
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Input(_) => 2,
+            Self::Other(_) => 1,
+            Self::ClosedPipe => 0,
+        }
     }
 }
 

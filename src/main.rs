@@ -6,6 +6,7 @@ mod console;
 mod failure;
 mod output;
 mod provenance;
+mod signals;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
@@ -47,6 +48,9 @@ enum Command {
     Report(report::Arguments),
     /// Record a live server: its keys, settings and requests, but no values
     Record(record::Arguments),
+    /// Read MONITOR for `record`, which starts this by itself
+    #[command(name = record::GUARD_COMMAND, hide = true)]
+    RecordGuard,
     /// Describe a trace, a snapshot, a conf or an INFO dump
     Inspect(inspect::Arguments),
     /// Write a workload in another format
@@ -81,6 +85,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Run(arguments) => study::run(arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
+        Command::RecordGuard => record::guard(),
         Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Generate(arguments) => generate::run(&arguments),
@@ -110,7 +115,10 @@ fn main() -> ExitCode {
     // A panic is our fault, not the input's; Rust has printed where it happened.
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(command))) {
         Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(failure)) => failure.report(),
+        Ok(Err(failure)) => {
+            failure.say();
+            ExitCode::from(failure.exit_code())
+        }
         Err(_) => ExitCode::FAILURE,
     }
 }

@@ -36,7 +36,7 @@ pub fn to_csv(results: &Results) -> String {
         .flat_map(|it| it.setup.runs.iter().map(move |&run| (std::ptr::from_ref(run), it)))
         .collect();
     for run in &results.runs {
-        let mut cells = Vec::new();
+        let mut cells = Vec::from_iter(results.warnings_text().map(|text| ("warnings".into(), as_text(&text))));
         flatten("", serde_json::to_value(run).expect("results are plain data"), &mut cells);
         if let Some(standing) = standings.get(&std::ptr::from_ref(run)) {
             let fields = serde_json::json!({"rank": standing.rank, "miss_reduction": standing.miss_reduction});

@@ -1,5 +1,6 @@
 //! What `inspect` finds in a file.
 
+use crate::Warning;
 use crate::text::{bytes, count, grid, inert, list, percent, seconds};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -43,6 +44,7 @@ pub struct PatternRow {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Inspection {
     pub schema: u32,
+    pub warnings: Vec<Warning>,
     pub file: String,
     pub format: String,
     pub requests: u64,
@@ -82,7 +84,7 @@ impl Inspection {
     }
 
     pub fn to_text(&self) -> String {
-        let mut text = String::new();
+        let mut text = crate::warning::as_lines(&self.warnings);
         let mut line = |name: &str, value: Option<String>| {
             value
                 .filter(|value| !value.is_empty())

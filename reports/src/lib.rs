@@ -6,10 +6,12 @@ mod columns;
 mod csv_form;
 mod figures;
 mod findings;
+mod form;
 mod html;
 mod inspection;
 mod markdown;
 mod merge;
+mod names;
 mod plan;
 mod provenance;
 mod ranking;
@@ -22,19 +24,23 @@ mod sheet;
 mod table;
 pub mod text;
 mod verification;
+mod warning;
 
 pub use around::{Around, FullSync, HotKey, Shard};
 pub use csv_form::to_csv;
+pub use form::Form;
 pub use html::to_html;
 pub use inspection::{Inspection, PatternRow, Spread};
 pub use markdown::to_markdown;
 pub use merge::{from_json, merge};
-pub use plan::{Change, Plan, Planned, RamItem, Role};
+pub use names::{PatternNote, fixed_words};
+pub use plan::{Change, Plan, Planned, RamItem, Role, Verdict};
 pub use provenance::{Input, Provenance, Study};
 pub use report::to_figures;
 pub use results::*;
 pub use score::{Score, chance_margin};
 pub use table::to_table;
+pub use warning::{Warning, WarningKind};
 
 /// The ready studies: each name, and its file.
 pub const STUDIES: &[(&str, &str)] = &[

@@ -120,6 +120,7 @@ impl Results {
             let mut known: std::collections::HashSet<_> = own.iter().map(identity).collect();
             own.extend(new.into_iter().filter(|run| known.insert(identity(run))));
         }
+        other.warnings.into_iter().for_each(|warning| self.warn(warning));
         other.notes.into_iter().for_each(|note| self.note(note));
         other.failures.into_iter().for_each(|failure| self.fail(failure));
         self.baseline = self.baseline.take().or(other.baseline);

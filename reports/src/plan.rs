@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Planned {
-    /// `None` if the target is out of reach. The run whose role is `chosen` is then the best there is.
+    /// `None` unless the target is met. Where it is out of reach, the run whose role is `chosen` is the best there is.
     pub best: Option<Run>,
     pub plan: Plan,
 }
@@ -15,6 +15,9 @@ pub struct Planned {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
+    /// Results saved before release 0.4 have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
     pub target_hit_ratio: f64,
     pub growth: f64,
     /// The first sentence is the headline.
@@ -27,6 +30,16 @@ pub struct Plan {
     pub ram: Vec<RamItem>,
     pub ram_total: u64,
     pub price: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Met,
+    /// This input cannot tell.
+    Unknown,
+    /// No memory would do.
+    OutOfReach,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

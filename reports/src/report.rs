@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 /// Further traces get their tables only, so that a report stays small.
 const MOST_CHARTED_TRACES: usize = 4;
 
+pub(crate) const REPRODUCTION_TITLE: &str = "To reproduce it";
+
 pub(crate) enum Block {
     Sentences(Vec<String>),
     Code(&'static str, Vec<String>),
@@ -128,7 +130,8 @@ impl Report {
         finding.extend(
             (!results.failures.is_empty()).then(|| "Some runs failed and are left out; they are listed below.".into()),
         );
-        sections.push(Section { title: "To reproduce it".into(), blocks: reproduction(results) });
+        sections.push(Section { title: REPRODUCTION_TITLE.into(), blocks: reproduction(results) });
+        finding.splice(..0, results.warnings.iter().map(|warning| warning.text.clone()));
         let study = results.study.clone().unwrap_or_default();
         let share = study.part.map_or(String::new(), |(part, parts)| format!(" (only part {part} of {parts})"));
         Self {
@@ -149,7 +152,7 @@ pub fn to_figures(results: &Results) -> Vec<(String, String)> {
                 0 => chart.name.into(),
                 earlier => format!("{}-{}", chart.name, earlier + 1),
             };
-            figures.push((chart.name, name, chart.to_svg()));
+            figures.push((chart.name, name, chart.to_svg(&results.warnings_text().unwrap_or_default())));
         }
     }
     figures.into_iter().map(|(_, name, svg)| (name, svg)).collect()

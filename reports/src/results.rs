@@ -1,8 +1,8 @@
 //! The results' JSON schema. Names follow Redis's INFO; sizes are bytes and ratios are fractions.
 
-use crate::{Around, Planned, Provenance, Role, Study};
+use crate::{Around, Planned, Provenance, Role, Study, Warning};
 use serde::{Deserialize, Serialize, Serializer};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Fields may be added within a schema; none is removed or changed.
 pub const SCHEMA: u32 = 1;
@@ -11,6 +11,7 @@ pub const SCHEMA: u32 = 1;
 #[serde(default)]
 pub struct Results {
     pub schema: u32,
+    pub warnings: Vec<Warning>,
     #[serde(flatten)]
     pub planned: Option<Planned>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,6 +108,9 @@ pub struct Run {
     pub timeline: Vec<Moment>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prefixes: Vec<PrefixRow>,
+    /// Words of the prefixes and hot keys that do not vary from key to key, and so are not masked.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub fixed_words: BTreeSet<String>,
 }
 
 fn is_zero(number: &f64) -> bool {
@@ -283,7 +287,7 @@ pub struct Recording {
     pub observed_hit_ratio: Option<f64>,
     /// The run has that server's policy and limit.
     pub as_recorded: bool,
-    /// The hit ratio once the start no longer shows. `None` if the recording is too short to know.
+    /// The hit ratio of the second half, where the start no longer shows. `None` if the recording is too short to know.
     pub settled_hit_ratio: Option<f64>,
     pub refills_kept: u64,
     pub refills_dropped: u64,

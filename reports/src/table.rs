@@ -30,7 +30,8 @@ fn ratio(ratio: Option<f64>, is_marked: bool, otherwise: &str) -> Cell {
 
 fn hit_ratios<'a>(comparison: &Comparison) -> Vec<Column<'a>> {
     let recordings = || comparison.runs.iter().filter_map(|run| run.recording.as_ref());
-    let settles = recordings().any(|recording| !recording.as_recorded);
+    // Runs are ranked by their settled hit ratios, so those are shown wherever there is more than one.
+    let settles = recordings().any(|recording| !recording.as_recorded || comparison.setups.len() > 1);
     let mut columns =
         vec![column("hit ratio", move |setup, run| ratio(run.hit_ratio, setup.is_best && !settles, "no reads"))];
     if comparison.runs.iter().any(|run| run.sample.is_some()) {
@@ -150,6 +151,10 @@ fn plan_text(plan: &Plan, finalists: &Comparison) -> String {
 }
 
 pub fn to_table(results: &Results) -> String {
+    crate::warning::as_lines(&results.warnings) + &tables(results)
+}
+
+fn tables(results: &Results) -> String {
     if let Some((planned, finalists)) = results.planned.as_ref().zip(finalists(results)) {
         return plan_text(&planned.plan, &finalists);
     }

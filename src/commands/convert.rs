@@ -1,11 +1,12 @@
 use super::ReadOptions;
+use super::options::Budget;
 use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
-use crate::output::{Pending, extension};
+use crate::output::{Content, Destination, Pending, extension};
 use evictlab_replay::{Target, convert};
 use evictlab_reports::text::bytes;
 use evictlab_workloads::writers::Compressed;
-use evictlab_workloads::{Options, Source};
+use evictlab_workloads::{Format, Options, Source};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ pub struct Arguments {
     /// Any workload that evictlab reads; - is standard input
     input: PathBuf,
     #[command(flatten)]
-    destination: Destination,
+    output: Output,
     /// Hide key names and keep their lengths (native format only)
     #[arg(long)]
     anonymize: bool,
@@ -25,18 +26,21 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     snapshot: Option<PathBuf>,
     #[command(flatten)]
+    budget: Budget,
+    #[command(flatten)]
     reading: ReadOptions,
 }
 
 #[derive(clap::Args)]
-pub struct Destination {
+pub struct Output {
     /// .csv, .oracleGeneral (or .bin), or any other name, such as .evl, for the native format. Add .zst, .gz or .xz to compress; - is CSV on standard output
-    output: PathBuf,
+    #[arg(value_name = "OUTPUT")]
+    path: PathBuf,
 }
 
-impl Destination {
+impl Output {
     pub fn write(&self, source: Source, anonymize: bool, inputs: &[&Path]) -> Result<(), Failure> {
-        let (path, name) = (&self.output, self.output.display().to_string());
+        let (path, name) = (&self.path, self.path.display().to_string());
         let packing = Some(extension(path)).filter(|extension| Compressed::EXTENSIONS.contains(&&**extension));
         let inner = if packing.is_some() { path.with_extension("") } else { path.clone() };
         let target = match &*extension(&inner) {
@@ -53,7 +57,13 @@ impl Destination {
         if anonymize && target != (Target::Native { anonymize }) {
             return Err(Failure::input("--anonymize needs the native format; write an .evl file, and convert that"));
         }
-        let pending = (name != "-").then(|| Pending::create(path, inputs)).transpose()?;
+        let content = Content::Trace(match target {
+            Target::Native { .. } => Format::Native,
+            Target::Csv => Format::Csv,
+            Target::OracleGeneral => Format::OracleGeneral,
+        });
+        let destination = Destination { path, content, inputs, has_names: true };
+        let pending = (name != "-").then(|| destination.begin()).transpose()?;
         let file: Box<dyn Write> =
             pending.as_ref().map_or_else(|| Box::new(std::io::stdout()) as _, |pending| Box::new(pending.file()) as _);
         let mut output = Compressed::new(file, packing.as_deref()).map_err(|error| write_failure(&name, &error))?;
@@ -70,10 +80,11 @@ impl Destination {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    arguments.budget.enforce();
     let mut source = arguments.reading.open(&arguments.input)?;
     if let Some(path) = &arguments.snapshot {
         source.start_from(Source::open(path, Options::default())?)?;
     }
     let inputs: Vec<_> = arguments.snapshot.iter().chain([&arguments.input]).map(PathBuf::as_path).collect();
-    arguments.destination.write(source, arguments.anonymize, &inputs)
+    arguments.output.write(source, arguments.anonymize, &inputs)
 }

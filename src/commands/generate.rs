@@ -1,4 +1,5 @@
-use super::convert::Destination;
+use super::convert::Output;
+use super::options::Budget;
 use crate::failure::Failure;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
@@ -17,9 +18,11 @@ pub struct Arguments {
     #[arg(value_name = "NAME", value_parser = pattern())]
     pattern: Pattern,
     #[command(flatten)]
-    destination: Destination,
+    output: Output,
     #[command(flatten)]
     shape: Shape,
+    #[command(flatten)]
+    budget: Budget,
 }
 
 #[derive(clap::Args)]
@@ -86,6 +89,7 @@ impl Shape {
     }
 }
 
-pub fn run(Arguments { pattern, destination, shape }: &Arguments) -> Result<(), Failure> {
-    destination.write(Source::generated("the generated workload", shape.generator(*pattern)), false, &[])
+pub fn run(Arguments { pattern, output, shape, budget }: &Arguments) -> Result<(), Failure> {
+    budget.enforce();
+    output.write(Source::generated("the generated workload", shape.generator(*pattern)), false, &[])
 }

@@ -1,4 +1,5 @@
 use super::ReadOptions;
+use super::options::Budget;
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use std::path::PathBuf;
@@ -14,12 +15,16 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    budget: Budget,
+    #[command(flatten)]
     reading: ReadOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    arguments.budget.enforce();
     let source = arguments.reading.open(&arguments.file)?;
     let found = with_progress(|progress| evictlab_replay::inspect(source, arguments.server.as_deref(), progress))?;
+    console::warnings(&found.warnings, !arguments.json);
     console::print(&if arguments.json { found.to_json() } else { found.to_text() })?;
     console::notes(&found.notes);
     Ok(())

@@ -2,12 +2,11 @@
 
 use super::compare;
 use super::options::Prepared;
-use crate::console::{self, with_progress, write_failure};
+use crate::console::{self, with_progress};
 use crate::failure::Failure;
-use crate::output::Pending;
+use crate::output::{Content, Destination};
 use evictlab_measure::{Launcher, check_verifiable, measure};
 use evictlab_reports::text::seconds;
-use std::io::Write;
 use std::path::PathBuf;
 
 /// A client that is this late has not replayed the trace's timing.
@@ -25,7 +24,7 @@ pub struct ServerOptions {
 
 impl ServerOptions {
     fn launcher(&self) -> Result<Launcher, Failure> {
-        Ok(Launcher { binary: self.binary.clone(), folder: self.dir.clone(), stop: console::stop_flag()? })
+        Ok(Launcher { binary: self.binary.clone(), folder: self.dir.clone(), stop: crate::signals::stop_flag()? })
     }
 }
 
@@ -42,13 +41,14 @@ pub struct CalibrateArguments {
 }
 
 pub fn calibrate(CalibrateArguments { server, out }: &CalibrateArguments) -> Result<(), Failure> {
-    let (launcher, pending) = (server.launcher()?, Pending::create(out, &[&server.binary])?);
+    let destination = Destination { path: out, content: Content::Calibration, inputs: &[], has_names: false };
+    destination.check()?;
+    let launcher = server.launcher()?;
     let text = with_progress(|progress| {
         evictlab_measure::calibrate(&launcher, &|stage, done| progress(stage, Some(done), 0))
     })?
     .to_text();
-    pending.file().write_all(text.as_bytes()).map_err(|error| write_failure(&out.display().to_string(), &error))?;
-    pending.commit()?;
+    destination.write(&text)?;
     console::say("measured", &format!("give `--calibration {}` to compare and verify", out.display()));
     console::print(&text)
 }

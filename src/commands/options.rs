@@ -135,28 +135,48 @@ impl Inputs {
     }
 }
 
+#[derive(clap::Args, Default)]
+pub struct Budget {
+    /// The memory to use; a sweep that needs more takes several passes [default: 90% of what is free]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    max_ram: Option<u64>,
+}
+
+impl Budget {
+    /// From now on, the program ends with a message before it takes more.
+    pub fn enforce(&self) {
+        evictlab_replay::limit_memory(self.max_ram, |problem| {
+            let failure = Failure::input(problem);
+            crate::output::remove_unfinished();
+            failure.say();
+            evictlab_system::exit_now(failure.exit_code())
+        });
+    }
+}
+
 /// How much of this machine the work may take. Results do not depend on it.
 #[derive(clap::Args)]
 pub struct Machine {
     /// Threads; results do not depend on it [default: every core]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
-    /// The memory to use; a sweep that needs more takes several passes [default: 90% of what is free]
-    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
-    max_ram: Option<u64>,
+    #[command(flatten)]
+    pub budget: Budget,
 }
 
 impl Machine {
     /// As they would be typed.
     pub fn words(&self) -> Vec<String> {
-        let words =
-            [self.jobs.map(|jobs| format!("--jobs={jobs}")), self.max_ram.map(|bytes| format!("--max-ram={bytes}"))];
+        let words = [
+            self.jobs.map(|jobs| format!("--jobs={jobs}")),
+            self.budget.max_ram.map(|bytes| format!("--max-ram={bytes}")),
+        ];
         words.into_iter().flatten().collect()
     }
 
     pub fn apply(&self, sweep: Sweep) -> Sweep {
         let announce: fn(&str) = |message| crate::console::say("note", message);
-        Sweep { jobs: self.jobs.map_or(0, usize::from), max_ram: self.max_ram, announce: Some(announce), ..sweep }
+        Sweep { jobs: self.jobs.map_or(0, usize::from), announce: Some(announce), ..sweep }
     }
 }
 
@@ -183,6 +203,7 @@ pub struct Prepared {
 impl Replay {
     pub fn prepare(&self, traces: &[PathBuf], limits: &Limits) -> Result<Prepared, Failure> {
         let files = [traces.iter().map(PathBuf::as_path).collect(), self.inputs.files(), self.choices.files()].concat();
+        self.machine.budget.enforce();
         self.output.check(&files)?;
         let (detailed, server_facts) = (self.output.is_detailed(), self.inputs.server_facts()?);
         let with_references = detailed && limits.maxmemory.len() + limits.max_keys.len() != 1;

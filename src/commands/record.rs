@@ -1,15 +1,22 @@
 use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
-use evictlab_core::settings::parse_duration;
-use evictlab_record::{Address, Credentials, Options, Outcome, Recorder, TlsFiles};
+use crate::output::{Content, Destination};
+use evictlab_core::settings::{parse_bytes, parse_duration};
+use evictlab_record::{Credentials, Ending, Method, Options, Outcome, Recorder, TlsFiles, Url};
 use evictlab_reports::text::{bytes, count, inert, percent, seconds};
+use evictlab_system as system;
+use evictlab_workloads::Format;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-
+use std::process::Command;
 use std::time::Duration;
+
+pub const GUARD_COMMAND: &str = "record-guard";
+/// Two connections for each of the 10,000 clients that Redis takes by default, and as many to spare.
+const PROXY_CONNECTIONS: u64 = 40_000;
 
 const HELP: &str = "\
 The password may come from REDISCLI_AUTH or REDIS_PASSWORD, and the user from REDIS_USERNAME, which keeps
@@ -26,7 +33,7 @@ const MONITOR_COST: &str = "MONITOR makes the server format and send every comma
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub struct Arguments {
-    /// redis://[USER:PASSWORD@]HOST[:PORT], rediss://… for TLS, or unix:///PATH. Any node of a cluster stands for all
+    /// redis://[USER:PASSWORD@]HOST[:PORT], rediss://… for TLS, or unix:///PATH. Any node of a cluster stands for all, and a Sentinel for its primary
     url: String,
     /// The recording, such as live.evl
     out: PathBuf,
@@ -42,6 +49,15 @@ pub struct Arguments {
     /// Starting keys listed a second; 0 leaves them out
     #[arg(long, default_value_t = 20_000, value_name = "KEYS")]
     scan_rate: u64,
+    /// The memory that a server may hold for the recorder before MONITOR is ended [default: 1% of maxmemory, at least 512k]
+    #[arg(long, value_name = "SIZE", value_parser = parse_bytes)]
+    allowance: Option<u64>,
+    /// Start MONITOR even where large values or heavy traffic may pass the allowance, or it cannot be watched
+    #[arg(long, conflicts_with = "proxy")]
+    force: bool,
+    /// Which of a Sentinel's primaries to record, if it watches several
+    #[arg(long, value_name = "NAME")]
+    primary: Option<String>,
     /// The ACL user
     #[arg(long)]
     user: Option<String>,
@@ -69,93 +85,150 @@ fn listening_address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "write a port, or an IP address and a port")
 }
 
-fn options(arguments: &Arguments) -> Result<Options, Failure> {
-    let (address, in_url) = Address::parse(&arguments.url).map_err(Failure::input)?;
+/// With what the options and the environment add to it.
+fn url(arguments: &Arguments) -> Result<Url, Failure> {
+    let url = Url::parse(&arguments.url).map_err(Failure::input)?;
+    if url.credentials.password.is_some() || url.sentinel_credentials.password.is_some() {
+        system::hide_argument_after("://");
+    }
     let from_environment = |names: &[&str]| {
-        names
-            .iter()
-            .find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()))
-            .map(OsStringExt::into_vec)
+        let value = names.iter().find_map(|name| std::env::var_os(name).filter(|value| !value.is_empty()));
+        value.map(OsStringExt::into_vec)
     };
+    let user = arguments.user.clone().map(String::into_bytes).or(url.credentials.user);
     let credentials = Credentials {
-        user: arguments
-            .user
-            .clone()
-            .map(String::into_bytes)
-            .or(in_url.user)
-            .or_else(|| from_environment(&["REDIS_USERNAME"])),
-        password: in_url.password.or_else(|| from_environment(&["REDISCLI_AUTH", "REDIS_PASSWORD"])),
+        user: user.or_else(|| from_environment(&["REDIS_USERNAME"])),
+        password: url.credentials.password.or_else(|| from_environment(&["REDISCLI_AUTH", "REDIS_PASSWORD"])),
+    };
+    let tls = TlsFiles {
+        authority: arguments.cacert.clone().or(url.tls.authority),
+        certificate: arguments.cert.clone().or(url.tls.certificate),
+        key: arguments.key.clone().or(url.tls.key),
     };
     // Carrying on without TLS would send the password in the clear.
-    if (arguments.cacert.is_some() || arguments.cert.is_some()) && !matches!(address, Address::Tcp { tls: true, .. }) {
-        return Err(Failure::input("--cacert and --cert are for TLS; start the URL with rediss://"));
+    if tls != TlsFiles::default() && !url.address.is_tls() {
+        return Err(Failure::input("certificates are for TLS; start the URL with rediss://"));
     }
-    let listen = |place| {
-        TcpListener::bind(place)
-            .map_err(|error| Failure::input(format!("cannot listen on {place}: {error}; choose another port")))
+    Ok(Url { credentials, tls, ..url })
+}
+
+/// Also returns what the user should know of it.
+fn method(arguments: &Arguments) -> Result<(Method, String), Failure> {
+    let Some(place) = arguments.proxy else {
+        let program = std::env::current_exe();
+        let mut command =
+            Command::new(program.map_err(|error| Failure::Other(format!("cannot find evictlab's own file: {error}")))?);
+        system::in_own_session(command.arg(GUARD_COMMAND));
+        return Ok((Method::Monitor(command), MONITOR_COST.into()));
     };
-    Ok(Options {
-        address,
-        credentials,
-        tls: TlsFiles {
-            authority: arguments.cacert.clone(),
-            identity: arguments.cert.clone().zip(arguments.key.clone()),
-        },
-        duration: arguments.duration,
-        anonymize: arguments.anonymize,
-        scan_rate: arguments.scan_rate,
-        proxy: arguments.proxy.map(listen).transpose()?,
-        stop: console::stop_flag()?,
-    })
+    let listening = TcpListener::bind(place).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (place, listener) =
+        listening.map_err(|error| Failure::input(format!("cannot listen on {place}: {error}; choose another port")))?;
+    let connections = system::possible_connections(PROXY_CONNECTIONS);
+    let limit = match connections {
+        PROXY_CONNECTIONS => String::new(),
+        _ => format!(" The limit on open files allows {} of them.", count(connections / 2)),
+    };
+    Ok((
+        Method::Proxy(listener),
+        format!("Point clients at {place}.{limit} Their connections end when this command does."),
+    ))
 }
 
 /// A killed recorder must leave a readable file, and must not have spoilt an older one.
 fn create(out: &Path) -> Result<(File, PathBuf), Failure> {
-    if out.exists() && !out.is_file() {
-        return Err(Failure::input(format!("{}: this is not a regular file; name one", out.display())));
-    }
     let names = (1..).map(|number| out.with_added_extension(format!("partial{number}")));
     let path =
         std::iter::once(out.to_owned()).chain(names).find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
     let file = File::options().write(true).create_new(true).mode(0o600).open(&path);
-    Ok((
-        file.map_err(|error| {
-            Failure::input(format!("{}: cannot be written: {error}; check its folder", out.display()))
-        })?,
-        path,
-    ))
+    let unwritable = |error| Failure::input(format!("{}: cannot be written: {error}; check its folder", out.display()));
+    Ok((file.map_err(unwritable)?, path))
+}
+
+/// The process that `run` starts to read MONITOR.
+pub fn guard() -> Result<(), Failure> {
+    let output = std::io::BufWriter::new(std::io::stdout());
+    evictlab_record::run_guard(std::io::stdin(), output).map_err(|error| Failure::Other(error.to_string()))
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let options = options(arguments)?;
-    let (address, listening) =
-        (options.address.clone(), options.proxy.as_ref().and_then(|listener| listener.local_addr().ok()));
-    let recorder = Recorder::connect(options)?;
-    let (file, path) = create(&arguments.out)?;
+    let url = url(arguments)?;
+    let destination =
+        Destination { path: &arguments.out, content: Content::Trace(Format::Native), inputs: &[], has_names: true };
+    destination.check()?;
+    system::survive_file_size_limit();
+    let (address, (method, note)) = (url.address.clone(), method(arguments)?);
+    let options = Options {
+        url,
+        primary: arguments.primary.clone(),
+        duration: arguments.duration,
+        anonymize: arguments.anonymize,
+        scan_rate: arguments.scan_rate,
+        allowance: arguments.allowance,
+        force: arguments.force,
+        stop: crate::signals::stop_flag()?,
+    };
+    let mut recorder = Recorder::connect(options, method)?;
+    let (file, path) = create(&destination.real_path())?;
     console::notes(&recorder.facts().notes);
-    match listening {
-        Some(place) => {
-            console::say("note", &format!("Point clients at {place}. Their connections end with the recording."))
-        }
-        None => console::say("note", MONITOR_COST),
-    }
+    console::say("note", &note);
     console::say("recording", &format!("{address} to {}; Ctrl-C ends it", path.display()));
 
-    let Outcome { starting_keys, commands, seconds: period, observed, notes } =
-        with_progress(|progress| recorder.record(&file, progress))?;
-    let name = arguments.out.display().to_string();
-    let saved = file.sync_all().and_then(|()| std::fs::rename(&path, &arguments.out)).and_then(|()| file.metadata());
-    let size = saved.map_err(|error| write_failure(&name, &error))?.len();
-    console::notes(&notes);
-    let ratio = observed
-        .and_then(|it| it.hit_ratio())
-        .map_or(String::new(), |ratio| format!("; the server measured {} hits", percent(ratio)));
-    let (keys, commands, period) = (count(starting_keys), count(commands), seconds(period));
-    console::print(&format!(
-        "{}: {keys} starting keys and {commands} commands over {period}, in {}{ratio}.\n",
-        inert(&name),
-        bytes(size)
-    ))
+    let recorded = record(&mut recorder, file, &path, destination);
+    if let Err(failure) = &recorded
+        && recorder.must_forward()
+    {
+        failure.say();
+        console::say("note", "The proxy goes on serving its clients until the duration has passed, or Ctrl-C.");
+        recorder.forward_to_the_end();
+    }
+    recorded
+}
+
+/// Records into `file`, which is at `path`. Only a recording that ends as asked takes the place of an earlier one.
+fn record(recorder: &mut Recorder, file: File, path: &Path, destination: Destination) -> Result<(), Failure> {
+    let unwritable = |error| write_failure(&path.display().to_string(), &error);
+    let output = file.try_clone().map_err(unwritable)?;
+    let outcome = with_progress(|progress| recorder.record(output, progress));
+    let out = destination.real_path();
+    let earlier = if path == out || path == destination.path {
+        String::new()
+    } else {
+        format!("; {} is unchanged", destination.path.display())
+    };
+    let kept = format!("What came before is in {}{earlier}", path.display());
+    let discard = |failure: Failure| {
+        _ = std::fs::remove_file(path);
+        Err(failure)
+    };
+    let outcome = match outcome {
+        Err(evictlab_record::Error::Usage(refusal)) => return discard(Failure::input(refusal)),
+        Err(evictlab_record::Error::Failed(problem)) => return Err(Failure::Other(format!("{problem}. {kept}"))),
+        Ok(Outcome { ending: ending @ Ending::TooEarly, .. }) => {
+            return discard(Failure::Other(format!("nothing was recorded: {ending}{earlier}")));
+        }
+        Ok(outcome) => outcome,
+    };
+    let size = file.sync_all().and_then(|()| file.metadata()).map_err(unwritable)?.len();
+    console::notes(&outcome.notes);
+    if outcome.ending != Ending::AsAsked {
+        console::print(&summary(path, &outcome, size))?;
+        return Err(Failure::Other(format!("the recording was cut short: {}. {kept}", outcome.ending)));
+    }
+    destination.check_replaceable().inspect_err(|_| console::say("note", &kept))?;
+    std::fs::rename(path, &out).map_err(unwritable)?;
+    console::print(&summary(destination.path, &outcome, size))
+}
+
+fn summary(path: &Path, outcome: &Outcome, size: u64) -> String {
+    let ratio = outcome.observed.and_then(|observed| observed.hit_ratio());
+    let ratio = ratio.map_or(String::new(), |ratio| format!("; the server measured {} hits", percent(ratio)));
+    let (name, size) = (inert(&path.display().to_string()), bytes(size));
+    let (keys, commands, period) = (count(outcome.starting_keys), count(outcome.commands), seconds(outcome.seconds));
+    format!(
+        "{name}: {keys} starting keys and {commands} commands over {period}, in {size}{ratio}.
+"
+    )
 }
 
 impl From<evictlab_record::Error> for Failure {

@@ -1,3 +1,4 @@
+use super::options::Budget;
 use crate::failure::Failure;
 use crate::output::ResultOptions;
 use evictlab_reports::{Results, from_json, merge};
@@ -16,6 +17,8 @@ pub struct Arguments {
     files: Vec<PathBuf>,
     #[command(flatten)]
     output: ResultOptions,
+    #[command(flatten)]
+    budget: Budget,
 }
 
 fn read(path: &Path) -> Result<Results, String> {
@@ -29,7 +32,8 @@ fn read(path: &Path) -> Result<Results, String> {
     from_json(&text)
 }
 
-pub fn run(Arguments { files, output }: &Arguments) -> Result<(), Failure> {
+pub fn run(Arguments { files, output, budget }: &Arguments) -> Result<(), Failure> {
+    budget.enforce();
     output.check(&files.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
     let (mut loaded, mut problems) = (Vec::new(), Vec::new());
     for path in files {

@@ -170,7 +170,8 @@ fn a_replica_serves_the_old_value_for_as_long_as_its_lag() {
 
 #[test]
 fn shards_follow_slots_and_tags() {
-    let run = run(&trace("set@0:foo set@1:{foo}.x set@2:bar get@3:foo get@4:foo", ""), "shards=3");
+    let run = trace("set@0:foo set@1:{foo}.x set@2:bar get@3:foo get@4:foo", "")
+        .run("t.csv --set backend-latency=100ms --set shards=3 --key-names");
     let keys: Vec<_> = run["shards"].as_array().unwrap().iter().map(|shard| number(shard, "keys")).collect();
     assert_eq!((keys, number(&run, "load_skew")), (vec![1.0, 0.0, 2.0], 2.4));
     assert_eq!(

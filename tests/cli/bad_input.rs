@@ -92,10 +92,11 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn a_failed_command_leaves_the_old_output() {
     let lab = Lab::new();
-    lab.write("t.csv", format!("{GOOD}oops\n")).write("old.json", "old").write("old.evl", "old");
-    lab.refuses("compare t.csv --out old.json", &["line 4"]);
+    lab.write("t.csv", GOOD).shell("evictlab compare t.csv --out old.json; evictlab convert t.csv old.evl");
+    let old = ["old.json", "old.evl"].map(|name| lab.read(name));
+    lab.write("t.csv", format!("{GOOD}oops\n")).refuses("compare t.csv --out old.json", &["line 4"]);
     lab.refuses("convert t.csv old.evl", &["line 4"]);
-    assert_eq!(lab.shell("cat old.json old.evl; ls -A | wc -l").replace(' ', ""), "oldold3\n");
+    assert!(["old.json", "old.evl"].map(|name| lab.read(name)) == old && lab.shell("ls -A | wc -l").trim() == "3");
 }
 
 #[test]

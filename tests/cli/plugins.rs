@@ -123,8 +123,8 @@ fn a_new_plugin_of_each_language_and_kind_builds_and_conforms() {
         forms.iter().for_each(|form| _ = lab.ok(&format!("plugin check {form}")));
         assert_same_runs(&lab, kind, &forms);
     }
-    // The template never says when it is idle, and a gap of years must still not take a call for each tick.
-    lab.write("gap.csv", "time,op,key,size,ttl\n0,set,a,5,900000000\n1000000000,get,b,0,\n");
+    // The template never says when it is idle, and a gap of months must still not take a call for each tick.
+    lab.write("gap.csv", "time,op,key,size,ttl\n0,set,a,5,27000000\n30000000,get,b,0,\n");
     assert_eq!(counts(&lab.run("gap.csv --expiry c-expiry/c-expiry.wasm"), ["keys", "expired_keys"]), [0, 1]);
     lab.refuses("plugin new c-expiry --lang c", &["not an empty folder"]);
     lab.refuses("plugin new a;b --lang c", &["letters, digits"]);

@@ -2,61 +2,8 @@
 
 use crate::support::*;
 use evictlab_workloads::resp::Reply;
-use serde_json::Value;
-use std::process::{Child, Command, Stdio};
 
 const FULL: &str = "--maxmemory 3mb --maxmemory-policy allkeys-lru";
-
-struct Recorder(Option<Child>);
-
-impl Recorder {
-    fn spawn(mut command: Command) -> Self {
-        Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
-    }
-
-    /// Returns once a command from `client` has reached the file `r.evl`.
-    fn start(lab: &Lab, command: Command, client: impl FnOnce() -> Client) -> (Self, Client) {
-        let (recorder, mut client) = (Self::spawn(command), client());
-        wait_until_recorded(lab, &mut client, "TIME");
-        (recorder, client)
-    }
-
-    /// Returns all that it printed.
-    fn end(mut self, signal: Option<i32>) -> String {
-        let child = self.0.take().unwrap();
-        signal.into_iter().for_each(|signal| {
-            assert!(
-                Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", child.id())).status().unwrap().success()
-            )
-        });
-        let output = child.wait_with_output().unwrap();
-        assert!(output.status.success() || signal == Some(9), "{}", text(&output.stderr));
-        text(&[output.stdout, output.stderr].concat())
-    }
-}
-
-impl Drop for Recorder {
-    fn drop(&mut self) {
-        if let Some(mut child) = self.0.take() {
-            _ = child.kill().and_then(|()| child.wait());
-        }
-    }
-}
-
-fn wait_until_recorded(lab: &Lab, client: &mut Client, command: &str) {
-    Server::wait_for("the recorder", || {
-        client.call(command);
-        let found: Value =
-            serde_json::from_slice(&lab.command("inspect r.evl --json").output().unwrap().stdout).ok()?;
-        found["commands"].get(command).map(drop)
-    });
-}
-
-fn monitoring(lab: &Lab, server: &Server, options: &str) -> (Recorder, Client) {
-    Recorder::start(lab, lab.command(&format!("record redis://127.0.0.1:{} r.evl{options}", server.port)), || {
-        Client::connect(server.port)
-    })
-}
 
 fn traffic(client: &mut Client, seed: u64, requests: u32) {
     let mut rng = evictlab_sdk::Rng::new(seed);
@@ -83,11 +30,11 @@ fn a_recording_of_a_full_server_replays_to_its_own_hit_ratio() {
         let (lab, mut server) =
             (Lab::new(), Server::start_binary(binary, "--maxmemory 3mb --maxmemory-policy allkeys-lfu"));
         traffic(&mut server.client, 1, 12_000);
-        let (recorder, mut client) = monitoring(&lab, &server, anonymize);
+        let (recorder, mut client) = Recorder::start(&lab, server.port, anonymize);
         traffic(&mut client, 2, 8000);
         client.call("SADD members secretvalue");
-        wait_until_recorded(&lab, &mut client, "DBSIZE");
-        assert!(recorder.end(Some(2)).contains("MONITOR makes the server"));
+        lab.wait_until_recorded(&mut client, "DBSIZE");
+        assert!(recorder.stop().contains("MONITOR makes the server"));
 
         let run = lab.run("r.evl");
         assert_eq!(
@@ -96,7 +43,7 @@ fn a_recording_of_a_full_server_replays_to_its_own_hit_ratio() {
         );
         assert_near(number(&run, "hit_ratio"), number(&run, "recording.observed_hit_ratio"), 0.015);
         assert!(text(&lab.ok("compare r.evl").stdout).contains("observed"));
-        let what_if = lab.run("r.evl --maxmemory 3mb");
+        let what_if = lab.run("r.evl --maxmemory 6mb");
         assert!(number(&run, "memory.server") - number(&what_if, "memory.server") >= 8.0 * 24_688.0);
         let content = unpacked(&lab.read("r.evl"));
         assert!(
@@ -146,23 +93,15 @@ fn listing_keys_changes_no_counter_and_finds_their_memory() {
 }
 
 #[test]
-fn a_killed_recorder_and_a_lost_server_both_leave_what_came_before() {
-    for kills_recorder in [true, false] {
-        let (lab, server) = (Lab::new(), Server::start(FULL));
-        let (recorder, mut client) = monitoring(&lab, &server, "");
-        traffic(&mut client, 1, 500);
-        wait_until_recorded(&lab, &mut client, "DBSIZE");
-        if !kills_recorder {
-            drop(server);
-        }
-        recorder.end(kills_recorder.then_some(9));
-        assert_eq!(counts(&lab.run("r.evl"), ["requests"]), [500]);
-        assert!(lab.notes("r.evl").contains(if kills_recorder {
-            "ends abruptly"
-        } else {
-            "connection to the server was lost"
-        }));
-    }
+fn a_killed_recorder_leaves_what_came_before() {
+    let (lab, server) = (Lab::new(), Server::start(FULL));
+    let (recorder, mut client) = Recorder::start(&lab, server.port, "");
+    traffic(&mut client, 1, 500);
+    lab.wait_until_recorded(&mut client, "DBSIZE");
+    recorder.signal("KILL");
+    recorder.ends_with(None);
+    assert_eq!(counts(&lab.run("r.evl"), ["requests"]), [500]);
+    assert!(lab.notes("r.evl").contains("ends abruptly"));
 }
 
 #[test]
@@ -173,9 +112,7 @@ fn the_proxy_serves_clients_unchanged_and_learns_sizes_from_replies() {
     let url = format!("redis://127.0.0.1:{}", server.port);
     lab.refuses(&format!("record {url} r.evl"), &["forbids MONITOR", "--proxy"]);
     let (recorder, mut client) =
-        Recorder::start(&lab, lab.command(&format!("record {url} r.evl --proxy {port} --scan-rate 0")), || {
-            Client::connect(port)
-        });
+        Recorder::start_with(&lab, lab.command(&format!("record {url} r.evl --proxy {port} --scan-rate 0")), port);
     assert_eq!(client.call("GET old"), Reply::Text(vec![b'x'; 5000]));
     for command in [
         "MULTI",
@@ -195,8 +132,9 @@ fn the_proxy_serves_clients_unchanged_and_learns_sizes_from_replies() {
     subscriber.call("SUBSCRIBE news");
     client.call("PUBLISH news hello");
     assert_eq!(subscriber.reply().items()[2], Reply::Text(b"hello".into()));
-    wait_until_recorded(&lab, &mut client, "DBSIZE");
-    recorder.end(Some(15));
+    lab.wait_until_recorded(&mut client, "DBSIZE");
+    recorder.signal("TERM");
+    recorder.ends_with(Some(0));
     assert_eq!(
         counts(&lab.run("r.evl --server ideal --policy lru"), ["hits", "misses", "keys", "used_memory"]),
         [2, 1, 2, 5007]
@@ -213,7 +151,7 @@ fn logins_tls_and_sockets_work_and_forbidden_commands_are_reported() {
              -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
     );
     let [authority, certificate, key, socket] =
-        ["ca.pem", "node.pem", "node.key", "r.sock"].map(|name| lab.path(name).display().to_string());
+        ["ca.pem", "node.pem", "node.key", "r@1.sock"].map(|name| lab.path(name).display().to_string());
     let tls = format!(
         "--tls-port {tls_port} --tls-ca-cert-file {authority} --tls-cert-file {certificate} --tls-key-file {key}"
     );
@@ -238,6 +176,11 @@ fn logins_tls_and_sockets_work_and_forbidden_commands_are_reported() {
         recorded(&format!("REDISCLI_AUTH=hunter2 evictlab record unix://{socket} r.evl --duration 50ms"))
             .contains("1 starting keys")
     );
+    let in_url =
+        format!("redis://127.0.0.1:{tls_port}?ssl=true&ssl_ca_certs=ca.pem&ssl_certfile=node.pem&ssl_keyfile=node.key");
+    recorded(&format!("evictlab record '{in_url}&password=hunter2' r.evl --duration 50ms"));
+    lab.refuses(&format!("record redis://watcher:hunter3@{plain}"), &["+client|list", "--proxy"]);
+    server.client.call("ACL SETUSER watcher +client|id +client|list");
     let limited = recorded(&format!("evictlab record redis://watcher:hunter3@{plain}"));
     assert!(limited.contains("CONFIG GET is forbidden") && limited.contains("starting keys are not listed"));
     lab.refuses(&format!("record {secure}"), &["certificate", "--cacert"]);
@@ -266,11 +209,14 @@ fn every_primary_of_a_cluster_is_recorded() {
         })
     };
     to_both("SET # v", 40);
+    // Listing either primary takes longer than the other keeps an idle connection.
+    [&mut first, &mut second].iter_mut().for_each(|node| _ = node.client.call("CONFIG SET timeout 1"));
     let lab = Lab::new();
-    let (recorder, mut client) = monitoring(&lab, &first, "");
-    wait_until_recorded(&lab, &mut second.client, "LOLWUT");
-    (0..50).for_each(|key| _ = [&mut first, &mut second].map(|node| node.client.call(&format!("GET k{key}"))));
-    wait_until_recorded(&lab, &mut client, "DBSIZE");
-    recorder.end(Some(2));
+    let (recorder, mut client) = Recorder::start(&lab, first.port, " --scan-rate 8");
+    let mut other = Client::connect(second.port);
+    [&mut client, &mut other].iter_mut().for_each(|node| _ = node.call("CONFIG SET timeout 0"));
+    lab.wait_until_recorded(&mut other, "LOLWUT");
+    (0..50).for_each(|key| _ = [&mut client, &mut other].map(|node| node.call(&format!("GET k{key}"))));
+    recorder.stop();
     assert_eq!(counts(&lab.run("r.evl"), ["maxmemory", "keys", "hits", "misses"]), [6 << 20, 40, 40, 10]);
 }

@@ -127,10 +127,11 @@ fn what_is_not_results_is_refused_by_name() {
 #[test]
 fn a_write_that_fails_leaves_the_earlier_report_whole() {
     let lab = lab();
-    lab.write("r.html", "earlier");
+    lab.ok("compare a.evl --max-keys 50 --out r.html");
+    let earlier = text(&lab.read("r.html"));
     let output = lab.shell_output("trap '' XFSZ; ulimit -f 4; evictlab compare a.evl --max-keys 100 --out r.html");
     assert!(output.status.code() == Some(1) && text(&output.stderr).contains("r.html: cannot be written"));
-    assert_eq!((text(&lab.read("r.html")), lab.shell("ls -A")), ("earlier".into(), "a.evl\nb.evl\nr.html\n".into()));
+    assert_eq!((text(&lab.read("r.html")), lab.shell("ls -A")), (earlier, "a.evl\nb.evl\nr.html\n".into()));
 }
 
 #[test]

@@ -27,11 +27,63 @@ fn a_sample_is_within_its_stated_error_and_scales_memory_and_dead_keys() {
 }
 
 #[test]
+fn a_popular_key_that_always_misses_counts_once_whether_the_sample_has_it_or_not() {
+    let lab = Lab::new();
+    // Of these eight names, some are among one key in four, and some are not.
+    for name in 0..8 {
+        let mut rng = evictlab_sdk::Rng::new(1);
+        let row = |step: u32| match step % 4 {
+            0 if step < 60_000 => format!("{},get,absent:{name},0,\n", f64::from(step) / 5000.0),
+            _ => format!("{},get,k{},100,\n", f64::from(step) / 5000.0, rng.below(20_000)),
+        };
+        lab.write("t.csv", format!("time,op,key,size,ttl\n{}", (0..120_000).map(row).collect::<String>()));
+        let [whole, sampled] = ["100%", "25%"].map(|share| {
+            lab.ok(&format!(
+                "compare t.csv --policy allkeys-lru --maxmemory 3mb --warmup 10% --sample {share} --out r.json"
+            ));
+            serde_json::from_slice::<serde_json::Value>(&lab.read("r.json")).unwrap()["runs"][0].take()
+        });
+        let last_ratio = |run: &serde_json::Value| {
+            let steps = run["timeline"].as_array().unwrap();
+            steps[steps.len() - 20..].iter().map(|step| number(step, "hit_ratio")).sum::<f64>() / 20.0
+        };
+        assert_near(number(&sampled, "hit_ratio"), number(&whole, "hit_ratio"), 0.012);
+        assert_near(last_ratio(&sampled), last_ratio(&whole), 0.03);
+        assert_near(number(&sampled, "backend_reads") / number(&whole, "backend_reads"), 1.0, 0.04);
+        assert!(number(&sampled, "sample.hit_ratio_error") < 0.015);
+    }
+}
+
+#[test]
+fn a_sample_of_a_log_does_not_count_its_fills_as_requests() {
+    let commands = |step: u32| {
+        let (time, key) = (f64::from(step) / 1000.0, step % 10_000);
+        [Some(format!("{time} GET k:{key}")), (step < 10_000).then(|| format!("{time} SET k:{key} <9>"))]
+    };
+    let lab = Lab::new();
+    let run = lab
+        .write("m.log", monitor_log((0..50_000).flat_map(commands).flatten()))
+        .run("m.log --maxmemory 0 --sample 25%");
+    assert_near(number(&run, "requests"), 50_000.0, 500.0);
+}
+
+#[test]
+fn the_budget_holds_where_the_estimate_is_too_low() {
+    let lab = Lab::new();
+    // The estimate knows nothing of the members that a trace adds to its sets.
+    let members = |step: u32| (0..50).map(|member| format!(" m{step}x{member}")).collect::<String>();
+    lab.write("m.log", monitor_log((0..16_000).map(|step| format!("0 SADD s{}{}", step % 100, members(step)))));
+    let sweep = "compare m.log --policy allkeys-lru --maxmemory 1gb --seed 1,2,3,4 --json";
+    assert!(lab.ok(&format!("{sweep} --max-ram 350mb")).stdout == lab.ok(sweep).stdout);
+    lab.refuses("inspect m.log --max-ram 100mb", &["outgrown the 100 MiB"]);
+}
+
+#[test]
 fn a_sweep_takes_the_passes_that_fit_or_says_beforehand_that_none_does() {
     let lab = Lab::new();
     lab.ok("generate zipf t.evl --requests 200000 --keys 200000 --skew 0.5");
     let sweep = "compare t.evl --policy lru,sieve,fifo --max-keys 50000,100000 --json";
-    let tight = lab.ok(&format!("{sweep} --max-ram 160mb"));
+    let tight = lab.ok(&format!("{sweep} --max-ram 190mb"));
     assert!(
         text(&tight.stderr).contains("6 runs take 3 passes") && tight.stdout == lab.ok(sweep).stdout,
         "{}",

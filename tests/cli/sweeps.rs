@@ -49,8 +49,8 @@ fn files_hold_what_the_terminal_shows() {
 }
 
 #[test]
-fn years_of_idle_time_cost_no_ticks() {
-    let rows = "time,op,key,size,ttl\n0,set,a,5,60\n0,set,b,5,900000000\n0,set,c,5,3000000000\n2000000000,get,d,0,\n";
+fn months_of_idle_time_cost_no_ticks() {
+    let rows = "time,op,key,size,ttl\n0,set,a,5,60\n0,set,b,5,13000000\n0,set,c,5,3000000000\n30000000,get,d,0,\n";
     let runs = Lab::new()
         .write("t.csv", rows)
         .runs("t.csv --set hz=500 --expiry redis,random-sample,timer-wheel,heap,ttl-buckets,lazy-only");

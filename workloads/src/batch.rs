@@ -1,11 +1,13 @@
 //! Requests travel in batches: decoded once, then shared by every run of a sweep.
 
-use crate::{Edit, Micros, Observed, Op, Request, SECOND, Unscaled, flag};
+use crate::{Edit, HeavyKey, Micros, Observed, Op, Request, SECOND, Unscaled, flag};
 use std::collections::BTreeMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Merged logs step back by moments. More than this means that the rows are not sorted.
 const MAX_STEP_BACK: Micros = 600 * SECOND;
+/// A longer pause between two rows is a stray time, such as a 0 among seconds since 1970.
+const MAX_PAUSE: Micros = 366 * 86_400 * SECOND;
 /// The year 5138. Later times are in some other unit, and would overflow deadlines.
 const MAX_TIME: Micros = 100_000_000_000 * SECOND;
 
@@ -91,6 +93,8 @@ pub struct Summary {
     pub observed: Option<Observed>,
     /// Of a scaled workload.
     pub unscaled: Unscaled,
+    /// Of a workload whose keys were picked by chance.
+    pub heavy_keys: Vec<HeavyKey>,
     pub notes: Vec<String>,
 }
 
@@ -106,6 +110,7 @@ pub struct Sink {
     pub common_flags: u32,
     pub(crate) values_seen: u64,
     now: Micros,
+    has_rows: bool,
 }
 
 impl Sink {
@@ -131,6 +136,23 @@ impl Sink {
             return Ok(());
         }
         self.odd_time(time)
+    }
+
+    /// As `at`, for a file that people edit and paste together.
+    #[inline]
+    pub(crate) fn at_row(&mut self, time: Micros) -> Result<(), String> {
+        if std::mem::replace(&mut self.has_rows, true) && (self.now + MAX_PAUSE..MAX_TIME).contains(&time) {
+            return Err(self.long_pause(time));
+        }
+        self.at(time)
+    }
+
+    #[cold]
+    fn long_pause(&self, time: Micros) -> String {
+        let (from, to) = (self.now / SECOND, time / SECOND);
+        format!(
+            "time jumps from {from} to {to} s, over the limit of a year; correct or remove the rows with stray times"
+        )
     }
 
     #[cold]

@@ -29,6 +29,23 @@ pub(crate) fn recognises(lines: &[&[u8]]) -> bool {
     lines.iter().filter(|line| !line.starts_with(b"#")).take(50).any(is_directive)
 }
 
+/// Whether the text is settings' names and values in turn, as `redis-cli CONFIG GET` prints them into a file.
+pub(crate) fn is_config_get(text: &[u8]) -> bool {
+    let lines: Vec<_> = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
+    let names: Vec<_> = lines.iter().step_by(2).take_while(|name| !name.is_empty()).collect();
+    let is_name = |name: &[u8]| {
+        name[0].is_ascii_lowercase()
+            && name.iter().all(|byte| byte.is_ascii_lowercase() || b"-_.0123456789".contains(byte))
+    };
+    let is_known = |name: &[u8]| name.contains(&b'-') || COMMON.iter().any(|known| known.as_bytes() == name);
+    let distinct = names.iter().collect::<std::collections::HashSet<_>>().len();
+    let values = lines.iter().skip(1).step_by(2);
+    distinct == names.len()
+        && names.iter().all(|name| is_name(name))
+        && 2 * names.iter().filter(|name| is_known(name)).count() > names.len()
+        && values.into_iter().any(|value| matches!(*value, b"yes" | b"no" | [b'0'..=b'9', ..]))
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Directive {
     pub line: u64,

@@ -14,9 +14,6 @@ pub struct Facts {
     pub used_memory: Option<u64>,
     /// The part of that which the recorder's own commands took.
     pub recorder_bytes: u64,
-    /// That part was large enough to matter, and has been taken out of `used_memory`.
-    #[serde(skip)]
-    pub was_disturbed: bool,
     /// The latest fork's pause, and the mean time inside a command.
     pub fork_us: Option<f64>,
     pub command_us: Option<f64>,

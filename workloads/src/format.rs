@@ -1,8 +1,8 @@
 //! Telling formats apart by their content.
 
-use crate::input::as_text;
+use crate::input::{HEAD, as_text};
 use crate::readers::{monitor, native, oracle, table};
-use crate::{Error, conf};
+use crate::{Error, conf, info};
 use std::io::Read;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,6 @@ impl Format {
         let text = text_of(head);
         let lines: Vec<_> =
             text.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty()).collect();
-        let starts = |prefix: &str| lines.iter().any(|line| line.starts_with(prefix.as_bytes()));
         match lines[..] {
             [] | [b"OK" | b"+OK" | b"\"OK\""] => Err(Error::new("the trace is empty; give one that has requests")),
             [[b'*', count @ ..], [b'$', ..], ..] if digits(count, count.len().max(1)) => Ok(Self::Aof),
@@ -68,9 +67,12 @@ impl Format {
                 Err(Error::new("binary data in no known format; if it is oracleGeneral, say --format oracleGeneral"))
             }
             _ if has_columns => Ok(Self::Csv),
-            _ if starts("redis_version:") || starts("used_memory:") => Ok(Self::Info),
+            _ if info::recognises(&lines) => Ok(Self::Info),
+            _ if conf::is_config_get(&text) => Err(Error::new(
+                "this is what CONFIG GET prints, not a trace; put each name and its value on one line, and give that to --conf",
+            )),
             _ if conf::recognises(&lines) => Ok(Self::Conf),
-            _ => table::recognise(&text),
+            _ => table::recognise(&text, (head.len() as u64) < HEAD),
         }
     }
 }

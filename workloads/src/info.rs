@@ -3,6 +3,22 @@
 use crate::{Error, Facts, Observed};
 use std::collections::BTreeMap;
 
+const SECTIONS: &str = "server clients memory persistence threads stats replication cpu modules commandstats errorstats \
+    latencystats cluster keyspace keysizes";
+/// Enough of its fields to know it by, where the sections' titles were not copied.
+const TELLING_FIELDS: [&str; 4] = ["redis_version:", "used_memory:", "keyspace_hits:", "connected_clients:"];
+
+/// Whether the lines, none of them empty, are INFO or a part of it.
+pub(crate) fn recognises(lines: &[&[u8]]) -> bool {
+    let is_title = |line: &[u8]| {
+        let title = line.strip_prefix(b"# ").unwrap_or_default();
+        SECTIONS.split(' ').any(|section| title.eq_ignore_ascii_case(section.as_bytes()))
+    };
+    let is_field = |line: &[u8]| line.iter().find(|byte| b": ".contains(byte)) == Some(&b':');
+    lines.array_windows().any(|[first, second]| is_title(first) && is_field(second))
+        || lines.iter().any(|line| TELLING_FIELDS.iter().any(|field| line.starts_with(field.as_bytes())))
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Info(BTreeMap<String, String>);
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// How much of an input is looked at to recognise it.
-const HEAD: u64 = 256 << 10;
+pub(crate) const HEAD: u64 = 256 << 10;
 const MAX_TEXT: u64 = 16 << 20;
 
 enum Origin {

@@ -9,6 +9,7 @@ mod error;
 mod facts;
 mod format;
 pub mod generate;
+mod heavy;
 pub mod info;
 mod input;
 mod interner;
@@ -31,7 +32,7 @@ pub use edit::{Action, Edit, Kind, Word, canonical_integer};
 pub use error::Error;
 pub use facts::{Facts, Observed};
 pub use format::Format;
-
+pub use heavy::HeavyKey;
 pub use next_use::NextUses;
 pub use patterns::Patterns;
 pub use request::{Micros, Op, Request, SECOND, flag};

@@ -13,6 +13,8 @@ const MAX_IN_FAMILY: u32 = 50;
 pub struct Patterns {
     ids: HashMap<Vec<u8>, u32>,
     names: Vec<String>,
+    /// How many names each pattern has been asked for.
+    uses: Vec<u64>,
     family_sizes: HashMap<Vec<u8>, u32>,
     scratch: Vec<u8>,
 }
@@ -23,6 +25,7 @@ impl Patterns {
         for (parts, limit) in [(MAX_PARTS, MAX_PATTERNS), (1, 2 * MAX_PATTERNS), (0, usize::MAX)] {
             shape(name, parts, &mut self.scratch);
             if let Some(&id) = self.ids.get(&self.scratch) {
+                self.uses[id as usize] += 1;
                 return id;
             }
             let family = self.scratch.split_inclusive(|&byte| is_separator(byte)).next().unwrap_or_default();
@@ -35,11 +38,17 @@ impl Patterns {
         }
         self.ids.insert(self.scratch.clone(), self.names.len() as u32);
         self.names.push(String::from_utf8_lossy(&self.scratch).into());
+        self.uses.push(1);
         self.names.len() as u32 - 1
     }
 
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    /// Each pattern, and how many names have had it.
+    pub fn census(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.names.iter().map(String::as_str).zip(self.uses.iter().copied())
     }
 
     /// The pattern's first part, which patterns that differ only in a word, such as a user's name, share.

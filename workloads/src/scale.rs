@@ -1,7 +1,9 @@
 //! A workload with more keys or fewer. Each key is copied or dropped with all its requests, so it keeps its rhythm.
 
+use crate::heavy::HeavyKeys;
 use crate::{Batch, Micros, Request, SECOND, flag};
 use evictlab_sdk::mix;
+use std::collections::HashSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scale {
@@ -33,6 +35,29 @@ impl Scale {
     pub fn picks_keys(self) -> bool {
         self.one_in > 1 || self.growth.fract() > 0.0
     }
+
+    /// How many keys of the scaled workload this key becomes.
+    pub fn copies_of(self, fingerprint: u64) -> u64 {
+        (0..)
+            .zip(self.thresholds())
+            .filter(|&(copy, threshold)| is_picked(of_copy(fingerprint, copy), threshold))
+            .count() as u64
+    }
+
+    /// For each copy, the highest hash of a key that gets it.
+    fn thresholds(self) -> impl Iterator<Item = u64> {
+        let threshold = move |copy| ((self.growth - f64::from(copy)).min(1.0) * u64::MAX as f64) as u64 / self.one_in;
+        (0..self.growth.ceil() as u32).map(threshold)
+    }
+}
+
+fn of_copy(fingerprint: u64, copy: u64) -> u64 {
+    if copy == 0 { fingerprint } else { mix(fingerprint ^ mix(copy)) }
+}
+
+/// Tables and policies hash the fingerprint too, so the choice takes a mix of its own.
+fn is_picked(fingerprint: u64, threshold: u64) -> bool {
+    mix(!fingerprint) <= threshold
 }
 
 /// Copies that all came at once would queue as a burst, so they share the gap before the next request. Their times
@@ -45,8 +70,10 @@ fn delay(time: Micros, next: Micros, resolution: &mut Micros, (copy, copies): (u
 }
 
 pub(crate) struct Scaler {
-    /// For each copy, the highest hash of a key that gets it.
     thresholds: Vec<u64>,
+    /// Fingerprints of keys that are kept whatever their hash.
+    kept_keys: HashSet<u64, foldhash::fast::FixedState>,
+    pub heavy_keys: Option<HeavyKeys>,
     pub totals: Unscaled,
     pub input: Batch,
     /// The largest power of ten that has divided every time.
@@ -54,10 +81,15 @@ pub(crate) struct Scaler {
 }
 
 impl Scaler {
-    pub fn new(Scale { growth, one_in }: Scale) -> Self {
-        let threshold = |copy| ((growth - f64::from(copy)).min(1.0) * u64::MAX as f64) as u64 / one_in;
-        let thresholds = (0..growth.ceil() as u32).map(threshold).collect();
-        Self { thresholds, totals: Unscaled::default(), input: Batch::default(), resolution: SECOND }
+    pub fn new(scale: Scale, kept_keys: &[u64]) -> Self {
+        Self {
+            thresholds: scale.thresholds().collect(),
+            kept_keys: kept_keys.iter().copied().collect(),
+            heavy_keys: scale.picks_keys().then(HeavyKeys::default),
+            totals: Unscaled::default(),
+            input: Batch::default(),
+            resolution: SECOND,
+        }
     }
 
     pub fn copies(&self) -> usize {
@@ -66,7 +98,7 @@ impl Scaler {
 
     /// Adds the scaled requests of `input` to `output`.
     pub fn scale_into(&mut self, output: &mut Batch) {
-        let Self { thresholds, totals, input, resolution } = self;
+        let Self { thresholds, kept_keys, heavy_keys, totals, input, resolution } = self;
         let mut start = 0;
         for command in input.requests.chunk_by(|_, next| next.has(flag::CONTINUES)) {
             for (copy, &threshold) in (0..).zip(&*thresholds) {
@@ -77,10 +109,11 @@ impl Scaler {
                         delay(time, next.map_or(time, |next| next.time), resolution, (copy, thresholds.len() as u64));
                 }
                 for (index, request) in (start..).zip(command) {
-                    let fingerprint =
-                        if copy == 0 { request.fingerprint } else { mix(request.fingerprint ^ mix(copy)) };
-                    // Tables and policies hash the fingerprint too, so the choice takes a mix of its own.
-                    let is_kept = if request.fingerprint == 0 { copy == 0 } else { mix(!fingerprint) <= threshold };
+                    let fingerprint = of_copy(request.fingerprint, copy);
+                    let is_kept = match request.fingerprint {
+                        0 => copy == 0,
+                        _ => is_picked(fingerprint, threshold) || kept_keys.contains(&fingerprint),
+                    };
                     if is_kept {
                         let flags =
                             request.flags & !flag::CONTINUES | std::mem::replace(&mut continues, flag::CONTINUES);
@@ -97,6 +130,7 @@ impl Scaler {
             for request in command {
                 totals.requests += u64::from(request.is_counted());
                 totals.reads += u64::from(request.is_read());
+                heavy_keys.iter_mut().for_each(|keys| keys.observe(request));
             }
             start += command.len();
         }
@@ -109,7 +143,7 @@ mod tests {
     use crate::Sink;
 
     fn scaled(scale: Scale) -> Vec<u64> {
-        let (mut sink, mut scaler, mut output) = (Sink::default(), Scaler::new(scale), Batch::default());
+        let (mut sink, mut scaler, mut output) = (Sink::default(), Scaler::new(scale, &[]), Batch::default());
         (0..20_000).for_each(|index| sink.push_numbered(index % 10_000, Request::get(1, 0)));
         scaler.input = sink.batch;
         scaler.scale_into(&mut output);

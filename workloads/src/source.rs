@@ -149,16 +149,17 @@ impl Source {
     }
 
     pub fn read(&self, with_names: bool) -> Result<Trace<'_>, Error> {
-        self.read_scaled(with_names, Scale::default())
+        self.read_scaled(with_names, Scale::default(), &[])
     }
 
-    pub fn read_scaled(&self, with_names: bool, scale: Scale) -> Result<Trace<'_>, Error> {
+    /// The keys whose fingerprints are in `kept_keys` are there whatever the scale picks.
+    pub fn read_scaled(&self, with_names: bool, scale: Scale, kept_keys: &[u64]) -> Result<Trace<'_>, Error> {
         let reader = self.reader(None).map_err(|error| error.in_file(&self.name))?;
         let sink = if with_names { Sink::with_names() } else { Sink::default() };
         let mut trace = Trace {
             main: Pass { source: self, reader, sink, ended: false },
             snapshot: None,
-            scaler: (!scale.is_whole()).then(|| Scaler::new(scale)),
+            scaler: (!scale.is_whole() || !kept_keys.is_empty()).then(|| Scaler::new(scale, kept_keys)),
             interner: Interner::default(),
             written_ttls: matches!(self.format, Format::Twitter | Format::Meta).then(Vec::new),
         };
@@ -295,7 +296,11 @@ impl Trace<'_> {
     /// Complete once `next` has returned false.
     pub fn summary(self) -> Summary {
         let mut summary = self.main.sink.summary;
-        summary.unscaled = self.scaler.map(|scaler| scaler.totals).unwrap_or_default();
+        if let Some(scaler) = self.scaler {
+            summary.unscaled = scaler.totals;
+            summary.heavy_keys =
+                scaler.heavy_keys.map_or(Vec::new(), |keys| keys.conclude(self.written_ttls.is_some()));
+        }
         if let Some(snapshot) = self.snapshot.map(|pass| pass.sink.summary) {
             summary.compression = if summary.compression.0 > 0 { summary.compression } else { snapshot.compression };
             summary.notes.extend(snapshot.notes);

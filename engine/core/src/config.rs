@@ -27,6 +27,8 @@ pub struct Config {
     /// `used_memory` without keys, policies or command statistics.
     pub fixed_bytes: u64,
     pub tracks_latency: bool,
+    /// The part of `fixed_bytes` that may be command statistics, which are then not charged again.
+    pub extra_bytes: u64,
     pub(crate) tick_period: Micros,
     pub(crate) slow_cycle_ns: u64,
     pub(crate) fast_cycle_ns: u64,
@@ -71,7 +73,8 @@ impl Config {
             limit,
             layout: Layout { family: profile.family, allocator, encodings, shares_integers },
             fixed_bytes: if ideal { 0 } else { profile.empty_bytes + settings.bytes("extra-memory") },
-            tracks_latency: !ideal && settings.is_on("latency-tracking") && !settings.0.contains_key("extra-memory"),
+            tracks_latency: !ideal && settings.is_on("latency-tracking"),
+            extra_bytes: settings.bytes("extra-memory"),
             // The timer counts in whole milliseconds.
             tick_period: if ideal { SECOND / hz } else { 1000 / hz * 1000 + TICK_LATENESS },
             slow_cycle_ns: if ideal { NEVER } else { (25 + 2 * extra_effort) * 10_000_000 / hz },

@@ -7,6 +7,11 @@ use evictlab_workloads::resp::{Reply, write_command};
 use rustls::ClientConfig;
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// A server that is out of reach for longer has served too much that the recording lacks.
+const RECONNECT_WITHIN: Duration = Duration::from_secs(3);
+const RETRY_EVERY: Duration = Duration::from_millis(100);
 
 /// What it takes to connect to one server.
 #[derive(Clone)]
@@ -23,49 +28,68 @@ impl Endpoint {
 
     pub fn connect(&self) -> Result<Connection, Error> {
         let address = &self.address;
-        let unreachable = |error: io::Error| {
-            let remedy = match (&self.tls, error.kind()) {
-                (_, ErrorKind::ConnectionRefused | ErrorKind::NotFound) => {
-                    "check the address, and that the server runs"
-                }
-                (Some(_), _) => "check that it speaks TLS, and --cacert, --cert and --key",
-                (None, _) => "check the address; if the server wants TLS, write rediss://",
-            };
-            let cause =
-                if error.kind() == ErrorKind::WouldBlock { "no answer in 10 s".into() } else { error.to_string() };
-            Error::Usage(format!("cannot talk to {address}: {cause}; {remedy}"))
+        let unreachable = |error| self.unreachable(error);
+        let transport = self.transport().map_err(unreachable)?;
+        transport.wait_at_most(Some(PATIENCE)).map_err(unreachable)?;
+        let input = BufReader::with_capacity(1 << 16, transport);
+        let mut connection = Connection { input, address: address.clone(), greeting: None };
+        let login = match &self.credentials {
+            Credentials { user: None, password: None } => Ok(Reply::Nil),
+            Credentials { user: None, password: Some(password) } => connection.call(&[&b"AUTH"[..], password]),
+            Credentials { user: Some(user), password } => {
+                connection.call(&[&b"AUTH"[..], user, password.as_deref().unwrap_or_default()])
+            }
         };
-        let transport =
-            self.transport().and_then(|transport| transport.wait_at_most(Some(PATIENCE)).map(|()| transport));
-        let mut connection = Connection {
-            input: BufReader::with_capacity(1 << 16, transport.map_err(unreachable)?),
-            address: address.clone(),
-        };
-        let Credentials { user, password } = &self.credentials;
-        let login: Vec<&[u8]> = match (user, password) {
-            (None, None) => vec![b"PING"],
-            (None, Some(password)) => vec![b"AUTH", password],
-            (Some(user), password) => vec![b"AUTH", user, password.as_deref().unwrap_or_default()],
-        };
+        let login = login.map_err(unreachable)?;
+        let is_denied = |reply: &Reply| matches!(reply, Reply::Error(text) if text.starts_with("DENIED"));
+        let greeting =
+            if is_denied(&login) { login.clone() } else { connection.call(&["INFO"]).map_err(unreachable)? };
+        connection.greeting = greeting.bytes().map(|text| Info::parse(&String::from_utf8_lossy(text)));
         // The server's words are not passed on: an unknown command's error repeats its arguments.
-        match connection.call(&login).map_err(unreachable)? {
-            Reply::Error(text) if text.starts_with("NOAUTH") => {
-                Err(Error::Usage(format!("{address} needs a password; put it in REDISCLI_AUTH, or in the URL")))
+        let problem = match (&login, &greeting) {
+            _ if is_denied(&greeting) => "is in protected mode; record from its own machine",
+            // The login is meant for the primary, and a Sentinel often needs none.
+            _ if connection.is_sentinel() => return Ok(connection),
+            (Reply::Error(text), _) if !text.contains("without any password configured") => {
+                "refused the user name or the password; check them"
             }
-            Reply::Error(text) if text.starts_with("DENIED") => {
-                Err(Error::Usage(format!("{address} is in protected mode; record from its own machine")))
+            (_, Reply::Error(text)) if text.starts_with("NOAUTH") => {
+                "needs a password; put it in REDISCLI_AUTH, or in the URL"
             }
-            Reply::Error(text) if login.len() > 1 && !text.contains("without any password configured") => {
-                Err(Error::Usage(format!("{address} refused the user name or the password; check them")))
+            _ => return Ok(connection),
+        };
+        Err(Error::Usage(format!("{address} {problem}")))
+    }
+
+    /// A connection to the same server as before, if one can soon be had. One that has restarted or changed its role
+    /// has other keys and counts, so a recording cannot go on with it.
+    pub fn reconnect(&self, identity: Option<&str>) -> Option<Connection> {
+        let started = Instant::now();
+        while started.elapsed() < RECONNECT_WITHIN {
+            match self.connect() {
+                Ok(connection) => return Some(connection).filter(|it| it.identity().as_deref() == identity),
+                Err(_) => std::thread::sleep(RETRY_EVERY),
             }
-            _ => Ok(connection),
         }
+        None
+    }
+
+    fn unreachable(&self, error: io::Error) -> Error {
+        let remedy = match (&self.tls, error.kind()) {
+            (_, ErrorKind::ConnectionRefused | ErrorKind::NotFound) => "check the address, and that the server runs",
+            (Some(_), _) => "check that it speaks TLS, and --cacert, --cert and --key",
+            (None, _) => "check the address; if the server wants TLS, write rediss://",
+        };
+        let cause = if error.kind() == ErrorKind::WouldBlock { "no answer in 10 s".into() } else { error.to_string() };
+        Error::Usage(format!("cannot talk to {}: {cause}; {remedy}", self.address))
     }
 }
 
 pub(crate) struct Connection {
     pub input: BufReader<Transport>,
     pub address: Address,
+    /// INFO as it was when the connection was made, unless that is forbidden.
+    pub greeting: Option<Info>,
 }
 
 impl Connection {
@@ -87,8 +111,23 @@ impl Connection {
         Ok(self.call(words)?.bytes().map(|bytes| String::from_utf8_lossy(bytes).into()))
     }
 
-    pub fn info(&mut self) -> io::Result<Option<Info>> {
-        Ok(self.text(&["INFO"])?.map(|text| Info::parse(&text)))
+    /// `None` if INFO is forbidden.
+    pub fn info(&mut self, section: &str) -> io::Result<Option<Info>> {
+        Ok(self.text(&["INFO", section])?.map(|text| Info::parse(&text)))
+    }
+
+    /// A field of the greeting.
+    pub fn fact(&self, name: &str) -> Option<&str> {
+        self.greeting.as_ref()?.text(name)
+    }
+
+    pub fn is_sentinel(&self) -> bool {
+        self.fact("redis_mode").or(self.fact("server_mode")) == Some("sentinel")
+    }
+
+    /// Changes when the server restarts or fails over.
+    pub fn identity(&self) -> Option<String> {
+        Some(format!("{} {}", self.fact("run_id")?, self.fact("role")?))
     }
 
     pub fn lost(&self, error: &io::Error) -> Error {

@@ -1,24 +1,35 @@
 //! Records a live server: its starting keys, its settings, its requests and its own counts. No value is stored.
+//!
+//! A recording must not harm what it records. MONITOR is read by a [guard](run_guard) process, which ends it before
+//! the server holds more than an allowance for us. The proxy forwards whether or not the recording keeps up.
 
 mod address;
+mod allowance;
+mod backlog;
 mod connection;
 mod describe;
-mod monitor;
+mod ending;
+mod guard;
+mod ledger;
 mod proxy;
 mod scan;
+mod server;
 mod session;
 mod sizing;
+mod spool;
+mod topology;
 mod transcript;
 mod transport;
 
-pub use address::{Address, Credentials};
-pub use session::{Options, Outcome, Recorder};
-pub use transport::TlsFiles;
+pub use address::{Address, Credentials, TlsFiles, Url};
+pub use ending::Ending;
+pub use guard::run_guard;
+pub use session::{Method, Options, Outcome, Recorder};
 
 /// Why a recording could not be made. No message holds a password.
 #[derive(Debug)]
 pub enum Error {
-    /// The address, the credentials or the options are wrong, or the server forbids what is needed.
+    /// The address, the credentials or the options are wrong, or the server cannot be recorded so.
     Usage(String),
     Failed(String),
 }

@@ -1,13 +1,20 @@
 //! The starting keys. No command used here touches a key, so idle times and counters stay as they are.
 
+use crate::Error;
 use crate::connection::Connection;
+use crate::server::Server;
 use crate::sizing::Sizer;
 use evictlab_workloads::resp::{Reply, write_command};
-use evictlab_workloads::{Edit, Facts, Kind, Op, Request, Sink};
+use evictlab_workloads::{Edit, Kind, Op, Request, Sink};
 use std::io;
 
-/// Small enough that the server answers a page in about a millisecond.
-const PAGE: &str = "200";
+/// Few enough that the server answers a page in about a millisecond.
+const MAX_PAGE_KEYS: u64 = 200;
+/// The server holds a page's names while it sends them, so long ones make for short pages.
+const MAX_PAGE_BYTES: u64 = 16 << 10;
+const FIRST_PAGE_KEYS: u64 = 10;
+/// At a low rate pages are small, so that the pauses between them stay short.
+const LEAST_PAGES_PER_SECOND: u64 = 10;
 const DEFAULT_DATABASES: u16 = 16;
 /// A key that is probed for nothing but the server's permission.
 const PROBE: &str = "evictlab:probe";
@@ -24,100 +31,139 @@ fn kind_and_length_command(type_name: &[u8]) -> (Option<Kind>, Option<&'static s
     }
 }
 
-/// Which of the scan's commands the server allows.
+/// Which of the scan's commands the server allows, and what there is to list.
 pub(crate) struct Permissions {
     pub can_list: bool,
-    /// Lengths can be asked for without touching keys: Redis 7.2 and later.
-    no_touch: bool,
+    /// Only Redis 7.2 and later give lengths without touching keys.
+    pub asks_lengths: bool,
+    /// OBJECT's subcommand for what the server's policy keeps of a key's past.
+    history: (&'static str, Op),
+    pub databases: Vec<u16>,
     pub notes: Vec<String>,
 }
 
 impl Permissions {
     /// Also makes the server allocate these commands' statistics, before its memory is read.
-    pub fn probe(connection: &mut Connection) -> io::Result<Self> {
+    pub fn probe(connection: &mut Connection, wants_lengths: bool) -> io::Result<Self> {
+        let databases = match &connection.greeting {
+            Some(info) => info.databases().into_iter().map(|(db, _)| db).collect(),
+            None => (0..DEFAULT_DATABASES).collect(),
+        };
+        let policy = connection.call(&["CONFIG", "GET", "maxmemory-policy"])?;
+        let policy =
+            policy.items().get(1).and_then(Reply::bytes).or(connection.fact("maxmemory_policy").map(str::as_bytes));
+        let is_lfu = policy.is_some_and(|policy| policy.ends_with(b"lfu"));
+        let history = if is_lfu { ("FREQ", Op::Counter) } else { ("IDLETIME", Op::Idle) };
         let mut forbids = |words: &[&str]| {
             // A cluster redirects the probe, which shows that the command itself is allowed.
             connection.call(words).map(
                 |reply| matches!(reply, Reply::Error(text) if !text.starts_with("MOVED") && !text.starts_with("ASK")),
             )
         };
-        let no_touch = !forbids(&["CLIENT", "NO-TOUCH", "ON"])? && !forbids(&["STRLEN", PROBE])?;
         let can_list =
             !forbids(&["SCAN", "0", "COUNT", "1"])? && !forbids(&["TYPE", PROBE])? && !forbids(&["PTTL", PROBE])?;
-        let (no_usage, no_history) = (forbids(&["MEMORY", "USAGE", PROBE])?, forbids(&["OBJECT", "IDLETIME", PROBE])?);
+        let (no_usage, no_history) = (forbids(&["MEMORY", "USAGE", PROBE])?, forbids(&["OBJECT", history.0, PROBE])?);
+        let asks_lengths = wants_lengths && !forbids(&["CLIENT", "NO-TOUCH", "ON"])? && !forbids(&["STRLEN", PROBE])?;
         let losses = [
             (!can_list, "SCAN, TYPE or PTTL is forbidden, so the starting keys are not listed and must be inferred."),
             (
-                can_list && no_usage && no_touch,
+                can_list && no_usage && asks_lengths,
                 "MEMORY USAGE is forbidden, so the starting collections' sizes are guesses.",
             ),
             (
-                can_list && no_usage && !no_touch,
+                can_list && no_usage && !asks_lengths,
                 "MEMORY USAGE is forbidden, so the starting keys' sizes are not known.",
             ),
             (can_list && no_history, "OBJECT is forbidden, so the starting keys have no idle times or counters."),
         ];
         Ok(Self {
             can_list,
-            no_touch,
+            asks_lengths,
+            history,
+            databases,
             notes: losses.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect(),
         })
     }
 }
 
 pub(crate) struct Scan<'a> {
-    connection: &'a mut Connection,
+    server: &'a Server,
+    connection: Connection,
     sizer: Sizer,
-    no_touch: bool,
-    history: (&'static str, Op),
     databases: Vec<u16>,
-    selected: u16,
+    /// `None` on a new connection.
+    selected: Option<u16>,
     cursor: Vec<u8>,
+    page_keys: u64,
+    max_page_keys: u64,
+    /// The bytes of the largest string, or mean element of a collection, so far.
+    pub largest_value: u64,
+}
+
+fn lost(server: &Server) -> Error {
+    Error::Failed(format!("the connection to {} was lost while listing its keys", server.endpoint.address))
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(connection: &'a mut Connection, facts: &Facts, permissions: &Permissions) -> io::Result<Self> {
-        let listed = connection.info()?.map(|info| info.databases().into_iter().map(|(db, _)| db).collect());
-        let counts = facts.settings.get("maxmemory-policy").is_some_and(|policy| policy.ends_with("lfu"));
-        let history = if counts { ("FREQ", Op::Counter) } else { ("IDLETIME", Op::Idle) };
-        let (sizer, databases) = (Sizer::new(facts), listed.unwrap_or_else(|| (0..DEFAULT_DATABASES).collect()));
+    /// `rate` is in keys a second.
+    pub fn new(server: &'a Server, rate: u64) -> Result<Self, Error> {
+        let max_page_keys = (rate / LEAST_PAGES_PER_SECOND).clamp(1, MAX_PAGE_KEYS);
         Ok(Self {
-            connection,
-            sizer,
-            no_touch: permissions.no_touch,
-            history,
-            databases,
-            selected: 0,
+            server,
+            connection: server.reconnect().ok_or_else(|| lost(server))?,
+            sizer: Sizer::new(&server.facts),
+            databases: server.permissions.databases.clone(),
+            selected: None,
             cursor: b"0".into(),
+            page_keys: FIRST_PAGE_KEYS.min(max_page_keys),
+            max_page_keys,
+            largest_value: 0,
         })
     }
 
     /// Adds one page of keys to `sink`, and returns how many; `None` when there are no more.
-    pub fn page(&mut self, sink: &mut Sink) -> io::Result<Option<u64>> {
+    ///
+    /// A cursor is valid on any connection, and nothing is added until all of a page is known, so a page can be repeated.
+    pub fn page(&mut self, sink: &mut Sink) -> Result<Option<u64>, Error> {
+        self.try_page(sink).or_else(|_| {
+            (self.connection, self.selected) = (self.server.reconnect().ok_or_else(|| lost(self.server))?, None);
+            self.try_page(sink).map_err(|error| self.connection.lost(&error))
+        })
+    }
+
+    fn try_page(&mut self, sink: &mut Sink) -> io::Result<Option<u64>> {
         let Some(&db) = self.databases.last() else { return Ok(None) };
-        if db != self.selected {
+        if self.selected.is_none() && self.server.permissions.asks_lengths {
+            self.connection.call(&["CLIENT", "NO-TOUCH", "ON"])?;
+        }
+        if db != *self.selected.get_or_insert(0) {
             if let Reply::Error(_) = self.connection.call(&["SELECT", &db.to_string()])? {
                 self.databases.pop();
-                sink.summary
-                    .notes
-                    .push(format!("Database {db} cannot be selected, so its starting keys are not listed."));
+                let note = format!("Database {db} cannot be selected, so its starting keys are not listed.");
+                sink.summary.notes.push(note);
                 return Ok(Some(0));
             }
-            self.selected = db;
+            self.selected = Some(db);
         }
-        let reply = self.connection.call(&[b"SCAN", &self.cursor[..], b"COUNT", PAGE.as_bytes()])?;
+        let reply =
+            self.connection.call(&[b"SCAN", &self.cursor[..], b"COUNT", self.page_keys.to_string().as_bytes()])?;
         let [Reply::Text(cursor), Reply::List(names)] = reply.items() else {
             return Err(io::Error::other("SCAN was refused part way"));
         };
+        let names: Vec<_> = names.iter().filter_map(Reply::bytes).collect();
+        let count = self.describe(db, &names, sink)?;
+        let mean_name = names.iter().map(|name| name.len()).sum::<usize>() / names.len().max(1);
+        self.page_keys = (MAX_PAGE_BYTES / mean_name.max(1) as u64).clamp(1, self.max_page_keys);
         self.cursor.clone_from(cursor);
         if cursor == b"0" {
             self.databases.pop();
         }
-        self.describe(db, &names.iter().filter_map(Reply::bytes).collect::<Vec<_>>(), sink).map(Some)
+        Ok(Some(count))
     }
 
     fn describe(&mut self, db: u16, names: &[&[u8]], sink: &mut Sink) -> io::Result<u64> {
-        let questions: [&[&str]; 4] = [&["TYPE"], &["PTTL"], &["MEMORY", "USAGE"], &["OBJECT", self.history.0]];
+        let Permissions { asks_lengths, history: (history_command, history_op), .. } = self.server.permissions;
+        let questions: [&[&str]; 4] = [&["TYPE"], &["PTTL"], &["MEMORY", "USAGE"], &["OBJECT", history_command]];
         let mut commands = Vec::new();
         for (name, question) in names.iter().flat_map(|name| questions.map(|question| (name, question))) {
             write_command(
@@ -133,7 +179,7 @@ impl<'a> Scan<'a> {
             Some((
                 *name,
                 kind,
-                length_command.filter(|_| self.no_touch),
+                length_command.filter(|_| asks_lengths),
                 ttl.max(0) as u64,
                 usage.integer(),
                 history.integer(),
@@ -152,6 +198,12 @@ impl<'a> Scan<'a> {
         for &(name, kind, length_command, ttl, usage, history) in &found {
             let length = length_command.and_then(|_| lengths.next()?.integer()).map(i64::unsigned_abs);
             let (key_len, usage, ttl) = (name.len() as u32, usage.map(i64::unsigned_abs), ttl.min(Request::MAX_TTL));
+            let value_bytes = if kind.is_none() {
+                usage.or(length)
+            } else {
+                usage.zip(length).map(|(all, count)| all / count.max(1))
+            };
+            self.largest_value = self.largest_value.max(value_bytes.unwrap_or(0));
             let plain = Request { db, ..Request::default() };
             match kind {
                 None => sink.push(
@@ -177,7 +229,7 @@ impl<'a> Scan<'a> {
             }
             history
                 .into_iter()
-                .for_each(|size| sink.push(name, Request { op: self.history.1, size: size as u32, ..plain }));
+                .for_each(|size| sink.push(name, Request { op: history_op, size: size as u32, ..plain }));
         }
         Ok(found.len() as u64)
     }

@@ -1,40 +1,56 @@
 //! One recording from start to end: describe the servers, list their keys, then write what arrives.
 
-use crate::connection::{Connection, Endpoint};
-use crate::proxy::{self, Exchange, Proxy};
-use crate::scan::{Permissions, Scan};
+use crate::backlog::{Consumer, backlog};
+use crate::connection::Connection;
+use crate::guard::{Guard, Orders, Report};
+use crate::ledger::{COUNT_EVERY, Counts};
+use crate::proxy::{Arrival, Proxy};
+use crate::scan::Scan;
+use crate::server::Server;
 use crate::transcript::Transcript;
-use crate::{Address, Credentials, Error, TlsFiles, describe, monitor};
+use crate::{Ending, Error, Url, describe, topology};
+use evictlab_reports::text::seconds;
 use evictlab_workloads::{Facts, Observed};
 use std::io::Write;
-use std::net::{Shutdown, TcpListener};
+use std::net::TcpListener;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-/// At most this much is lost if the recorder is killed.
-const FLUSH_EVERY: Duration = Duration::from_millis(500);
-const OBSERVE_EVERY: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
-/// Arrivals that may wait to be written, before their readers are held up.
-const BACKLOG: usize = 1024;
 
+/// Is told the stage, the share done if known, and a count of keys or commands.
+type Progress<'a> = &'a dyn Fn(&str, Option<f64>, u64);
+
+/// How requests are seen.
+pub enum Method {
+    /// The command starts a process, in a session of its own, that calls [`crate::run_guard`].
+    Monitor(Command),
+    /// Clients connect to this listener instead of the server.
+    Proxy(TcpListener),
+}
+
+/// What to record, and how.
 pub struct Options {
-    pub address: Address,
-    pub credentials: Credentials,
-    pub tls: TlsFiles,
+    pub url: Url,
+    /// Which of a Sentinel's primaries to record, if it has several.
+    pub primary: Option<String>,
     /// Without one, the recording goes on until `stop`.
     pub duration: Option<Duration>,
     pub anonymize: bool,
     /// Keys a second; 0 leaves the starting keys out.
     pub scan_rate: u64,
-    /// Record the clients of this listener, instead of MONITOR.
-    pub proxy: Option<TcpListener>,
+    /// The bytes that each server may hold for the recorder, instead of 1% of its `maxmemory` or 512 kB.
+    pub allowance: Option<u64>,
+    /// Start MONITOR even where it may not stay within the allowance. It is still ended when it passes that.
+    pub force: bool,
     pub stop: Arc<AtomicBool>,
 }
 
+/// What was recorded.
 pub struct Outcome {
+    pub ending: Ending,
     pub starting_keys: u64,
     pub commands: u64,
     pub seconds: f64,
@@ -42,169 +58,241 @@ pub struct Outcome {
     pub notes: Vec<String>,
 }
 
-pub(crate) enum Arrival {
-    Lines(Vec<u8>),
-    Exchange(Exchange),
-    Lost(Address),
-}
-
-struct Primary {
-    endpoint: Endpoint,
-    control: Connection,
-    permissions: Permissions,
-    facts: Facts,
+enum Source {
+    Guard(Command),
+    Proxy(Proxy, Consumer<Arrival>),
 }
 
 /// A recorder that has reached its servers and may record them.
 pub struct Recorder {
     options: Options,
-    primaries: Vec<Primary>,
+    servers: Vec<Server>,
     facts: Facts,
-    arrivals: (SyncSender<Arrival>, Receiver<Arrival>),
-    /// Set if there is a proxy.
-    proxy_records: Option<Arc<AtomicBool>>,
+    source: Source,
+    /// When the requests began, or until then when the recorder did.
+    started: Instant,
 }
 
-impl Primary {
-    fn reach(endpoint: Endpoint, monitors: bool) -> Result<Self, Error> {
-        if monitors {
-            monitor::check_allowed(&endpoint)?;
-        }
-        let mut control = endpoint.connect()?;
-        let permissions = Permissions::probe(&mut control).map_err(|error| control.lost(&error))?;
-        let facts = describe::facts(&mut control).map_err(|error| control.lost(&error))?;
-        Ok(Self { endpoint, control, permissions, facts })
+impl Options {
+    fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+
+    fn share_done(&self, started: Instant) -> Option<f64> {
+        self.duration.map(|duration| started.elapsed().div_duration_f64(duration))
+    }
+
+    fn is_over(&self, started: Instant) -> bool {
+        self.is_stopped() || self.share_done(started) >= Some(1.0)
+    }
+
+    fn refuse_unless_forced(&self, server: &Server, objection: Option<String>) -> Result<(), Error> {
+        let Some(objection) = objection.filter(|_| !self.force) else { return Ok(()) };
+        Err(Error::Usage(format!(
+            "{} {objection}. A full server evicts keys for that memory; send clients through --proxy PORT instead, \
+             raise --allowance, or start anyway with --force",
+            server.endpoint.address
+        )))
     }
 }
 
 impl Recorder {
-    pub fn connect(mut options: Options) -> Result<Self, Error> {
-        let tls = matches!(options.address, Address::Tcp { tls: true, .. })
-            .then(|| options.tls.config())
-            .transpose()
-            .map_err(Error::Usage)?;
-        let first = Endpoint { address: options.address.clone(), credentials: options.credentials.clone(), tls };
-        let (mut connection, mut notes) = (first.connect()?, Vec::new());
-        let addresses = describe::primaries(&mut connection, &mut notes).map_err(|error| connection.lost(&error))?;
-        if addresses.len() > 1 && options.proxy.is_some() {
+    /// A proxy serves its clients from here on, until the process ends.
+    pub fn connect(options: Options, method: Method) -> Result<Self, Error> {
+        let (mut notes, is_monitored) = (Vec::new(), matches!(method, Method::Monitor(_)));
+        let endpoints = topology::servers(&options.url, options.primary.as_deref(), &mut notes)?;
+        if endpoints.len() > 1 && !is_monitored {
             return Err(Error::Usage(
                 "a cluster's clients would be redirected past the proxy; record a cluster without --proxy".into(),
             ));
         }
-        let reach = |address| Primary::reach(Endpoint { address, ..first.clone() }, options.proxy.is_none());
-        let primaries = addresses.into_iter().map(reach).collect::<Result<Vec<_>, _>>()?;
+        let mut servers = Vec::new();
+        for endpoint in endpoints {
+            if is_monitored {
+                Server::check_monitor_allowed(&endpoint)?;
+            }
+            let server = Server::survey(endpoint, options.allowance, is_monitored)?;
+            options.refuse_unless_forced(&server, server.objection.clone())?;
+            servers.push(server);
+        }
 
-        let mut facts = describe::combined(&primaries.iter().map(|primary| primary.facts.clone()).collect::<Vec<_>>());
+        let mut facts = describe::combined(&servers.iter().map(|server| server.facts.clone()).collect::<Vec<_>>());
         facts.is_recording = true;
-        facts.lists_keys = options.scan_rate > 0 && primaries.iter().all(|primary| primary.permissions.can_list);
-        facts.notes.extend(notes.into_iter().chain(primaries[0].permissions.notes.clone()));
-        let arrivals = sync_channel(BACKLOG);
-        let proxy_records = options.proxy.take().map(|listener| {
-            let recording = Arc::<AtomicBool>::default();
-            Proxy { upstream: first, arrivals: arrivals.0.clone(), recording: recording.clone() }.listen(listener);
-            recording
-        });
-        Ok(Self { options, primaries, facts, arrivals, proxy_records })
+        facts.lists_keys = options.scan_rate > 0 && servers.iter().all(|server| server.permissions.can_list);
+        facts.notes.extend(notes.into_iter().chain(servers[0].permissions.notes.clone()));
+        let source = match method {
+            Method::Monitor(command) => Source::Guard(command),
+            Method::Proxy(listener) => {
+                let (arrivals, waiting) = backlog();
+                let proxy = Proxy { upstream: servers[0].endpoint.clone(), arrivals, is_recording: Arc::default() };
+                proxy.clone().listen(listener);
+                Source::Proxy(proxy, waiting)
+            }
+        };
+        Ok(Self { options, servers, facts, source, started: Instant::now() })
     }
 
+    /// What the servers say of themselves.
     pub fn facts(&self) -> &Facts {
         &self.facts
     }
 
-    /// `progress` is told the stage, the share done if known, and a count of keys or commands.
-    pub fn record(mut self, output: impl Write, progress: &dyn Fn(&str, Option<f64>, u64)) -> Result<Outcome, Error> {
-        let mut transcript = Transcript::new(output, &self.facts, self.options.anonymize, proxy::now())?;
+    /// Lists the keys, and then records until the duration has passed, `stop` is set or something cuts it short.
+    pub fn record(&mut self, output: impl Write + Send + 'static, progress: Progress) -> Result<Outcome, Error> {
+        let mut transcript = Transcript::new(output, &self.facts, self.options.anonymize)?;
         let starting_keys = if self.facts.lists_keys { self.list_keys(&mut transcript, progress)? } else { 0 };
-
-        let monitored = self.primaries.iter().filter(|_| self.proxy_records.is_none());
-        let monitors = monitored
-            .map(|primary| monitor::start(&primary.endpoint, self.arrivals.0.clone()))
-            .collect::<Result<Vec<_>, _>>()?;
-        self.proxy_records.iter().for_each(|recording| recording.store(true, Ordering::Relaxed));
         transcript.begin_requests();
-        let (baseline, started) = (self.counts(), Instant::now());
-        let (mut flushed, mut observed, mut lost) = (started, started, None);
-        let share_done =
-            |options: &Options| options.duration.map(|duration| started.elapsed().div_duration_f64(duration));
-        while lost.is_none() && !self.is_stopped() && share_done(&self.options).is_none_or(|share| share < 1.0) {
-            lost = self.arrivals.1.recv_timeout(POLL).ok().and_then(|arrival| transcript.take(arrival));
-            if observed.elapsed() >= OBSERVE_EVERY {
-                observed = Instant::now();
-                transcript.observe(baseline, self.counts());
+        self.started = Instant::now();
+        let follower = Follower { options: &self.options, servers: &self.servers, started: self.started, progress };
+        let ending = match &mut self.source {
+            _ if self.options.is_stopped() => Ending::TooEarly,
+            Source::Guard(command) => follower.follow_guard(command, &mut transcript)?,
+            Source::Proxy(proxy, waiting) => {
+                proxy.is_recording.store(true, Ordering::Relaxed);
+                let ending = follower.follow_proxy(proxy, waiting, &mut transcript);
+                proxy.is_recording.store(false, Ordering::Relaxed);
+                ending?
             }
-            if transcript.is_full() || flushed.elapsed() >= FLUSH_EVERY {
-                flushed = Instant::now();
-                transcript.flush(false)?;
-                progress("recording", share_done(&self.options), transcript.commands);
-            }
+        };
+        let (commands, period) = (transcript.commands, self.started.elapsed().as_secs_f64());
+        let ending = match ending {
+            Ending::AsAsked if commands == 0 && self.options.is_stopped() => Ending::TooEarly,
+            ending => ending,
+        };
+        if ending != Ending::AsAsked {
+            transcript.note(format!("The recording was cut short after {}: {ending}.", seconds(period)));
         }
-        self.proxy_records.iter().for_each(|recording| recording.store(false, Ordering::Relaxed));
-        transcript.observe(baseline, self.counts());
-        let seconds = started.elapsed().as_secs_f64();
-        // What the server sent before its last count is still on its way.
-        let grace = Instant::now() + POLL;
-        while let Ok(arrival) = self.arrivals.1.recv_timeout(grace.saturating_duration_since(Instant::now())) {
-            lost = lost.or(transcript.take(arrival).filter(|_| Instant::now() < grace));
-            if Instant::now() >= grace {
-                monitors.iter().for_each(|monitor| monitor.close(Shutdown::Both));
-            }
-        }
-        monitors.iter().for_each(|monitor| monitor.close(Shutdown::Both));
-        if lost.is_some() {
-            transcript.note(format!(
-                "The connection to the server was lost after {seconds:.1} s. All that came before is kept."
-            ));
-        }
-        let commands = transcript.commands;
-        let (observed, notes) = transcript.finish(self.proxy_records.is_some())?;
-        Ok(Outcome { starting_keys, commands, seconds, observed, notes })
+        let (observed, notes) = transcript.finish(matches!(self.source, Source::Proxy(..)))?;
+        Ok(Outcome { ending, starting_keys, commands, seconds: period, observed, notes })
     }
 
-    fn is_stopped(&self) -> bool {
-        self.options.stop.load(Ordering::Relaxed)
+    /// Whether a proxy's clients count on it for longer, although the recording has ended.
+    pub fn must_forward(&self) -> bool {
+        matches!(self.source, Source::Proxy(..)) && !self.options.is_over(self.started)
     }
 
-    /// The servers' counts together; `None` if any does not give them.
-    fn counts(&mut self) -> Option<Observed> {
-        self.primaries.iter_mut().try_fold(Observed::default(), |sum, primary| {
-            Some(sum.combine(primary.control.info().ok()??.observed()?, u64::saturating_add))
-        })
+    /// Returns when the recording would have ended.
+    pub fn forward_to_the_end(&self) {
+        while self.must_forward() {
+            std::thread::sleep(POLL);
+        }
     }
 
-    fn list_keys(
-        &mut self,
-        transcript: &mut Transcript<impl Write>,
-        progress: &dyn Fn(&str, Option<f64>, u64),
-    ) -> Result<u64, Error> {
+    fn list_keys(&self, transcript: &mut Transcript, progress: Progress) -> Result<u64, Error> {
         let (started, mut listed) = (Instant::now(), 0);
-        for Primary { control, permissions, facts, endpoint } in &mut self.primaries {
-            let lost = |error| {
-                Error::Failed(format!(
-                    "the connection to {} was lost while listing its keys: {error}",
-                    endpoint.address
-                ))
-            };
-            let mut scan = Scan::new(control, facts, permissions).map_err(lost)?;
-            while let Some(count) = scan.page(transcript.starting_keys()).map_err(lost)? {
+        for server in &self.servers {
+            let mut scan = Scan::new(server, self.options.scan_rate)?;
+            while let Some(count) = scan.page(transcript.starting_keys())? {
                 listed += count;
+                if matches!(self.source, Source::Guard(_)) {
+                    let objection = server.allowance.objection_to_value(scan.largest_value);
+                    self.options.refuse_unless_forced(server, objection)?;
+                }
                 progress(
                     "listing keys",
                     self.facts.keys.map(|keys| listed as f64 / keys.max(listed).max(1) as f64),
                     listed,
                 );
-                if transcript.is_full() {
-                    transcript.flush(false)?;
-                }
-                if self.options.stop.load(Ordering::Relaxed) {
-                    transcript.note(format!("The recording was stopped after listing {listed} of the starting keys."));
+                transcript.flush_if_due()?;
+                if self.options.is_stopped() {
                     return Ok(listed);
                 }
-                std::thread::sleep(
-                    Duration::from_secs_f64(listed as f64 / self.options.scan_rate as f64)
-                        .saturating_sub(started.elapsed()),
-                );
+                let due = Duration::from_secs_f64(listed as f64 / self.options.scan_rate as f64);
+                std::thread::sleep(due.saturating_sub(started.elapsed()));
             }
         }
-        transcript.flush(false).map(|()| listed)
+        transcript.flush().map(|()| listed)
     }
+}
+
+/// Takes requests into a transcript until the recording ends.
+struct Follower<'a> {
+    options: &'a Options,
+    servers: &'a [Server],
+    started: Instant,
+    progress: Progress<'a>,
+}
+
+impl Follower<'_> {
+    fn keep_up(&self, transcript: &mut Transcript) -> Result<(), Error> {
+        if transcript.flush_if_due()? {
+            (self.progress)("recording", self.options.share_done(self.started), transcript.commands);
+        }
+        Ok(())
+    }
+
+    fn follow_guard(&self, command: &mut Command, transcript: &mut Transcript) -> Result<Ending, Error> {
+        let url = &self.options.url;
+        let orders = Orders {
+            wards: self.servers.iter().map(Server::ward).collect(),
+            credentials: url.credentials.clone(),
+            tls: url.address.is_tls().then(|| url.tls.clone()),
+            duration: self.options.duration,
+        };
+        let (mut guard, mut first_trouble) = (Guard::start(command, &orders)?, None);
+        while let Some((report, lines)) = guard.next() {
+            match report {
+                Report::Lines { server } => transcript.take_lines(server, &lines),
+                Report::Mark { server } => transcript.ledger.mark(server),
+                Report::Counts { server, counts } => transcript.ledger.add_counts(server, counts),
+                Report::Gap { server, length } => {
+                    transcript.ledger.skip_gap(server);
+                    let (address, length) = (&self.servers[server].endpoint.address, seconds(length.as_secs_f64()));
+                    transcript.note(format!("MONITOR on {address} was lost for {length}; those commands are missing."));
+                }
+                Report::Ended(Ending::AsAsked) | Report::Idle => {}
+                Report::Ended(ending) => _ = first_trouble.get_or_insert(ending),
+            }
+            if self.options.is_stopped() {
+                guard.stop();
+            }
+            self.keep_up(transcript)?;
+        }
+        Ok(first_trouble.unwrap_or(Ending::AsAsked))
+    }
+
+    fn follow_proxy(
+        &self,
+        proxy: &Proxy,
+        waiting: &Consumer<Arrival>,
+        transcript: &mut Transcript,
+    ) -> Result<Ending, Error> {
+        let (server, mut control, mut count_at) = (&self.servers[0], None, Instant::now());
+        let ending = loop {
+            let is_over = self.options.is_over(self.started);
+            if !proxy.is_recording.load(Ordering::Relaxed) {
+                break Ending::FellBehind;
+            }
+            if is_over || Instant::now() >= count_at {
+                if !queue_counts(server, &mut control, proxy) {
+                    break Ending::ServerLost(server.endpoint.address.clone());
+                }
+                count_at = Instant::now() + COUNT_EVERY;
+            }
+            if is_over {
+                break Ending::AsAsked;
+            }
+            waiting.take(POLL).into_iter().for_each(|arrival| transcript.take_arrival(arrival));
+            self.keep_up(transcript)?;
+        };
+        proxy.is_recording.store(false, Ordering::Relaxed);
+        while let Ok(arrival) = waiting.take(Duration::ZERO) {
+            transcript.take_arrival(arrival);
+            self.keep_up(transcript)?;
+        }
+        Ok(ending)
+    }
+}
+
+/// Puts the server's counts behind the exchanges so far. Returns false if the server is lost.
+fn queue_counts(server: &Server, control: &mut Option<Connection>, proxy: &Proxy) -> bool {
+    let ask = |control: &mut Option<Connection>| control.as_mut()?.info("stats").ok();
+    let answer = ask(control).or_else(|| {
+        *control = server.reconnect();
+        ask(control)
+    });
+    if let Some(counts) = answer.iter().flatten().find_map(Counts::of) {
+        proxy.arrivals.tell(Arrival::Counts(counts));
+    }
+    answer.is_some()
 }

@@ -4,7 +4,7 @@
 //! memory on that server, so the middle one stands for it.
 
 use evictlab_core::memory::{self, Body, CollectionKind, Layout, MAX_VALUE_BYTES, Value};
-use evictlab_core::settings::{Settings, Spec};
+use evictlab_core::settings::Settings;
 use evictlab_core::{Config, Family, Limit, Profile};
 use evictlab_workloads::{Action, Facts, Kind, Request, Word, flag};
 
@@ -27,9 +27,7 @@ fn first_len(reaches: impl Fn(u32) -> bool) -> u32 {
 impl Sizer {
     pub fn new(facts: &Facts) -> Self {
         let profile = facts.release.as_deref().and_then(Profile::nearest).unwrap_or(Profile::DEFAULT);
-        let known =
-            |(name, value): (&String, &String)| Some((name.clone(), Spec::named(name)?.check(value).ok()?.text));
-        let mut settings = Settings(facts.settings.iter().filter_map(known).collect());
+        let mut settings = Settings::known(&facts.settings);
         settings.0.remove("maxmemory-samples");
         Self(Config::new(profile, Limit::None, &settings, 0).expect("the remaining settings suit every profile").layout)
     }

@@ -1,25 +1,17 @@
 //! A connection's bytes over TCP, TLS or a Unix socket. One thread may read while another writes.
 
-use crate::Address;
+use crate::{Address, TlsFiles};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
-
-/// PEM files. Without `authority`, the system's certificates are trusted.
-#[derive(Clone, Default)]
-pub struct TlsFiles {
-    pub authority: Option<PathBuf>,
-    /// The client's certificate and key.
-    pub identity: Option<(PathBuf, PathBuf)>,
-}
 
 impl TlsFiles {
     pub(crate) fn config(&self) -> Result<Arc<ClientConfig>, String> {
@@ -44,7 +36,11 @@ impl TlsFiles {
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .with_root_certificates(roots);
-        let Some((certificate, key)) = &self.identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
+        let (certificate, key) = match (&self.certificate, &self.key) {
+            (None, None) => return Ok(Arc::new(builder.with_no_client_auth())),
+            (Some(certificate), Some(key)) => (certificate, key),
+            _ => return Err("a client's certificate and its key go together; give both".into()),
+        };
         let private = PrivateKeyDer::from_pem_file(key)
             .map_err(|_| format!("{}: no private key can be read; name a PEM file", key.display()))?;
         builder

@@ -59,6 +59,11 @@ pub fn read_conf(path: &Path) -> Result<Facts, Error> {
 pub(crate) fn conf_facts(text: &str, path: &Path) -> Result<Facts, Error> {
     let mut facts = Facts::default();
     read_directives(text, path, &mut facts, &mut 0)?;
+    // Redis would start with an empty file, but whoever gives one here has saved the wrong thing.
+    if conf::parse(text)?.iter().all(|directive| directive.arguments.is_empty()) {
+        let remedy = "give a redis.conf, with lines such as `maxmemory 1gb`, or leave out --conf";
+        return Err(Error(format!("{}: it has no settings; {remedy}", path.display())));
+    }
     let unused = format!(
         "{} has no setting that the model uses, so Redis's defaults apply. Check that it is the right file.",
         path.display()

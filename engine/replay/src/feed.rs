@@ -23,6 +23,10 @@ pub(crate) struct Workload<'a> {
     pub next_uses: Option<NextUses>,
     /// See [`Refills::marker`].
     fills_every_miss: bool,
+    /// Fingerprints of keys that are there whatever the scale picks.
+    kept_keys: Vec<u64>,
+    /// The recorded server is known not to have been empty.
+    had_keys: bool,
     progress: Progress<'a>,
 }
 
@@ -39,12 +43,26 @@ impl<'a> Workload<'a> {
     }
 
     pub fn as_stated(source: &'a Source, progress: Progress<'a>) -> Self {
-        Self { source, scale: Scale::default(), refills: None, next_uses: None, fills_every_miss: false, progress }
+        Self {
+            source,
+            scale: Scale::default(),
+            refills: None,
+            next_uses: None,
+            fills_every_miss: false,
+            kept_keys: Vec::new(),
+            had_keys: false,
+            progress,
+        }
     }
 
     /// The same source, without what has been learned of it.
     pub fn unsurveyed(&self) -> Self {
         Self::as_stated(self.source, self.progress)
+    }
+
+    /// The same source at another scale, with `kept_keys` besides those that the scale picks.
+    pub fn rescaled(&self, scale: Scale, kept_keys: Vec<u64>, settings: &Settings) -> Result<Self, Error> {
+        Self { scale, kept_keys, ..self.unsurveyed() }.surveyed(settings, self.had_keys, false)
     }
 
     pub fn scaled(self, scale: Scale) -> Self {
@@ -54,6 +72,7 @@ impl<'a> Workload<'a> {
     /// With `keeps_names`, inferred starting keys have their names.
     pub fn surveyed(mut self, settings: &Settings, had_keys: bool, keeps_names: bool) -> Result<Self, Error> {
         let source = self.source;
+        self.had_keys = had_keys;
         if source.is_recording() && settings.text("on-miss") != "recorded" {
             let starting_keys = match settings.text("starting-keys") {
                 _ if source.lists_starting_keys() => StartingKeys::Known,
@@ -81,7 +100,7 @@ impl<'a> Workload<'a> {
         let marker = self.refills.as_ref().map(|refills| refills.marker(self.fills_every_miss));
 
         let starting_keys = self.refills.as_ref().filter(|it| it.starting_key_count > 0).map(|it| &it.starting_keys);
-        let trace = self.source.read_scaled(with_names, self.scale)?;
+        let trace = self.source.read_scaled(with_names, self.scale, &self.kept_keys)?;
         Ok(Feed { workload: self, trace, prefixes: None, marker, starting_keys, stage, position: 0 })
     }
 
@@ -98,7 +117,7 @@ impl<'a> Workload<'a> {
         Ok(feed.trace.summary())
     }
 
-    /// Gives every request to every run. `check` is called now and then, and may end the replay.
+    /// Gives every request to every run.
     pub fn replay(
         &self,
         stage: &'a str,
@@ -106,7 +125,6 @@ impl<'a> Workload<'a> {
         jobs: usize,
         prefixes: Option<&mut Prefixes>,
         cutter: &mut Cutter,
-        check: impl Fn() -> Result<(), Error> + Send + Sync,
     ) -> Result<Summary, Error> {
         let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
         let on_short_path = runs.iter().filter(|run| run.is_on_short_path() && prefixes.is_none()).count();
@@ -116,7 +134,6 @@ impl<'a> Workload<'a> {
         let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
         if jobs == 1 || runs.len() == 1 {
             while wanted(runs) && turns.next(&mut turn)? {
-                check()?;
                 runs.iter_mut().for_each(|run| run.replay(&turn));
             }
             return Ok(turns.feed.trace.summary());
@@ -125,7 +142,6 @@ impl<'a> Workload<'a> {
         pool.map_err(|error| format!("cannot start {jobs} threads: {error}; lower --jobs"))?.install(|| {
             let mut more = turns.next(&mut turn)?;
             while more && wanted(runs) {
-                check()?;
                 let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&turn));
                 more = rayon::join(|| turns.next(&mut next), replay).0?;
                 std::mem::swap(&mut turn, &mut next);

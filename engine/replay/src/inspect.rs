@@ -3,9 +3,9 @@
 use crate::conf::{conf_facts, info_facts};
 use crate::feed::Workload;
 use crate::run::{Purpose, Run, Spec};
-use crate::sweep::notes;
+use crate::sweep::{notes, recorded};
 use crate::{Error, Progress, resolve_server};
-use evictlab_core::settings::{Settings, Spec as SettingSpec};
+use evictlab_core::settings::Settings;
 use evictlab_core::{Micros, Profile, SECOND};
 use evictlab_reports::{Inspection, PatternRow, SCHEMA, Spread};
 use evictlab_workloads::{Batch, Format, Op, Patterns, Request, Source, flag};
@@ -137,6 +137,9 @@ pub fn inspect(mut source: Source, server: Option<&str>, progress: Progress) -> 
         source.allow_many_passes()?;
         survey(&source, profile, &mut report, progress)?;
     }
+    if report.observed_hit_ratio.is_some() && report.reads > 0 {
+        report.warnings = recorded::warnings(&mut source, progress)?;
+    }
     Ok(report)
 }
 
@@ -146,9 +149,7 @@ fn survey(
     report: &mut Inspection,
     progress: Progress,
 ) -> Result<(), Error> {
-    let known =
-        |(name, value): (&String, &String)| Some((name.clone(), SettingSpec::named(name)?.check(value).ok()?.text));
-    let settings = Settings(report.settings.iter().filter_map(known).collect());
+    let settings = Settings::known(&report.settings);
     let workload = Workload::new(source, &settings, report.keys > 0, progress)?;
     let is_stored = matches!(source.format, Format::Rdb | Format::Aof);
     let spec = Spec::unlimited(profile, settings);
@@ -158,7 +159,9 @@ fn survey(
         census.observe(batch);
         all_keys.replay(batch, None);
         if source.format != Format::Rdb {
-            unlimited.replay_watching(batch, |request| census.keys[request.key as usize].misses += 1);
+            unlimited.replay_watching(batch, |index, added| {
+                census.keys[batch.requests[index].key as usize].misses += added.all_misses();
+            });
         }
     })?;
     let (held, replayed) = (all_keys.finish("")?, unlimited.finish("")?);

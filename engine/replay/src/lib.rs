@@ -1,6 +1,7 @@
 //! Replays workloads on the core in virtual time. Requests are decoded once and shared by all runs of a sweep.
 
 mod around;
+mod budget;
 mod conf;
 mod convert;
 mod feed;
@@ -12,6 +13,7 @@ mod simulation;
 mod sweep;
 mod turn;
 
+pub use budget::limit_memory;
 pub use conf::{read_calibration, read_conf, read_info};
 pub use convert::{Target, convert};
 pub use feed::{Progress, each_batch};

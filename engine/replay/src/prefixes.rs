@@ -1,6 +1,7 @@
 //! Which pattern of names each key has, so that results can be split by it.
 
 use evictlab_workloads::{Batch, Patterns};
+use std::collections::BTreeSet;
 
 const UNKNOWN: u16 = u16::MAX;
 
@@ -32,6 +33,11 @@ impl Prefixes {
 
     pub fn names(&self) -> &[String] {
         self.patterns.names()
+    }
+
+    /// The words in the names that do not vary from key to key.
+    pub fn fixed_words(&self) -> BTreeSet<String> {
+        evictlab_reports::fixed_words(self.patterns.census())
     }
 
     /// An index into `names`, or past them.

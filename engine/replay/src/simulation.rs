@@ -2,7 +2,7 @@
 
 use crate::around::{self, Application, Survey};
 use crate::prefixes::Prefixes;
-use crate::run::{Purpose, Run, Spec};
+use crate::run::{Purpose, Run, Spec, Tally};
 use crate::turn::Turn;
 use evictlab_reports as reports;
 use std::sync::Arc;
@@ -33,6 +33,13 @@ impl Simulation {
         match self {
             Self::Plain(run) => run.wants_more(),
             Self::Layered(application) => application.wants_more(),
+        }
+    }
+
+    pub fn tally(&self) -> &Tally {
+        match self {
+            Self::Plain(run) => &run.tally,
+            Self::Layered(application) => &application.tally,
         }
     }
 

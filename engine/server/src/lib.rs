@@ -14,12 +14,12 @@ mod settings;
 mod shadows;
 mod state;
 mod store;
-mod system;
 mod values;
 
 pub use disk::{Checked, check_aof};
 pub use settings::reference as settings_reference;
 
+use evictlab_system as system;
 use net::{Listeners, OwnFile};
 use settings::Startup;
 use state::State;
@@ -34,8 +34,9 @@ pub enum Error {
 /// Takes `redis-server`'s arguments, and returns once the server has been told to stop and has saved.
 pub fn serve(arguments: &[String]) -> Result<(), Error> {
     let mut state = Startup::read(arguments).and_then(State::new).map_err(Error::Input)?;
-    system::hide_argument(state.settings.text("requirepass"));
-    system::ignore_signals();
+    system::hide_argument_after("--requirepass");
+    system::ignore_hang_up();
+    system::survive_file_size_limit();
     fit_clients_to_open_files(&mut state);
     // The sockets come first: a second server that was started by mistake must not touch the first one's files.
     let listeners = Listeners::open(&state.settings).map_err(Error::System)?;
@@ -48,7 +49,7 @@ pub fn serve(arguments: &[String]) -> Result<(), Error> {
 
 fn fit_clients_to_open_files(state: &mut State) {
     let wanted = state.settings.int("maxclients") as u64;
-    let possible = system::possible_clients(wanted);
+    let possible = system::possible_connections(wanted);
     if possible < wanted {
         state.log.warn(format!("maxclients is lowered to {possible}; raise `ulimit -n` for more"));
         state.settings.0.insert("maxclients".into(), possible.to_string());

@@ -8,12 +8,12 @@ use crate::policies::{self, Policies, setting_for, with_choice};
 use crate::settings::{Limits, Shutdown, Startup, core_config};
 use crate::shadows::Shadows;
 use crate::store::{Moves, Store};
-use crate::system::possible_clients;
 use evictlab_core::policy::Kind;
 use evictlab_core::settings::Settings;
 use evictlab_core::{Limit, Micros, Server};
 use evictlab_host::{Policy, Sandbox, Selection};
 use evictlab_sdk::Rng;
+use evictlab_system::possible_connections;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
@@ -160,7 +160,7 @@ impl State {
         };
         let names: Vec<_> = changes.iter().filter(is_news).map(|(name, _)| name.clone()).collect();
         for (name, wanted) in changes.iter().filter(|(name, _)| name == "maxclients") {
-            let possible = possible_clients(wanted.parse().expect("a checked number"));
+            let possible = possible_connections(wanted.parse().expect("a checked number"));
             if possible.to_string() != *wanted {
                 return Err((name.clone(), format!("`ulimit -n` leaves room for only {possible} clients")));
             }

@@ -12,7 +12,8 @@ pub struct Random {
 impl Eviction for Random {
     const ABOUT: About = About::new("allkeys-random", "Evict a random key, from each database in turn")
         .ignores(&[INCOMING, MISS, ACCESS, TICK])
-        .handles_scope();
+        .handles_scope()
+        .stampless();
 
     fn new(setup: &Setup) -> Self {
         Self { keys: Sampler::new(setup), db: 0, scratch: Vec::new() }

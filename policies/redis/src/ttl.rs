@@ -9,7 +9,8 @@ pub struct Ttl {
 impl Eviction for Ttl {
     const ABOUT: About = About::new("volatile-ttl", "Of a few sampled keys, evict the one that expires first")
         .ignores(&[INCOMING, MISS, ACCESS, TICK])
-        .handles_scope();
+        .handles_scope()
+        .stampless();
 
     fn new(setup: &Setup) -> Self {
         Self { deadlines: Sampler::new(setup), pool: Pool::new(setup) }

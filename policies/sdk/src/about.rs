@@ -17,6 +17,8 @@ pub struct About {
     reads_future: bool,
     handles_scope: bool,
     passive: bool,
+    stampless: bool,
+    samples_keys: bool,
 }
 
 /// A number that users can change with `--set POLICY.NAME=VALUE`.
@@ -54,6 +56,8 @@ impl About {
             reads_future: false,
             handles_scope: false,
             passive: false,
+            stampless: false,
+            samples_keys: false,
         }
     }
 
@@ -101,6 +105,18 @@ impl About {
         Self { passive: true, ..self }
     }
 
+    /// The policy needs none of the 24 bits that Redis keeps with each value. Redis 7.0 can then share small integers
+    /// between keys, and a snapshot saves no idle times.
+    pub const fn stampless(self) -> Self {
+        Self { stampless: true, ..self }
+    }
+
+    /// Each expiry cycle tests a fixed number of keys before it decides whether to go on. A replay of one key in N then
+    /// runs one cycle in N, instead of shorter ones.
+    pub const fn samples_keys(self) -> Self {
+        Self { samples_keys: true, ..self }
+    }
+
     /// Bit `1 << kind` for each kind of event that is not ignored.
     pub(crate) const fn wanted(&self) -> u32 {
         let (mut wanted, mut rest) = (u32::MAX, self.ignores);
@@ -124,8 +140,13 @@ impl About {
         for &kind in self.ignores {
             line("ignores", &abi::Event::KIND_NAMES[usize::from(kind)]);
         }
-        let capabilities =
-            [("reads-future", self.reads_future), ("handles-scope", self.handles_scope), ("passive", self.passive)];
+        let capabilities = [
+            ("reads-future", self.reads_future),
+            ("handles-scope", self.handles_scope),
+            ("passive", self.passive),
+            ("stampless", self.stampless),
+            ("samples-keys", self.samples_keys),
+        ];
         for (name, _) in capabilities.iter().filter(|(_, held)| *held) {
             line("capability", name);
         }

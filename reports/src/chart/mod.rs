@@ -78,11 +78,15 @@ impl Chart {
     }
 
     /// A file that stands alone: as wide as a paper's text, with its legend and caption, in plain shapes.
-    pub fn to_svg(&self) -> String {
+    /// A `warning` goes above it.
+    pub fn to_svg(&self, warning: &str) -> String {
         let mut canvas = Canvas::new(560.0, false);
+        let top = if warning.is_empty() { 0.0 } else { canvas.paragraph(warning, 4.0) };
+        canvas.add(&format!(r#"<g transform="translate(0 {top})">"#));
         let height = self.draw(&mut canvas);
         let height = canvas.legend(&self.series, self.has_bars(), height);
         let height = canvas.paragraph(&self.caption, height);
-        canvas.finish(height, &self.title)
+        canvas.add("</g>");
+        canvas.finish(top + height, &self.title)
     }
 }

@@ -80,6 +80,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if arguments.print {
         return console::print(&text);
     }
+    machine.budget.enforce();
     // The study's paths are relative to its own folder, and the command's to where it was typed.
     let (start_folder, path) = (absolute(Path::new("."))?, absolute(&typed)?);
     output.out = output.out.iter().map(|path| absolute(path)).collect::<Result<_, _>>()?;
@@ -109,7 +110,8 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     };
     if slurm.is_wanted {
         check_traces(&study, &cells::share(&study, (1, 1)))?;
-        let run = [words(if path.is_file() { &path } else { &typed }), machine.words()].concat();
+        let key_names = Vec::from_iter(output.key_names.then(|| "--key-names".into()));
+        let run = [words(if path.is_file() { &path } else { &typed }), machine.words(), key_names].concat();
         let submission = slurm::Submission {
             options: &slurm,
             start_folder: &start_folder,

@@ -18,6 +18,7 @@ fn sweep_of(study: &StudyFile, job: &cells::Job) -> Result<Sweep, Failure> {
         server_facts: study.workloads[job.workload].inputs.server_facts()?,
         detailed: true,
         skips_small_limits: true,
+        is_what_if: true,
         with_references: fields.limits.maxmemory.len() + fields.limits.max_keys.len() > 1,
         ..fields.choices.sweep(&job.limits)?
     })

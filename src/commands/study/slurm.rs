@@ -89,6 +89,7 @@ impl Submission<'_> {
         cleared.map_err(|error| console::write_failure(&folder.to_string(), &error))?;
         let (mut merge, fallback) = (vec!["report".to_owned()], [self.work_folder.join("results.json")]);
         merge.extend(self.output.baseline.iter().map(|name| format!("--baseline={name}")));
+        merge.extend(self.output.key_names.then(|| "--key-names".into()));
         for path in if self.output.out.is_empty() { &fallback[..] } else { &self.output.out } {
             merge.push(format!("--out={}", text(path)?));
         }

@@ -1,5 +1,7 @@
+mod recorder;
 mod server;
 
+pub use recorder::{INTERRUPT, Recorder};
 pub use server::{Client, Server, server_binaries};
 
 use serde_json::Value;
@@ -112,13 +114,19 @@ impl Lab {
         output
     }
 
-    /// Runs a shell line with `evictlab` and the test tools on the path.
     pub fn shell_output(&self, line: &str) -> Output {
+        self.shell_command(line).output().unwrap()
+    }
+
+    /// A shell line with `evictlab` and the test tools on the path.
+    pub fn shell_command(&self, line: &str) -> Command {
         let folders =
             [Path::new(env!("CARGO_BIN_EXE_evictlab")).parent().unwrap().into(), root().join("target/tools/rust/bin")];
         let path =
             std::env::join_paths(folders.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())));
-        Command::new("sh").args(["-ec", line]).env("PATH", path.unwrap()).current_dir(self.0.path()).output().unwrap()
+        let mut command = Command::new("sh");
+        command.args(["-ec", line]).env("PATH", path.unwrap()).current_dir(self.0.path());
+        command
     }
 
     #[track_caller]

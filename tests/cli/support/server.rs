@@ -85,11 +85,20 @@ impl Server {
     }
 
     pub fn start_binary(binary: &str, options: &str) -> Self {
+        Self::launch(binary, ["--save", ""].into_iter().chain(options.split_whitespace()))
+    }
+
+    /// It watches no primary yet.
+    pub fn start_sentinel() -> Self {
+        Self::launch(&server_binaries()[0], ["--sentinel"].into_iter())
+    }
+
+    fn launch<'a>(binary: &str, options: impl Iterator<Item = &'a str>) -> Self {
         let (folder, port) = (tempfile::tempdir().unwrap(), Self::free_port());
+        // A Sentinel needs a conf that it can rewrite.
+        std::fs::write(folder.path().join("own.conf"), format!("bind 127.0.0.1\nport {port}\n")).unwrap();
         let mut command = Command::new(binary);
-        command
-            .args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()])
-            .args(options.split_whitespace());
+        command.arg("own.conf").args(options);
         let process = command.current_dir(folder.path()).stdout(Stdio::null()).spawn();
         let process = process.unwrap_or_else(|error| panic!("cannot start {binary}: {error}; run scripts/test"));
         Self { process, folder, port, client: Client::connect(port) }

@@ -1,14 +1,15 @@
 //! What Redis persists: an RDB file, an AOF, one after the other in a file, or a manifest of such files.
 
 use super::Reader;
+use super::aof_records::{Record, Records, holds_commands};
 use super::rdb::{Bytes, Rdb, is_snapshot};
 use crate::commands::Commands;
 use crate::format::is_manifest;
 use crate::input::{Input, Stream};
 use crate::words::Words;
-use crate::{Error, Micros, SECOND, Sink, flag, resp};
+use crate::{Error, Micros, SECOND, Sink, flag};
 use std::collections::VecDeque;
-use std::io::{self, BufRead, ErrorKind};
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
 pub fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
@@ -61,6 +62,13 @@ fn read_manifest(text: &[u8], folder: &Path) -> Result<VecDeque<(PathBuf, bool)>
     Ok(parse_manifest(text)?.into_iter().map(|part| (folder.join(part.name), part.is_base)).collect())
 }
 
+fn damaged(offset: u64, problem: &str) -> Error {
+    Error::at_offset(
+        offset,
+        format!("{problem}; the file is damaged, so repair a copy with `evictlab check-aof --fix`"),
+    )
+}
+
 pub(crate) struct Persisted {
     bytes: Bytes,
     /// The manifest's file that is being read, and those after it.
@@ -71,10 +79,7 @@ pub(crate) struct Persisted {
     start: Option<Micros>,
     commands: Commands,
     db: u16,
-    /// The commands since MULTI, which count only once EXEC is there.
-    transaction: Option<Vec<Words>>,
-    line: Vec<u8>,
-    words: Words,
+    records: Records,
     has_times: bool,
 }
 
@@ -91,9 +96,7 @@ impl Persisted {
             start,
             commands: Commands::default(),
             db: 0,
-            transaction: None,
-            line: Vec::new(),
-            words: Words::default(),
+            records: Records::default(),
             has_times: false,
         };
         reader.begin_file(head)?;
@@ -111,7 +114,9 @@ impl Persisted {
             sink.common_flags = flag::PRELOAD;
             if !rdb.read_record(&mut self.bytes, sink)? {
                 self.rdb = None;
-                if self.file.is_none() && self.bytes.fill_buf()?.first().is_some_and(|byte| !b"*#".contains(byte)) {
+                let rest = self.bytes.fill_buf()?;
+                let is_no_aof = rest.first().is_some_and(|byte| !b"*#".contains(byte)) && !holds_commands(rest);
+                if self.file.is_none() && is_no_aof {
                     sink.summary.notes.push(format!(
                         "Bytes after the snapshot's end, at offset {}, are ignored, as Redis ignores them.",
                         self.bytes.offset()
@@ -123,20 +128,26 @@ impl Persisted {
         }
         sink.common_flags = if self.is_base || self.start.is_some() { flag::PRELOAD } else { 0 };
         let offset = self.bytes.offset();
-        let was_cut = match self.read_command(sink) {
-            Ok(true) => return Ok(true),
-            Ok(false) => self.transaction.take().is_some(),
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => true,
-            Err(error) if error.kind() != ErrorKind::InvalidData => {
-                return Err(Error::at_offset(offset, error.to_string()));
-            }
-            Err(error) => {
-                return Err(Error::at_offset(
-                    offset,
-                    format!("{error}; the file is damaged, so mend a copy with redis-check-aof --fix"),
-                ));
-            }
-        };
+        let was_cut =
+            match self.records.next(&mut self.bytes).map_err(|error| Error::at_offset(offset, error.to_string()))? {
+                Record::Command(_, words) => {
+                    self.db = crate::commands::selected_db(words).unwrap_or(self.db);
+                    self.commands.translate(self.db, words, sink);
+                    return Ok(true);
+                }
+                Record::Annotation(text) => {
+                    if let Some(seconds) = text.strip_prefix(b"TS:").and_then(crate::canonical_integer) {
+                        self.has_times = true;
+                        let time = seconds.unsigned_abs().saturating_mul(SECOND).max(sink.now());
+                        sink.at(time).map_err(|_| damaged(offset, "a time is out of range"))?;
+                    }
+                    return Ok(true);
+                }
+                Record::End(None) => false,
+                Record::End(Some(tail)) => {
+                    tail.damage.map_or(Ok(true), |(offset, problem)| Err(damaged(offset, &problem)))?
+                }
+            };
         let Some((path, is_base)) = self.later_files.pop_front() else {
             let notes = &mut sink.summary.notes;
             notes.extend(was_cut.then(|| {
@@ -161,39 +172,6 @@ impl Persisted {
         let input = Input::open(self.file.insert(path))?;
         (self.bytes, self.is_base) = (Bytes::new(input.read()?), is_base);
         self.begin_file(&input.head).map(|()| true)
-    }
-
-    fn read_command(&mut self, sink: &mut Sink) -> io::Result<bool> {
-        let invalid = |problem: &str| io::Error::new(ErrorKind::InvalidData, problem);
-        match self.bytes.fill_buf()?.first() {
-            None => return Ok(false),
-            Some(b'*' | b'#') => resp::read_line(&mut self.bytes, &mut self.line, 1024)?,
-            Some(_) => return Err(invalid("a command should start here")),
-        };
-        if let Some(annotation) = self.line.strip_prefix(b"#") {
-            if let Some(seconds) = annotation.strip_prefix(b"TS:").and_then(crate::edit::canonical_integer) {
-                self.has_times = true;
-                sink.at(seconds.unsigned_abs().saturating_mul(SECOND).max(sink.now()))
-                    .map_err(|_| invalid("a time is out of range"))?;
-            }
-            return Ok(true);
-        }
-        resp::read_command(&mut self.bytes, &mut self.line, &mut self.words)?;
-        let is = |name: &str| self.words.get(0).is_some_and(|word| word.eq_ignore_ascii_case(name.as_bytes()));
-        if is("multi") {
-            self.transaction = Some(Vec::new());
-        }
-        let queued = self.transaction.take_if(|_| is("exec"));
-        match &mut self.transaction {
-            Some(transaction) => transaction.push(self.words.clone()),
-            None => {
-                for words in queued.iter().flatten().chain([&self.words]) {
-                    self.db = crate::commands::selected_db(words).unwrap_or(self.db);
-                    self.commands.translate(self.db, words, sink);
-                }
-            }
-        }
-        Ok(true)
     }
 }
 

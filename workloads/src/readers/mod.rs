@@ -1,6 +1,7 @@
 //! One streaming reader for each format.
 
 pub mod aof;
+pub mod aof_records;
 pub mod monitor;
 pub(crate) mod native;
 pub(crate) mod oracle;

@@ -98,7 +98,7 @@ impl Reader for Monitor {
                     "the command is broken off or malformed, and more follow it; mend or remove the line",
                 ));
             }
-            sink.at(stamp.time).map_err(|problem| Error::at_line(line.number, problem))?;
+            sink.at_row(stamp.time).map_err(|problem| Error::at_line(line.number, problem))?;
             match self.words.split(arguments) {
                 Some(()) => self.commands.translate(stamp.db, &self.words, sink),
                 None => self.broken_line = Some(line.number),

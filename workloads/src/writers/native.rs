@@ -93,6 +93,11 @@ impl<W: Write> NativeWriter<W> {
         )
     }
 
+    /// Gives the output back.
+    pub fn into_output(self) -> W {
+        self.output
+    }
+
     fn frame(&mut self, kind: u8, body: &[u8]) -> io::Result<()> {
         let packed = self.compressor.compress(&[&[kind], body].concat())?;
         let length = u32::try_from(packed.len()).map_err(io::Error::other)?;

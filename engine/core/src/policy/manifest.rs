@@ -67,6 +67,10 @@ pub struct Manifest {
     pub reads_future: bool,
     pub handles_scope: bool,
     pub passive: bool,
+    /// It needs none of the 24 bits that Redis keeps with each value.
+    pub stampless: bool,
+    /// Each expiry cycle tests a fixed number of keys before it decides whether to go on.
+    pub samples_keys: bool,
     pub settings: Vec<PolicySetting>,
 }
 
@@ -112,7 +116,9 @@ impl Manifest {
             ("capability", "reads-future") => self.reads_future = true,
             ("capability", "handles-scope") => self.handles_scope = true,
             ("capability", "passive") => self.passive = true,
-            ("capability", _) => return Err("reads-future, handles-scope or passive"),
+            ("capability", "stampless") => self.stampless = true,
+            ("capability", "samples-keys") => self.samples_keys = true,
+            ("capability", _) => return Err("reads-future, handles-scope, passive, stampless or samples-keys"),
             ("setting", _) if self.settings.len() == abi::MAX_SETTINGS => return Err("at most 16 settings"),
             ("setting", _) => {
                 let wanted = "NAME int|float DEFAULT MIN MAX HELP, with the default in range";

@@ -115,7 +115,7 @@ impl<I: Index> Server<I> {
         if ideal {
             (evictor.key_bytes, evictor.ghost_bytes, expirer.key_bytes) = (0, 0, 0);
         }
-        let stampless = ["noeviction", "allkeys-random", "volatile-ttl"].contains(&eviction.manifest.name.as_str());
+        let stampless = eviction.manifest.stampless || eviction.manifest.passive;
         config.layout.shares_integers &= limit == NEVER || stampless;
         Ok(Self {
             index,
@@ -170,8 +170,10 @@ impl<I: Index> Server<I> {
     /// Charges the statistics that a command gets when it is first used.
     pub fn first_use_of_command(&mut self) {
         if self.config.tracks_latency {
-            self.used += HISTOGRAM_BYTES;
-            self.server_bytes += HISTOGRAM_BYTES;
+            let charged = HISTOGRAM_BYTES.saturating_sub(self.config.extra_bytes);
+            self.config.extra_bytes -= HISTOGRAM_BYTES - charged;
+            self.used += charged;
+            self.server_bytes += charged;
         }
     }
 

@@ -109,6 +109,13 @@ fn are_save_points(text: &str) -> bool {
 pub struct Settings(pub BTreeMap<String, String>);
 
 impl Settings {
+    /// Those of a server's settings that are declared and valid.
+    pub fn known(values: &BTreeMap<String, String>) -> Self {
+        let known =
+            |(name, value): (&String, &String)| Some((name.clone(), Spec::named(name)?.check(value).ok()?.text));
+        Self(values.iter().filter_map(known).collect())
+    }
+
     pub fn text(&self, name: &str) -> &str {
         self.0.get(name).map_or_else(|| Spec::named(name).expect("a declared setting").default, String::as_str)
     }

@@ -14,7 +14,7 @@ mod slots;
 mod survey;
 mod writes;
 
-pub(crate) use options::{check_settings, is_on};
+pub(crate) use options::{check_settings, is_on, without_layer};
 pub(crate) use survey::{Survey, survey};
 
 use crate::run::{Spec, Tally};
@@ -53,7 +53,7 @@ pub(crate) struct Application {
     clock: Clock,
     phase: Phase,
     now: Micros,
-    tally: Tally,
+    pub tally: Tally,
     counts: Counts,
     warmup_requests: u64,
 }
@@ -91,7 +91,7 @@ impl Application {
 
     pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
         self.cache.rows.resize(self.survey.sized.len(), Default::default());
-        for (index, request) in batch.requests.iter().enumerate() {
+        for (index, request) in batch.requests.iter().enumerate().take_while(|_| !crate::budget::is_short()) {
             self.look_ahead(&batch.requests[index..]);
             self.cache.place(batch, index);
             if self.phase != Phase::Serving && self.load(request, batch) {
@@ -104,7 +104,11 @@ impl Application {
             }
             self.arrive(batch, index);
             self.settle(time, batch);
-            let used_memory = if self.tally.room_in_step() == 1 { self.cache.used_memory() } else { 0 };
+            let mut used_memory = 0;
+            if self.tally.room_in_step() == 1 {
+                used_memory = self.cache.used_memory();
+                self.tally.unscaled_reads = batch.unscaled.get(index).map_or(0, |before| before.reads);
+            }
             self.tally.advance_timeline(1, time, used_memory);
         }
     }

@@ -84,6 +84,18 @@ pub(crate) fn is_on(settings: &Settings) -> bool {
         || ["mutex", "logical-expiry"].contains(&settings.text("on-miss"))
 }
 
+/// Whether the layer, if it is on, only counts: everything in it takes no time, as without it.
+pub(super) fn has_only_defaults(settings: &Settings) -> bool {
+    around_the_cache().all(|spec| settings.text(spec.name) == spec.default) && !is_on(&without_layer(settings))
+}
+
+/// The same, but for the settings from `backend-latency` down.
+pub(crate) fn without_layer(settings: &Settings) -> Settings {
+    let mut settings = settings.clone();
+    around_the_cache().for_each(|spec| _ = settings.0.remove(spec.name));
+    settings
+}
+
 type Test = fn(&Settings) -> bool;
 
 fn has_latency(settings: &Settings) -> bool {

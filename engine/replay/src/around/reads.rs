@@ -34,8 +34,8 @@ impl Application {
         }
         match found {
             Some((Found::Hit(len), version)) => {
-                self.tally.hits += 1;
-                self.tally.hit_bytes += u64::from(len);
+                self.tally.counts.hits += 1;
+                self.tally.counts.hit_bytes += u64::from(len);
                 self.counts.guarded_reads += u64::from(self.cache.rows[key as usize].is_null);
                 self.deliver(Job { version, holds_lock: job.holds_lock && !is_dead, ..job });
                 if is_dead {
@@ -45,7 +45,7 @@ impl Application {
                 return;
             }
             Some((Found::Nothing, _)) => return self.answer(job),
-            Some((Found::Miss(cause), _)) => self.tally.misses[cause] += 1,
+            Some((Found::Miss(cause), _)) => self.tally.counts.misses[cause] += 1,
             None => self.tally.unreachable_misses += 1,
         }
         self.miss(job);
@@ -58,7 +58,7 @@ impl Application {
     fn miss(&mut self, job: Job) {
         let request = &job.request;
         if request.op == Op::Get {
-            self.tally.miss_bytes += u64::from(self.cache.shards[0].run.size_of(request));
+            self.tally.counts.miss_bytes += u64::from(self.cache.shards[0].run.size_of(request));
         }
         let is_filtered =
             request.op == Op::Get && self.filter.as_ref().is_some_and(|it| !it.may_hold(request.fingerprint));

@@ -141,7 +141,8 @@ pub(crate) fn survey(workload: &Workload, specs: &[Spec], results: &mut Results)
         let count = text::count(survey.maybe_refills);
         results.note(format!("{name}: {count} SETs that come soon after a read are taken as writes of rows, though a late refill looks the same."));
     }
-    if survey.resolution < COARSE || survey.crowds.iter().all(|&crowd| crowd == 1) {
+    let only_counts = layered.iter().all(|spec| super::options::has_only_defaults(&spec.settings));
+    if only_counts || survey.resolution < COARSE || survey.crowds.iter().all(|&crowd| crowd == 1) {
         survey.crowds = Vec::new();
     } else {
         let step = text::seconds(seconds(survey.resolution));

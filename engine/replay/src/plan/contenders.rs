@@ -29,6 +29,11 @@ pub(super) fn protects(policy: &str) -> bool {
     policy == "noeviction" || policy.starts_with("volatile-")
 }
 
+/// Whether this set-up never evicts a key that has no TTL.
+pub(super) fn is_protective(spec: &Spec) -> bool {
+    spec.eviction.volatile || spec.eviction.policy.manifest.passive
+}
+
 /// Whether the server that the spec names can be configured so.
 pub(super) fn is_native(spec: &Spec) -> bool {
     let (policy, family) = (&spec.eviction.policy, spec.profile.family);
@@ -46,7 +51,7 @@ pub(super) fn is_native(spec: &Spec) -> bool {
 pub(super) fn role(spec: &Spec, is_protective: bool) -> Role {
     match () {
         () if !is_native(spec) => Role::Plugin,
-        () if is_protective && !spec.eviction.volatile && !spec.eviction.policy.manifest.passive => Role::Unprotected,
+        () if is_protective && !self::is_protective(spec) => Role::Unprotected,
         () => Role::Rival,
     }
 }

@@ -57,8 +57,7 @@ impl Finalists {
         }
         challengers.retain(|it| !beats(&chosen, it));
 
-        let is_shown =
-            |spec: &Spec| challengers.iter().chain([&chosen]).any(|it| is_same_but_for_limit(&it.spec, spec));
+        let is_shown = |spec: &Spec| challengers.iter().chain([&chosen]).any(|it| it.spec.is_same_but_for_limit(spec));
         let mut rest: Vec<_> =
             answers.iter().filter(|(it, _)| !is_shown(&it.spec)).map(|(_, (_, it))| (*it).clone()).collect();
         rest.sort_by_key(|outcome| outcome.result.maxmemory);
@@ -94,22 +93,19 @@ impl Finalists {
         let is_shown = |probe: &Outcome| {
             self.0
                 .iter()
-                .any(|shown| shown.spec.limit == probe.spec.limit && is_same_but_for_limit(&shown.spec, &probe.spec))
+                .any(|shown| shown.spec.limit == probe.spec.limit && shown.spec.is_same_but_for_limit(&probe.spec))
         };
         let probes: Vec<_> =
             searches.into_iter().flat_map(|it| it.probes.into_values()).filter(|it| !is_shown(it)).collect();
         for (index, mut outcome) in self.0.into_iter().enumerate() {
             // What holds only for the other runs says nothing about the plan.
-            outcome.notes.retain(|_| index == 0 || outcome.result.role == Some(Role::Present));
+            if index > 0 && outcome.result.role != Some(Role::Present) {
+                (outcome.notes, outcome.warnings) = Default::default();
+            }
             outcome.add_to(results);
         }
         results.runs.extend(probes.into_iter().map(|probe| probe.result));
     }
-}
-
-pub(super) fn is_same_but_for_limit(one: &Spec, other: &Spec) -> bool {
-    (&one.eviction.label, &one.expiry.label, &one.settings)
-        == (&other.eviction.label, &other.expiry.label, &other.settings)
 }
 
 /// Tries other seeds at the answer, and raises it if one of them falls short.

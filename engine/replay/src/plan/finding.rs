@@ -1,14 +1,17 @@
 //! A plan's answer in plain sentences. The first is the headline, and any danger comes before the answer.
 
 use super::Goal;
-use super::contenders::{is_native, protects, role};
-use super::finalists::{Finalists, is_same_but_for_limit};
+use super::contenders::{is_native, is_protective, protects, role};
+use super::finalists::Finalists;
 use super::goal::broken_limits;
 use super::search::{Search, ratio};
 use crate::sweep::Outcome;
 use evictlab_core::settings::format_bytes;
 use evictlab_reports::text::{bytes, count, names, percent, points, seconds};
 use evictlab_reports::{Plan, Role, Run, SETTLED_GAP, Score};
+
+pub(super) const NOT_FROM_A_MISMATCH: &str = "No limit or policy is advised from this recording. Look in the server's \
+    INFO for what else takes its memory (mem_clients_normal, mem_replication_backlog), remove that cause, and record again.";
 
 /// The policy, and the settings in which it differs from some other set-up that was tried.
 fn name(outcome: &Outcome, searches: &[Search]) -> String {
@@ -94,7 +97,7 @@ fn nothing_fits(goal: &Goal, searches: &[Search]) -> String {
 
 fn dangers(chosen: &Outcome, unlimited: &Run, present_policy: Option<&str>) -> Vec<String> {
     let (label, without_ttl) = (&chosen.spec.eviction.label, unlimited.keys - unlimited.keys_with_ttl);
-    let present = present_policy.filter(|present| protects(present) && !protects(label) && without_ttl > 0);
+    let present = present_policy.filter(|present| protects(present) && !is_protective(&chosen.spec) && without_ttl > 0);
     let dangers = [
         chosen
             .lost_data
@@ -148,7 +151,7 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
         }),
     );
     let without_ttl = run.keys - run.keys_with_ttl;
-    if protects(&run.policy) && without_ttl > 0 {
+    if is_protective(&chosen.spec) && without_ttl > 0 {
         sentences.push(format!(
             "It holds the workload's {} keys without a TTL, and will refuse writes if those outgrow it.",
             count(without_ttl)
@@ -172,7 +175,7 @@ fn settling(settled: Option<f64>, planned: f64) -> Option<String> {
 
 /// A larger limit at which the chosen set-up misses the target again.
 fn dip(chosen: &Outcome, searches: &[Search], goal: &Goal) -> Option<String> {
-    let search = searches.iter().find(|search| is_same_but_for_limit(&search.spec, &chosen.spec))?;
+    let search = searches.iter().find(|search| search.spec.is_same_but_for_limit(&chosen.spec))?;
     let has_grown = |probe: &&Outcome| probe.result.memory.tables > chosen.result.memory.tables / 4 * 5;
     let mut larger = search.probes.range(chosen.result.maxmemory..).map(|(_, probe)| probe).filter(has_grown);
     let worse = larger.find(|probe| ratio(probe) < goal.hit_ratio.min(ratio(chosen)))?;

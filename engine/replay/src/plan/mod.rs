@@ -16,14 +16,16 @@ use crate::{Error, Progress, Sweep};
 use contenders::{protects, role};
 use evictlab_core::Limit;
 use evictlab_core::settings::{current_name, parse_bytes};
-use evictlab_reports::{Plan, Planned, Results, Role};
-use evictlab_workloads::Source;
+use evictlab_reports::{Plan, Planned, Results, Role, Verdict};
+use evictlab_workloads::{Scale, Source};
 use finalists::Finalists;
 pub use goal::Goal;
 use search::ratio;
 
 /// When the target is out of reach, the plan aims this far below the best there is.
 const NEAR_THE_BEST: f64 = 0.001;
+/// Enough to meet the busiest moment of a trace, however long it pauses.
+const MAX_FORCED_FORKS: f64 = 10_000.0;
 
 fn gives(sweep: &Sweep, name: &str) -> bool {
     sweep.settings.iter().any(|(given, _)| current_name(given) == name)
@@ -67,7 +69,8 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     }
     let names_policy = !given.policies.is_empty() || gives(given, "maxmemory-policy");
     let policies = if names_policy { given.policies.clone() } else { vec!["noeviction".into()] };
-    let (sweep, mut results) = (Sweep { maxmemory: vec!["0".into()], policies, ..given.clone() }, Results::default());
+    let (sweep, mut results) =
+        (Sweep { maxmemory: vec!["0".into()], policies, is_what_if: true, ..given.clone() }, Results::default());
     source.allow_many_passes()?;
     let preparation = Preparation::new(source, &sweep, &mut results, progress)?;
     check(&sweep, goal, &preparation)?;
@@ -78,6 +81,20 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
             "{} reads the future, so no server can run it; plan for another",
             spec.eviction.label
         )));
+    }
+    let mut plan = Plan { target_hit_ratio: goal.hit_ratio, growth: sweep.scale.growth, shards: 1, ..Plan::default() };
+    let mismatched = if sweep.scale.growth > 1.0 && source.facts.is_recording {
+        let as_recorded = Scale { growth: 1.0, ..sweep.scale };
+        let (mut bench, _) = preparation.bench(source, &preparation.groups[0], as_recorded, &mut Results::default())?;
+        bench.check_recording(&[], &mut results)?
+    } else {
+        bench.check_recording(&[], &mut results)?
+    };
+    if let Some(mut recorded) = mismatched {
+        recorded.result.role = Some(Role::Present);
+        recorded.add_to(&mut results);
+        (plan.verdict, plan.finding) = (Some(Verdict::Unknown), vec![finding::NOT_FROM_A_MISMATCH.into()]);
+        return Ok(Results { planned: Some(Planned { best: None, plan }), ..results });
     }
     let mut present = preparation.facts.settings.clone();
     present.extend(sweep.conf.settings.clone());
@@ -113,7 +130,6 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     if let Some(spec) = present_spec {
         finalists.add(bench.one(&spec, sweep.detailed, &mut results)?, Role::Present);
     }
-    let mut plan = Plan { target_hit_ratio: goal.hit_ratio, growth: sweep.scale.growth, shards: 1, ..Plan::default() };
     if let Some(chosen) = finalists.with_role(Role::Chosen).filter(|chosen| !chosen.spec.profile.is_ideal()) {
         let may_save = !present.contains_key("save") && !gives(&sweep, "save");
         let copied = copied_by_a_fork(&mut bench, chosen, may_save, &mut results)?;
@@ -126,6 +142,7 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     }
     plan.finding = finding::sentences(goal, &plan, &finalists, &unlimited.result, &searches, present_policy);
     let best = finalists.with_role(Role::Chosen).filter(|_| goal.hit_ratio <= ceiling).map(|it| it.result.clone());
+    plan.verdict = Some(if best.is_some() { Verdict::Met } else { Verdict::OutOfReach });
     results.planned = Some(Planned { best, plan });
 
     if sweep.with_references {
@@ -145,7 +162,7 @@ fn best_without_limit(bench: &mut Bench, bases: &[Spec], results: &mut Results) 
     for base in bases {
         let mut spec = contenders::with_policy(base, "noeviction")?;
         spec.settings.0.retain(|name, _| !name.starts_with(&format!("{}.", base.eviction.policy.manifest.name)));
-        specs.extend((!specs.iter().any(|known| finalists::is_same_but_for_limit(known, &spec))).then_some(spec));
+        specs.extend((!specs.iter().any(|known| known.is_same_but_for_limit(&spec))).then_some(spec));
     }
     let outcomes = bench.replay(&specs, true, results)?.into_iter().flatten().rev();
     outcomes.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).ok_or_else(|| Error(results.failures.join("; ")))
@@ -200,7 +217,10 @@ fn copied_by_a_fork(
         return Ok(copied(chosen).filter(|&bytes| bytes > 0));
     }
     let mut forced = chosen.spec.clone();
-    forced.settings.0.insert("save".into(), "1 0".into());
+    forced
+        .settings
+        .0
+        .insert("save".into(), format!("{} 0", (chosen.result.seconds / MAX_FORCED_FORKS).ceil().max(1.0)));
     // If no child even finishes within the trace, nothing bounds what it copies.
     Ok(copied(&bench.one(&forced, false, results)?).filter(|&bytes| bytes > 0).or(Some(chosen.result.maxmemory)))
 }

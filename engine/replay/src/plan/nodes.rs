@@ -3,7 +3,7 @@
 use super::{Goal, for_shards, gives};
 use crate::{Error, Progress, Sweep};
 use evictlab_reports::text::bytes;
-use evictlab_reports::{Plan, Results};
+use evictlab_reports::{Plan, Results, Verdict};
 use evictlab_workloads::Source;
 
 const MOST_SHARDS: u64 = 1000;
@@ -30,7 +30,10 @@ pub(super) fn plan(
         sweep.settings.extend((shards > 1).then(|| ("shards".into(), vec![shards.to_string()])));
         let mut results = for_shards(source, &sweep, goal, progress)?;
         // Shards share the CPU and the queue too, so a plan that fails those limits may fit with more.
-        let is_overloaded = results.planned.as_ref().is_some_and(|it| it.plan.ram_total == 0)
+        let is_overloaded = results
+            .planned
+            .as_ref()
+            .is_some_and(|it| it.plan.ram_total == 0 && it.plan.verdict != Some(Verdict::Unknown))
             && goal.most_cpu.or(goal.most_p99_us).is_some();
         if is_overloaded && shards < MOST_SHARDS_FOR_LOAD {
             shards = (shards + shards / 3).max(shards + 1).max(3);
@@ -54,7 +57,7 @@ pub(super) fn plan(
             }
         };
         planned.plan.finding.insert(0, format!("No number of shards fits nodes of {}: {reason}.", bytes(node)));
-        planned.best = None;
+        (planned.best, planned.plan.verdict) = (None, Some(Verdict::OutOfReach));
         return Ok(results);
     }
 }

@@ -15,11 +15,11 @@ impl Run {
     #[inline(never)]
     pub(super) fn serve_by_pattern(&mut self, batch: &Batch, range: Range<usize>) {
         for index in range {
-            let (request, hits) = (&batch.requests[index], self.tally.hits);
+            let (request, hits) = (&batch.requests[index], self.tally.counts.hits);
             self.look_ahead(&batch.requests, index);
             self.execute(request, batch);
             if request.is_read() {
-                self.tally.count_by_pattern(batch.patterns[index], self.tally.hits > hits);
+                self.tally.count_by_pattern(batch.patterns[index], self.tally.counts.hits > hits);
             }
         }
     }
@@ -41,13 +41,7 @@ impl Tally {
         rows.sort_by_key(|row| Reverse(row.hits + row.misses));
         rows.get_mut(LISTED_PATTERNS..).unwrap_or_default().sort_by_key(|row| Reverse(row.memory));
         let others = rows.split_off(rows.len().min(2 * LISTED_PATTERNS));
-        rows.extend(others.into_iter().reduce(|sum, row| PrefixRow {
-            pattern: "(others)".into(),
-            hits: sum.hits + row.hits,
-            misses: sum.misses + row.misses,
-            keys: sum.keys + row.keys,
-            memory: sum.memory + row.memory,
-        }));
+        rows.extend(PrefixRow::others(others));
         if rows.len() > 1 { rows } else { Vec::new() }
     }
 

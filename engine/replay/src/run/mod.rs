@@ -1,6 +1,7 @@
 //! One replay: a server, and the requests' effects on it.
 
 mod collection;
+mod counters;
 mod details;
 mod edits;
 mod keys;
@@ -12,10 +13,12 @@ mod sampling;
 mod tally;
 mod textbook;
 
+pub(crate) use counters::Counters;
 pub(crate) use remote::{Found, Snapshot};
 pub(crate) use result::seconds;
 pub(crate) use tally::{Point, Tally};
 
+use crate::budget;
 use collection::{Collection, Stretch};
 use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
@@ -87,6 +90,11 @@ impl Spec {
         Ok(config)
     }
 
+    pub fn is_same_but_for_limit(&self, other: &Self) -> bool {
+        (&self.eviction.label, &self.expiry.label, &self.settings)
+            == (&other.eviction.label, &other.expiry.label, &other.settings)
+    }
+
     pub fn shards(&self) -> u64 {
         self.settings.int("shards") as u64
     }
@@ -143,6 +151,7 @@ pub(crate) struct Run {
     /// Requests replayed so far, of every kind.
     position: u64,
     pub warmup_requests: u64,
+    pub warmup_fills: u64,
     pub keys_that_did_not_fit: u64,
     /// Before counting began, a write was refused or a starting key that the policy protects did not fit.
     pub lost_data: bool,
@@ -180,7 +189,7 @@ impl Run {
         let manifests = [charged(&spec.eviction, overhead.per_key), charged(&spec.expiry, 0)];
         let start_eviction = |setup: &_| spec.eviction.policy.start(setup, sandbox);
         let start_expiry =
-            |setup: &_| Ok(Thinned::wrap(spec.expiry.policy.start(setup, sandbox)?, &manifests[1].name, spec.one_in));
+            |setup: &_| Ok(Thinned::wrap(spec.expiry.policy.start(setup, sandbox)?, &manifests[1], spec.one_in));
         let choice = |selection: &Selection, manifest, start| Choice {
             manifest,
             settings: spec.policy_settings(selection),
@@ -209,6 +218,7 @@ impl Run {
             tally: Tally::default(),
             position: 0,
             warmup_requests: 0,
+            warmup_fills: 0,
             keys_that_did_not_fit: 0,
             lost_data: false,
             ideal: spec.profile.is_ideal(),
@@ -227,7 +237,7 @@ impl Run {
     }
 
     pub fn wants_more(&self) -> bool {
-        !matches!(self.phase, Phase::Stopped) && self.server.failure().is_none()
+        !matches!(self.phase, Phase::Stopped) && self.server.failure().is_none() && !budget::is_short()
     }
 
     /// Counting starts afresh at request `warmup_end`.
@@ -236,9 +246,9 @@ impl Run {
         self.leave_short_path();
         let range = self.load(batch)..batch.requests.len();
         let warmup_end = warmup_end.map(|index| (index, batch.requests[index].time));
-        self.in_stretches(range, warmup_end, |run, range| match batch.patterns.is_empty() {
-            true => run.serve(batch, range),
-            false => run.serve_by_pattern(batch, range),
+        self.in_stretches(range, warmup_end, |run, range| {
+            run.tally.unscaled_reads = batch.unscaled.get(range.end - 1).map_or(0, |before| before.reads);
+            if batch.patterns.is_empty() { run.serve(batch, range) } else { run.serve_by_pattern(batch, range) }
         });
     }
 
@@ -290,7 +300,8 @@ impl Run {
     /// Ends the warm-up just before a request at `time`.
     pub fn start_counting(&mut self, time: Micros) {
         self.advance_to(time);
-        self.warmup_requests = std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now())).requests;
+        let warmup = std::mem::replace(&mut self.tally, Tally::starting_at(self.server.now()));
+        (self.warmup_requests, self.warmup_fills) = (warmup.requests, warmup.counts.recorded_fills);
         self.lost_data |= self.server.counts().rejected_writes > 0;
         self.server.reset_counts();
     }
@@ -302,8 +313,10 @@ impl Run {
         }
         let Phase::Loading(..) = self.phase else { return 0 };
         let count = batch.requests.iter().take_while(|request| request.has(flag::PRELOAD)).count();
-        batch.requests[..count].iter().for_each(|request| self.preload(request, batch));
-        if count < batch.requests.len() {
+        for request in batch.requests[..count].iter().take_while(|_| !budget::is_short()) {
+            self.preload(request, batch);
+        }
+        if count < batch.requests.len() && !budget::is_short() {
             self.finish_loading();
         }
         count
@@ -352,15 +365,14 @@ impl Run {
         self.server.stored().map(|(name, bytes)| (name.owner, bytes))
     }
 
-    /// Replays request by request, and tells `missed` of each read that misses.
-    pub fn replay_watching(&mut self, batch: &Batch, mut missed: impl FnMut(&Request)) {
+    /// Replays request by request, and tells `watch` each one's index and what it added to the counts.
+    pub fn replay_watching(&mut self, batch: &Batch, mut watch: impl FnMut(usize, Counters<u64>)) {
         self.server.index.reserve(batch.key_bound);
-        for request in &batch.requests[self.load(batch)..] {
-            let hits = self.tally.hits;
-            self.execute(request, batch);
-            if request.is_read() && self.tally.hits == hits {
-                missed(request);
-            }
+        self.leave_short_path();
+        for index in self.load(batch)..batch.requests.len() {
+            let before = self.tally.counts;
+            self.execute(&batch.requests[index], batch);
+            watch(index, self.tally.counts.combine(before, |after, before| after - before));
         }
     }
 }

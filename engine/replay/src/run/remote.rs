@@ -34,6 +34,7 @@ impl Run {
         for shard in shards {
             whole.tally.add_refills(&shard.tally);
             whole.keys_that_did_not_fit += shard.keys_that_did_not_fit;
+            whole.warmup_fills += shard.warmup_fills;
             whole.lost_data |= shard.lost_data;
         }
         whole
@@ -58,12 +59,14 @@ impl Run {
     /// Executes a read, and says what it found.
     #[inline]
     pub fn look_up(&mut self, request: &Request, batch: &Batch) -> Found {
-        let (hits, bytes, misses) = (self.tally.hits, self.tally.hit_bytes, self.tally.misses);
+        let (hits, bytes, misses) = (self.tally.counts.hits, self.tally.counts.hit_bytes, self.tally.counts.misses);
         self.execute(request, batch);
-        if self.tally.hits > hits {
-            return Found::Hit((self.tally.hit_bytes - bytes) as u32);
+        if self.tally.counts.hits > hits {
+            return Found::Hit((self.tally.counts.hit_bytes - bytes) as u32);
         }
-        (0..misses.len()).find(|&cause| self.tally.misses[cause] > misses[cause]).map_or(Found::Nothing, Found::Miss)
+        (0..misses.len())
+            .find(|&cause| self.tally.counts.misses[cause] > misses[cause])
+            .map_or(Found::Nothing, Found::Miss)
     }
 
     /// What a read would find, without the server's hearing of it.

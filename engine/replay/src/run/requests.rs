@@ -37,6 +37,7 @@ impl Run {
     #[inline(never)]
     fn execute_other(&mut self, request: &Request, batch: &Batch) {
         self.tally.requests += u64::from(request.is_counted());
+        self.tally.counts.recorded_fills += u64::from(request.has(flag::REFILL) && !request.has(flag::STEP));
         if request.has(flag::REFILL) && !self.needs_refill(request) {
             self.refused &= request.has(flag::CONTINUES);
             return;
@@ -99,13 +100,13 @@ impl Run {
     #[inline(always)]
     fn read(&mut self, request: &Request) {
         let Some(slot) = self.find(request.key) else { return self.miss(request) };
-        self.tally.hits += 1;
+        self.tally.counts.hits += 1;
         if request.has(flag::RESTORES) {
             self.expect_restore(request.key);
         }
         if request.op == Op::Get {
             let len = if request.size > 0 { request.size } else { self.server.value_len(slot) };
-            self.tally.hit_bytes += u64::from(len);
+            self.tally.counts.hit_bytes += u64::from(len);
             self.server.transfer(len);
             self.server.touch(slot);
         } else if self.spec.eviction.policy.manifest.reads_future {
@@ -116,13 +117,13 @@ impl Run {
 
     #[inline(never)]
     fn miss(&mut self, request: &Request) {
-        self.tally.misses[self.server.index.cause(request.key)] += 1;
+        self.tally.counts.misses[self.server.index.cause(request.key)] += 1;
         self.tally.misses_by_group[request.fingerprint as usize % 32] += 1;
         self.tally.unrefilled_misses += u64::from(request.has(flag::UNREFILLED));
         self.server.miss(request.fingerprint, request.db);
         let size = self.size_of(request);
         if request.op == Op::Get {
-            self.tally.miss_bytes += u64::from(size);
+            self.tally.counts.miss_bytes += u64::from(size);
             self.tally.backend_read(request.time);
         }
         if request.has(flag::FILLS) && self.fills {
@@ -155,7 +156,7 @@ impl Run {
         };
         if !request.has(flag::STEP) && request.op != Op::Expire {
             *(if needed { &mut self.tally.refills_kept } else { &mut self.tally.refills_dropped }) += 1;
-            self.tally.miss_bytes += if needed { u64::from(request.size) } else { 0 };
+            self.tally.counts.miss_bytes += if needed { u64::from(request.size) } else { 0 };
         }
         needed
     }

@@ -1,18 +1,16 @@
 //! A server for one key in N: as much smaller, and with as much less done by its timer.
 
 use evictlab_core::memory::HISTOGRAM_BYTES;
+use evictlab_core::policy::Manifest;
 use evictlab_core::{Config, Limit};
 use evictlab_sdk::Slot;
 use evictlab_sdk::abi::{Event, Step};
 use evictlab_sdk::driver::{Driver, Fault};
 
-/// Expiry policies that test a fixed number of keys before they decide whether to go on.
-const SAMPLING_POLICIES: [&str; 2] = ["redis", "random-sample"];
-
 pub(super) fn shrink(config: &mut Config, one_in: u64) {
     // The core would charge each command's statistics whole. Nearly every workload has a GET and a SET.
     let statistics = if std::mem::take(&mut config.tracks_latency) { 2 * HISTOGRAM_BYTES } else { 0 };
-    config.fixed_bytes = (config.fixed_bytes + statistics) / one_in;
+    config.fixed_bytes = (config.fixed_bytes + statistics.saturating_sub(config.extra_bytes)) / one_in;
     if let Limit::Bytes(limit) | Limit::Keys(limit) = &mut config.limit {
         *limit = ((*limit + one_in / 2) / one_in).max(1);
     }
@@ -30,8 +28,8 @@ pub(super) struct Thinned {
 }
 
 impl Thinned {
-    pub fn wrap(policy: Box<dyn Driver>, name: &str, one_in: u64) -> Box<dyn Driver> {
-        let skips = SAMPLING_POLICIES.contains(&name);
+    pub fn wrap(policy: Box<dyn Driver>, manifest: &Manifest, one_in: u64) -> Box<dyn Driver> {
+        let skips = manifest.samples_keys;
         if one_in == 1 { policy } else { Box::new(Self { policy, one_in, skips, cycles: [0; 2], unfinished: 0 }) }
     }
 }

@@ -1,5 +1,6 @@
 //! What a run counts besides the server's own statistics.
 
+use super::Counters;
 use super::result::{seconds, share};
 use evictlab_core::{Micros, SECOND};
 use evictlab_reports::{self as reports, MissCauses};
@@ -16,22 +17,20 @@ pub(crate) struct Point {
     pub hits: u64,
     pub misses: u64,
     pub used_memory: u64,
+    pub unscaled_reads: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
     pub start: Micros,
     pub requests: u64,
-    pub hits: u64,
-    /// Evicted, expired, deleted, never stored, refused.
-    pub misses: [u64; 5],
+    pub counts: Counters<u64>,
+    /// In a scaled workload, the reads of the whole trace up to the latest request.
+    pub unscaled_reads: u64,
     /// Hits and misses by the number of the key's pattern.
     pub by_pattern: Vec<[u64; 2]>,
     /// By a few bits of the key's fingerprint, which show how far a sample can be trusted.
     pub misses_by_group: [u64; 32],
-    pub hit_bytes: u64,
-    pub miss_bytes: u64,
-    pub backend_reads: u64,
     earlier_backend_peak: u64,
     backend_second_end: Micros,
     backend_reads_before_second: u64,
@@ -62,7 +61,7 @@ impl Tally {
         if !self.is_in_backend_second(now) {
             self.start_backend_second(now);
         }
-        self.backend_reads += 1;
+        self.counts.backend_reads += 1;
     }
 
     #[inline]
@@ -74,17 +73,26 @@ impl Tally {
     fn start_backend_second(&mut self, now: Micros) {
         self.earlier_backend_peak = self.backend_reads_peak();
         self.backend_second_end = now - now % SECOND + SECOND;
-        self.backend_reads_before_second = self.backend_reads;
+        self.backend_reads_before_second = self.counts.backend_reads;
     }
 
     pub fn backend_reads_peak(&self) -> u64 {
-        self.earlier_backend_peak.max(self.backend_reads - self.backend_reads_before_second)
+        self.earlier_backend_peak.max(self.counts.backend_reads - self.backend_reads_before_second)
+    }
+
+    /// Adds estimated counts to a finished run's. The busiest second is taken to change as the others do.
+    pub fn add_estimate(&mut self, added: Counters<f64>) {
+        let (peak, earlier_reads) = (self.backend_reads_peak() as f64, self.counts.backend_reads.max(1) as f64);
+        self.counts = self.counts.combine(added, |count, added| (count as f64 + added).round() as u64);
+        self.earlier_backend_peak = (peak * self.counts.backend_reads as f64 / earlier_reads).round() as u64;
+        self.backend_reads_before_second = self.counts.backend_reads;
     }
 
     pub fn point(&self, time: Micros, used_memory: u64) -> Point {
-        let Self { backend_reads, stale_reads, failed_requests, hits, .. } = *self;
-        let misses = self.misses.iter().sum::<u64>() + self.unreachable_misses;
-        Point { time, backend_reads, stale_reads, failed_requests, hits, misses, used_memory }
+        let Self { counts: Counters { hits, backend_reads, .. }, stale_reads, failed_requests, unscaled_reads, .. } =
+            *self;
+        let misses = self.counts.all_misses() + self.unreachable_misses;
+        Point { time, backend_reads, stale_reads, failed_requests, hits, misses, used_memory, unscaled_reads }
     }
 
     pub fn add_refills(&mut self, other: &Self) {
@@ -93,6 +101,7 @@ impl Tally {
         self.refills_supplied += other.refills_supplied;
         self.unrefilled_misses += other.unrefilled_misses;
         self.sizeless += other.sizeless;
+        self.counts.recorded_fills += other.counts.recorded_fills;
     }
 
     pub fn count_by_pattern(&mut self, pattern: u16, is_hit: bool) {
@@ -102,12 +111,13 @@ impl Tally {
 
     /// Puts what it counted into a result.
     pub fn report(&self, result: &mut reports::Run) {
-        let ([evicted, expired, deleted, never_stored, refused], unreachable) = (self.misses, self.unreachable_misses);
+        let ([evicted, expired, deleted, never_stored, refused], unreachable) =
+            (self.counts.misses, self.unreachable_misses);
         result.misses_by_cause = MissCauses { never_stored, evicted, expired, deleted, refused, unreachable };
-        (result.requests, result.hits, result.misses) = (self.requests, self.hits, self.end.misses);
+        (result.requests, result.hits, result.misses) = (self.requests, self.counts.hits, self.end.misses);
         (result.hit_ratio, result.byte_hit_ratio) =
-            (share(self.hits, self.end.misses), share(self.hit_bytes, self.miss_bytes));
-        (result.backend_reads, result.backend_reads_peak) = (self.backend_reads, self.backend_reads_peak());
+            (share(self.counts.hits, self.end.misses), share(self.counts.hit_bytes, self.counts.miss_bytes));
+        (result.backend_reads, result.backend_reads_peak) = (self.counts.backend_reads, self.backend_reads_peak());
         result.seconds = seconds(self.end.time - self.start);
     }
 

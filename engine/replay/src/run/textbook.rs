@@ -75,16 +75,16 @@ impl Tally {
             causes += 1 << (8 * Keys::cause_in(former_places[index]));
             miss_bytes += u64::from(reads.sizes[index]);
         }
-        self.misses.iter_mut().zip(causes.to_le_bytes()).for_each(|(total, added)| *total += u64::from(added));
+        self.counts.misses.iter_mut().zip(causes.to_le_bytes()).for_each(|(total, added)| *total += u64::from(added));
         if self.is_in_backend_second(reads.times[served.end - 1]) {
-            self.backend_reads += count;
+            self.counts.backend_reads += count;
         } else {
             indexes(misses).for_each(|index| self.backend_read(reads.times[index]));
         }
         self.requests += served.len() as u64;
-        self.hits += served.len() as u64 - count;
-        self.hit_bytes += reads.sizes[served].iter().copied().map(u64::from).sum::<u64>() - miss_bytes;
-        self.miss_bytes += miss_bytes;
+        self.counts.hits += served.len() as u64 - count;
+        self.counts.hit_bytes += reads.sizes[served].iter().copied().map(u64::from).sum::<u64>() - miss_bytes;
+        self.counts.miss_bytes += miss_bytes;
         self.refills_supplied += count;
     }
 }

@@ -30,7 +30,7 @@ pub fn resolve_server(name: &str) -> Result<(&'static Profile, Option<String>), 
 }
 
 /// Those that the model has, where they differ from its defaults.
-fn known_settings(values: &BTreeMap<String, String>, results: &mut Results) -> Result<Settings, Error> {
+pub(super) fn known_settings(values: &BTreeMap<String, String>, results: &mut Results) -> Result<Settings, Error> {
     let mut settings = Settings::default();
     for (spec, value) in values.iter().filter_map(|(name, value)| Some((Spec::named(name)?, value))) {
         let checked = spec.check(value)?;

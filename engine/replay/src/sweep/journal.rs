@@ -28,13 +28,13 @@ impl<'a> Entry<'a> {
     /// A damaged entry is as good as none.
     pub fn recall(&self) -> Option<Outcome> {
         let (journal, run) = self.place.as_ref()?;
-        let (result, notes, lost_data) = serde_json::from_str(&journal.recall(run)?).ok()?;
-        Some(Outcome { spec: self.spec.clone(), result, notes, lost_data })
+        let (result, notes, warnings, lost_data) = serde_json::from_str(&journal.recall(run)?).ok()?;
+        Some(Outcome { spec: self.spec.clone(), result, notes, warnings, lost_data })
     }
 
-    pub fn keep(&self, Outcome { result, notes, lost_data, .. }: &Outcome) -> Result<(), Error> {
+    pub fn keep(&self, Outcome { result, notes, warnings, lost_data, .. }: &Outcome) -> Result<(), Error> {
         let Some((journal, run)) = &self.place else { return Ok(()) };
-        let text = serde_json::to_string(&(result, notes, lost_data)).expect("results are plain data");
+        let text = serde_json::to_string(&(result, notes, warnings, lost_data)).expect("results are plain data");
         journal.keep(run, &text).map_err(|error| {
             Error(format!("a finished run cannot be saved beside the study: {error}; check that folder"))
         })

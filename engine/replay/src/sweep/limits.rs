@@ -37,15 +37,15 @@ impl Size {
 
 fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<reports::Run, Error> {
     let mut runs = [Simulation::Plain(Box::new(Run::new(spec, purpose)?))];
-    workload.replay("sizing the keys", &mut runs, 1, None, &mut super::Cutter::new(0, 0), || Ok(()))?;
+    workload.replay("sizing the keys", &mut runs, 1, None, &mut super::Cutter::new(0, 0))?;
     let [run] = runs;
     let (_, mut result) = run.finish("", None)?;
     super::scaling::enlarge(&mut result, workload.scale.one_in);
     Ok(result)
 }
 
-/// What the real server used beyond its modelled keys and the empty server.
-pub(super) fn measured_overhead(
+/// The modelled starting keys and the empty server. What the real server used beyond that is its overhead.
+pub(super) fn starting_bytes(
     workload: &Workload,
     choices: &Choices,
     facts: &Facts,
@@ -67,7 +67,7 @@ pub(super) fn measured_overhead(
             "The server used {used}, but its starting keys are modelled at {modelled}. Check that they are from the same server and moment."
         ));
     }
-    Ok(used.saturating_sub(modelled))
+    Ok(modelled)
 }
 
 /// A policy's settings do not make another policy's runs differ.

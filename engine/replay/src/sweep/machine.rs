@@ -26,8 +26,8 @@ fn refined(mut calibration: Calibration, facts: &Facts) -> Calibration {
     calibration
 }
 
-pub(super) fn equip(
-    specs: &mut [Spec],
+pub(super) fn equip<'a>(
+    specs: impl Iterator<Item = &'a mut Spec>,
     workload: &Workload,
     named: Option<&Calibration>,
     facts: &Facts,

@@ -3,12 +3,13 @@
 mod bench;
 mod choices;
 mod extras;
+mod heavy;
 mod journal;
 mod limits;
 mod machine;
 pub(crate) mod notes;
 mod passes;
-mod ram;
+pub(crate) mod recorded;
 mod scaling;
 mod settling;
 mod warmup;
@@ -68,8 +69,8 @@ pub struct Sweep {
     pub skips_small_limits: bool,
     pub scale: Scale,
     pub journal: Option<Arc<dyn Journal>>,
-    /// The memory that the work may take, if not most of what is free.
-    pub max_ram: Option<u64>,
+    /// These runs are held against others with other limits, so none includes the recorder's own memory.
+    pub is_what_if: bool,
     /// Is told of what concerns this machine, and not the results.
     pub announce: Option<fn(&str)>,
     /// 0 for every core.
@@ -121,7 +122,8 @@ pub(crate) struct Preparation<'a> {
     choices: Choices,
     /// The combinations of settings, in groups that read the trace alike.
     pub groups: Vec<Vec<Settings>>,
-    overhead: Option<u64>,
+    /// The modelled memory of the starting keys, if a server's own figure is to be held against it.
+    starting_bytes: Option<u64>,
     progress: Progress<'a>,
 }
 
@@ -142,12 +144,13 @@ impl<'a> Preparation<'a> {
         facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
         let choices = Choices::new(sweep, &facts, results)?;
         around::check_settings(&choices.settings)?;
-        notes::leave_out_recorder(&mut facts, sweep, results);
+        recorded::leave_out_recorder(&mut facts, sweep, &choices, results);
         let groups = choices.settings_by_pass(reading);
-        let has_overhead = facts.used_memory.is_some() && source.lists_starting_keys();
+        let has_overhead = facts.used_memory.or(source.facts.used_memory).is_some() && source.lists_starting_keys();
         if groups.len() > 1
             || has_overhead
             || sweep.detailed
+            || sweep.scale.picks_keys()
             || groups.iter().flatten().any(around::is_on)
             || source.shows_values()
             || choices.needs_survey()
@@ -156,9 +159,9 @@ impl<'a> Preparation<'a> {
         {
             source.allow_many_passes()?;
         }
-        let measure = || limits::measured_overhead(&Workload::as_stated(source, progress), &choices, &facts, results);
-        let overhead = has_overhead.then(measure).transpose()?;
-        Ok(Self { sweep, facts, choices, groups, overhead, progress })
+        let measure = || limits::starting_bytes(&Workload::as_stated(source, progress), &choices, &facts, results);
+        let starting_bytes = has_overhead.then(measure).transpose()?;
+        Ok(Self { sweep, facts, choices, groups, starting_bytes, progress })
     }
 
     /// The source must have the group's `request-rate`.
@@ -184,10 +187,20 @@ impl<'a> Preparation<'a> {
             }
             false => Err(Error(problem)),
         };
-        let mut specs = limits::specs(&workload, &self.choices, group, self.overhead, too_small)?;
-        machine::equip(&mut specs, &workload, self.sweep.calibration.as_ref(), &self.facts, results)?;
+        let overhead =
+            self.facts.used_memory.zip(self.starting_bytes).map(|(used, modelled)| used.saturating_sub(modelled));
+        let mut specs = limits::specs(&workload, &self.choices, group, overhead, too_small)?;
+        let recorded = recorded::spec(&source.facts, self.starting_bytes, &self.choices, &group[0])?;
+        let mut recorded = recorded.filter(|_| scale.growth == 1.0).map(|spec| Spec { one_in: scale.one_in, ..spec });
+        machine::equip(
+            specs.iter_mut().chain(&mut recorded),
+            &workload,
+            self.sweep.calibration.as_ref(),
+            &self.facts,
+            results,
+        )?;
         let survey = around::survey(&workload, &specs, results)?;
-        Ok((Bench::new(workload, survey, self.sweep, &self.facts)?, specs))
+        Ok((Bench::new(workload, survey, recorded, self.sweep, &self.facts)?, specs))
     }
 }
 
@@ -195,6 +208,7 @@ impl<'a> Preparation<'a> {
 pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
     sweep.each_bench(source, results, progress, |bench, specs, results| {
         let mut outcomes: Vec<_> = bench.replay(specs, sweep.detailed, results)?.into_iter().flatten().collect();
+        bench.check_recording(&outcomes, results)?;
         if sweep.detailed && sweep.seeds.len() < 2 {
             extras::repeat_close_runs(bench, &mut outcomes, results)?;
         }

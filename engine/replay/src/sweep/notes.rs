@@ -1,16 +1,11 @@
 //! What the reader of the numbers must be told.
 
-use super::Sweep;
 use crate::feed::Workload;
 use crate::run::Run;
-use evictlab_core::settings::parse_bytes;
 use evictlab_reports::text::{bytes, count, list, percent};
-use evictlab_reports::{self as reports, Results};
-use evictlab_workloads::{Facts, Summary};
+use evictlab_reports::{self as reports, PatternNote, Results};
+use evictlab_workloads::Summary;
 use std::collections::BTreeMap;
-
-/// A replay of the recorded set-up should be this close to what the server counted.
-const TRUSTED_GAP: f64 = 0.02;
 
 pub(crate) fn of_summary(summary: &Summary) -> Vec<String> {
     let tally = |what: &str, counts: &BTreeMap<String, u64>| {
@@ -43,15 +38,8 @@ pub(super) fn about_reading(summary: &Summary, workload: &Workload, results: &mu
             let named = |refilled| {
                 refills.patterns.iter().filter(|it| it.1 == refilled).map(|it| it.0.clone()).collect::<Vec<_>>()
             };
-            let (refilled, others) = (named(true), named(false));
-            notes.extend((!refilled.is_empty()).then(|| format!(
-                "Refilled after a miss: {}. Their recorded fills are dropped where a run hits and supplied where it misses (--set no-refill=PATTERN turns this off).",
-                list(&refilled)
-            )));
-            notes.extend((!others.is_empty()).then(|| format!(
-                "No sign of refills, so these stay missing once lost: {} (--set refill=PATTERN if the application does refill them).",
-                list(&others)
-            )));
+            notes.extend(PatternNote::REFILLED.about(&named(true)));
+            notes.extend(PatternNote::NOT_REFILLED.about(&named(false)));
             notes.extend(
                 refills
                     .idle_globs
@@ -71,7 +59,7 @@ pub(super) fn about_reading(summary: &Summary, workload: &Workload, results: &mu
     notes.into_iter().for_each(|note| results.note(format!("{}: {note}", workload.source.name)));
 }
 
-pub(super) fn about_run(run: &Run, result: &reports::Run, facts: &Facts, results: &mut Results) {
+pub(super) fn about_run(run: &Run, result: &reports::Run, results: &mut Results) {
     let name = format!(
         "{} at {}",
         result.policy,
@@ -113,45 +101,16 @@ pub(super) fn about_run(run: &Run, result: &reports::Run, facts: &Facts, results
         ));
     }
     let Some(recording) = &result.recording else { return };
-    if let Some((observed, replayed)) = recording.observed_hit_ratio.zip(result.hit_ratio) {
+    if let Some(observed) = recording.observed_hit_ratio {
         results.note(format!(
             "{}: The server itself measured a hit ratio of {} over this period.",
             result.trace,
             percent(observed)
         ));
-        if recording.as_recorded
-            && !facts.was_disturbed
-            && result.warmup_requests == 0
-            && (observed - replayed).abs() > TRUSTED_GAP
-        {
-            results.note(format!(
-                "The replay of the recorded set-up gives {}, which is not close: trust the other figures no more.",
-                percent(replayed)
-            ));
-        }
     }
     if recording.settled_hit_ratio.is_none() && result.hit_ratio.is_some() && !recording.as_recorded {
         results.note(
             "Too short: the recording is too short to know some runs' lasting hit ratio. In its second half they were still filling or changing, or had few reads. Record for longer.",
         );
-    }
-}
-
-/// The recorder's commands took some of the server's memory. A replay of the period as it was includes that, so
-/// that it can be held against what the server observed. A what-if is about a server that nobody records.
-pub(super) fn leave_out_recorder(facts: &mut Facts, sweep: &Sweep, results: &mut Results) {
-    let varies_memory =
-        sweep.maxmemory.len() + sweep.policies.len() + sweep.servers.len() + sweep.conf.settings.len() > 0;
-    if !varies_memory {
-        return;
-    }
-    let limit = facts.settings.get("maxmemory").and_then(|text| parse_bytes(text).ok()).filter(|&limit| limit > 0);
-    facts.used_memory = facts.used_memory.map(|used| used.saturating_sub(facts.recorder_bytes));
-    if limit.is_some_and(|limit| facts.recorder_bytes > limit / 100) {
-        results.note(format!(
-            "The recorder's own commands took {} of the server's memory. These runs leave that out, so they can do better than the server did while recorded.",
-            bytes(facts.recorder_bytes)
-        ));
-        facts.was_disturbed = true;
     }
 }

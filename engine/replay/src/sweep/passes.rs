@@ -1,6 +1,6 @@
 //! How many runs fit in memory at once.
 
-use super::ram::WAY_ROUND;
+use crate::budget::{self, WAY_ROUND};
 use crate::feed::Workload;
 use crate::run::Spec;
 use crate::{Error, around};
@@ -15,17 +15,27 @@ const RUN_BYTES: u64 = 1 << 20;
 /// A held key's entry, and its place in the two policies and their ghosts.
 const HELD_KEY_BYTES: u64 = 120;
 const LAYER_KEY_BYTES: u64 = 80;
+/// A starting key's idle time, and its place in the order of loading. Every one is held until all are known.
+const STARTING_KEY_BYTES: u64 = 80;
+/// The first node of a collection's index, and each element after that.
+const COLLECTION_BYTES: u64 = 600;
+const ELEMENT_BYTES: u64 = 100;
+/// What marks a recording's refills keeps for each key.
+const REFILL_KEY_BYTES: u64 = 140;
 /// The least that a key takes of `maxmemory`, besides its name and value.
 const LEAST_OVERHEAD: u64 = 24;
 /// Each may have two wasm instances, of which a process has address space and mappings for about 10,000.
 pub(super) const MOST_SERVERS: u64 = 4000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Census {
     keys: u64,
     requests: u64,
     /// The mean of a key's name and value.
     key_bytes: u64,
+    starting_keys: u64,
+    collections: u64,
+    starting_elements: u64,
 }
 
 impl Census {
@@ -45,7 +55,15 @@ impl Census {
         };
         let (shards, layer) = (spec.shards(), if around::is_on(&spec.settings) { LAYER_KEY_BYTES } else { 0 });
         let held = (room / spec.one_in).saturating_mul(shards).min(self.keys);
-        shards * RUN_BYTES + self.keys * (4 + layer) + held * HELD_KEY_BYTES
+        shards * RUN_BYTES
+            + self.keys * (4 + layer)
+            + held.max(self.starting_keys) * HELD_KEY_BYTES
+            + self.starting_keys * STARTING_KEY_BYTES
+    }
+
+    /// What a run may take besides, if its collections are all held or remembered for their refills.
+    fn collection_bytes(self) -> u64 {
+        self.collections * COLLECTION_BYTES + self.starting_elements * ELEMENT_BYTES
     }
 
     /// Reads the trace once, and counts a sample of its keys.
@@ -53,34 +71,49 @@ impl Census {
         let step = (most_requests >> 20).clamp(1, 256).next_power_of_two();
         let sample = workload.unsurveyed().scaled(Scale { one_in: workload.scale.one_in * step, ..workload.scale });
         let (mut sizes, mut requests) = (Vec::new(), 0);
+        let (mut is_collection, mut starting_keys, mut starting_edits) = (Vec::new(), 0, 0);
         let summary = sample.each_batch("counting keys", false, |batch| {
             sizes.resize(sizes.len().max(batch.key_bound as usize), 0);
             requests += batch.requests.len() as u64;
+            is_collection.resize(sizes.len(), false);
+            for request in &batch.requests {
+                is_collection[request.key as usize] |= request.op == Op::Edit;
+                if request.has(flag::PRELOAD) {
+                    // Ids are given in the order of first appearance, and the starting keys come first.
+                    starting_keys = u64::from(request.key).max(starting_keys);
+                    starting_edits += u64::from(request.op == Op::Edit);
+                }
+            }
             for request in batch.requests.iter().filter(|it| it.op == Op::Set || it.has(flag::FILLS)) {
                 sizes[request.key as usize] = u64::from(request.size) + u64::from(request.key_len);
             }
         })?;
         let in_all = summary.unscaled.requests as f64 * workload.scale.growth / workload.scale.one_in as f64;
         let key_bytes = sizes.iter().sum::<u64>() / sizes.len().max(1) as u64;
-        Ok(Self { keys: sizes.len() as u64 * step, requests: requests.max(in_all as u64), key_bytes })
+        let collections = is_collection.iter().filter(|&&it| it).count() as u64;
+        Ok(Self {
+            keys: sizes.len() as u64 * step,
+            requests: requests.max(in_all as u64),
+            key_bytes,
+            starting_keys: starting_keys * step,
+            collections: collections * step,
+            starting_elements: starting_edits.saturating_sub(collections) * step,
+        })
     }
 }
 
-/// The sizes of the passes in which `specs` fit in `budget` bytes, in order. `census` is taken once, and only if
+/// The sizes of the passes in which `specs` should fit in the budget, in order. `census` is taken once, and only if
 /// the size of the file leaves a doubt. Nothing is known of a pipe, so its runs go together.
-pub(super) fn plan(
-    workload: &Workload,
-    specs: &[&Spec],
-    budget: u64,
-    census: &mut Option<Census>,
-) -> Result<Vec<usize>, Error> {
+pub(super) fn plan(workload: &Workload, specs: &[&Spec], census: &mut Option<Census>) -> Result<Vec<usize>, Error> {
     let Some(most) = workload.source.most_requests() else { return Ok(vec![specs.len()]) };
     let scaled = ((most as f64 * workload.scale.growth) as u64 / workload.scale.one_in).min(1 << 40);
-    let at_worst = Census { keys: scaled, requests: scaled, key_bytes: 0 };
-    let all_fit = at_worst.shared_bytes(specs) + specs.iter().map(|it| at_worst.bytes_of(it)).sum::<u64>() <= budget;
+    let at_worst = Census { keys: scaled, requests: scaled, ..Census::default() };
+    let (budget, room) = (budget::whole(), budget::for_several_runs());
+    let all_fit = at_worst.shared_bytes(specs) + specs.iter().map(|it| at_worst.bytes_of(it)).sum::<u64>() <= room;
     let counted =
         if all_fit { at_worst } else { *census.insert(census.map_or_else(|| Census::take(workload, scaled), Ok)?) };
-    let (shared, mut passes, mut left, mut servers) = (counted.shared_bytes(specs), Vec::new(), 0, 0);
+    let refills = if workload.refills.is_some() { counted.keys * REFILL_KEY_BYTES } else { 0 };
+    let (shared, mut passes, mut left, mut servers) = (counted.shared_bytes(specs) + refills, Vec::new(), 0, 0);
     for spec in specs {
         let needed = counted.bytes_of(spec);
         if shared + needed > budget {
@@ -90,14 +123,15 @@ pub(super) fn plan(
                 "{name}: with about {keys} keys, one run needs about {needed}, and there is {budget}; {WAY_ROUND}"
             )));
         }
+        let needed = needed + counted.collection_bytes();
         match passes.last_mut().filter(|_| needed <= left && servers + spec.shards() <= MOST_SERVERS) {
             Some(runs) => *runs += 1,
             None => {
                 passes.push(1);
-                (left, servers) = (budget - shared, 0);
+                (left, servers) = (room.saturating_sub(shared), 0);
             }
         }
-        left -= needed;
+        left = left.saturating_sub(needed);
         servers += spec.shards();
     }
     Ok(passes)

@@ -1,8 +1,10 @@
 //! From a run on a scaled workload to what it stands for.
 
+use super::heavy::{Correction, Heavy};
+use crate::run::Tally;
 use evictlab_reports::text::{count, points};
-use evictlab_reports::{Run, Sample};
-use evictlab_workloads::{Scale, Unscaled};
+use evictlab_reports::{Results, Run, Sample, Warning, WarningKind};
+use evictlab_workloads::Scale;
 
 /// A sampled server with fewer keys than this evicts too coarsely.
 const FEWEST_KEYS: u64 = 1000;
@@ -41,46 +43,68 @@ pub(crate) fn enlarge(result: &mut Run, one_in: u64) {
     result.costs = result.costs.take().filter(|_| one_in == 1);
 }
 
-/// `totals` are the original workload's, where counting began and at the end. `groups` are the misses of equal
-/// random parts of the keys.
+/// Turns the tally of a run whose keys were picked by chance into a true share of the whole trace's.
 ///
-/// One very popular key that chance picked or passed over moves the number of reads a lot, but nearly all its reads
-/// hit. Misses are spread over many keys. So the misses are kept, and the reads are taken from the original.
-pub(super) fn correct(result: &mut Run, scale: Scale, [before, end]: [Unscaled; 2], groups: &[u64]) {
-    if !scale.picks_keys() {
-        return;
+/// One very popular key that chance picked or passed over moves the number of reads a lot. So the reads are taken from
+/// the whole trace, and only the misses from the sample, with what the heaviest keys add to them.
+pub(super) fn adjust(tally: &mut Tally, scale: Scale, heavy: &Heavy, correction: &Correction) {
+    tally.add_estimate(correction.counted);
+    tally.end.unscaled_reads = heavy.end.reads;
+    for point in tally.timeline.iter_mut().chain([&mut tally.end]) {
+        let reads = point.unscaled_reads.saturating_sub(heavy.start.reads) as f64 * scale.growth / scale.one_in as f64;
+        let added = correction.misses_by(point.unscaled_reads);
+        point.misses = (point.misses as f64 + added).round() as u64;
+        point.backend_reads = (point.backend_reads as f64 + added).round() as u64;
+        point.hits = (reads.round() as u64).saturating_sub(point.misses);
     }
-    enlarge(result, scale.one_in);
-    let grown = |count: u64| (count as f64 * scale.growth).round() as u64;
-    let (reads, picked_reads) = (grown(end.reads - before.reads), result.hits + result.misses);
-    (result.warmup_requests, result.requests) = (grown(before.requests), grown(end.requests - before.requests));
-    result.misses = result.misses.min(reads);
-    result.hits = reads - result.misses;
-    let settled = result.recording.as_mut().map(|recording| &mut recording.settled_hit_ratio);
-    let over_time = result.timeline.iter_mut().map(|moment| &mut moment.hit_ratio);
-    for ratio in
-        [&mut result.hit_ratio, &mut result.byte_hit_ratio].into_iter().chain(settled).chain(over_time).flatten()
-    {
-        *ratio = (1.0 - (1.0 - *ratio) * picked_reads as f64 / reads as f64).max(0.0);
-    }
-    if scale.one_in > 1 {
-        let (parts, mean) = (groups.len() as f64, groups.iter().sum::<u64>() as f64 / groups.len() as f64);
-        let variance = groups.iter().map(|&misses| (misses as f64 - mean).powi(2)).sum::<f64>() * parts / (parts - 1.0);
-        let hit_ratio_error = 2.0 * variance.sqrt() * scale.one_in as f64 / reads.max(1) as f64;
-        result.sample = Some(Sample { one_in: scale.one_in, hit_ratio_error });
+    tally.end.misses = tally.counts.all_misses() + tally.unreachable_misses;
+    // These are running totals, so none may be above a later one.
+    let mut later = tally.end;
+    for point in tally.timeline.iter_mut().rev() {
+        (point.hits, point.misses) = (point.hits.min(later.hits), point.misses.min(later.misses));
+        point.backend_reads = point.backend_reads.min(later.backend_reads);
+        later = *point;
     }
 }
 
-pub(super) fn notes(result: &Run) -> Vec<String> {
-    let Some(Sample { one_in, hit_ratio_error }) = result.sample else { return Vec::new() };
-    let method = format!(
+/// Scales up the result of a run whose tally has been adjusted.
+pub(super) fn finish(result: &mut Run, run: &crate::run::Run, scale: Scale, heavy: &Heavy, correction: &Correction) {
+    correction.apply_to_patterns(&mut result.prefixes);
+    enlarge(result, scale.one_in);
+    let grown = |count: u64| (count as f64 * scale.growth).round() as u64;
+    let (reads, picked_reads) = (grown(heavy.end.reads - heavy.start.reads), result.hits + result.misses);
+    // The whole trace's totals include a recording's fills, which only the sample's survey can tell from other writes.
+    let warmup_fills = (run.warmup_fills as f64 + correction.warmup.recorded_fills).round() as u64;
+    result.warmup_requests = grown(heavy.start.requests).saturating_sub(warmup_fills * scale.one_in);
+    let fills = run.tally.counts.recorded_fills * scale.one_in;
+    result.requests = grown(heavy.end.requests - heavy.start.requests).saturating_sub(fills).max(reads);
+    result.misses = result.misses.min(reads);
+    result.hits = reads - result.misses;
+    result.hit_ratio = (reads > 0).then(|| result.hits as f64 / reads as f64);
+    result.byte_hit_ratio =
+        result.byte_hit_ratio.map(|ratio| (1.0 - (1.0 - ratio) * picked_reads as f64 / reads as f64).max(0.0));
+    if scale.one_in > 1 {
+        let groups = std::iter::zip(run.tally.misses_by_group, correction.misses_by_group);
+        let groups: Vec<_> = groups.map(|(misses, exact)| misses.saturating_sub(exact) as f64).collect();
+        let (parts, mean) = (groups.len() as f64, groups.iter().sum::<f64>() / groups.len() as f64);
+        let variance = groups.iter().map(|misses| (misses - mean).powi(2)).sum::<f64>() * parts / (parts - 1.0);
+        let from_chance = 2.0 * variance.sqrt() * scale.one_in as f64 / reads.max(1) as f64;
+        // Any heavy key may be among those that a full server refused, and then it misses with every read.
+        let from_refusals = if result.rejected_writes > 0 { correction.heavy_share } else { 0.0 };
+        result.sample = Some(Sample { one_in: scale.one_in, hit_ratio_error: from_chance + from_refusals });
+    }
+}
+
+pub(super) fn explain(result: &Run, results: &mut Results) {
+    let Some(Sample { one_in, hit_ratio_error }) = result.sample else { return };
+    results.note(format!(
         "One key in {one_in} is replayed: a power of two, so that hash tables scale exactly. CPU, latency and persistence are left out."
-    );
+    ));
     let reason = match result.keys / one_in {
-        ..FEWEST_KEYS => Some(format!("hold under {} keys", count(FEWEST_KEYS))),
-        _ => (hit_ratio_error > LARGEST_ERROR).then(|| format!("may be off by over {}", points(LARGEST_ERROR))),
+        ..FEWEST_KEYS => format!("hold under {} keys", count(FEWEST_KEYS)),
+        _ if hit_ratio_error > LARGEST_ERROR => format!("may be off by over {}", points(LARGEST_ERROR)),
+        _ => return,
     };
-    let warning =
-        reason.map(|reason| format!("The sample is too small: some runs {reason}. Raise --sample, or leave it out."));
-    [method].into_iter().chain(warning).collect()
+    let text = format!("The sample is too small: some runs {reason}. Raise --sample, or leave it out.");
+    results.warn(Warning { kind: WarningKind::Sample, text });
 }

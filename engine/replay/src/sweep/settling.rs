@@ -6,7 +6,8 @@
 
 use crate::feed::Workload;
 use crate::run::{Point, Run};
-use evictlab_core::settings::{Spec, parse_bytes};
+use evictlab_core::Profile;
+use evictlab_core::settings::{SPECS, Settings, parse_bytes};
 use evictlab_reports::{self as reports, Recording};
 use evictlab_workloads::{Facts, Observed};
 
@@ -41,29 +42,28 @@ pub(super) fn judge(
     observed: Option<Observed>,
 ) -> Recording {
     let fact = |name: &str| facts.settings.get(name).map(String::as_str);
+    let recorded = Settings::known(&facts.settings);
+    let is_derived = |name: &str| ["extra-memory", "compressed-percent"].contains(&name);
     let as_recorded = workload.scale.growth == 1.0
         && fact("maxmemory").is_some_and(|limit| parse_bytes(limit) == Ok(result.maxmemory))
         && fact("maxmemory-policy").is_some_and(|policy| policy.eq_ignore_ascii_case(&result.policy))
-        && facts
-            .release
-            .as_deref()
-            .and_then(evictlab_core::Profile::nearest)
-            .is_none_or(|profile| profile == run.spec.profile)
-        && result.settings.iter().all(|(name, value)| {
-            ["extra-memory", "compressed-percent"].contains(&&**name)
-                || fact(name)
-                    .zip(Spec::named(name))
-                    .is_some_and(|(fact, spec)| spec.check(fact).is_ok_and(|fact| fact.text == *value))
-        });
+        && facts.release.as_deref().and_then(Profile::nearest).is_none_or(|profile| profile == run.spec.profile)
+        && run.spec.expiry.label == run.spec.profile.default_expiry
+        && SPECS.iter().all(|it| is_derived(it.name) || run.spec.settings.text(it.name) == recorded.text(it.name));
     // With every starting key and no eviction on either side, the start is the true one.
     let recorded_kept_all = observed.map_or(fact("maxmemory") == Some("0"), |observed| observed.evicted_keys == 0);
     let kept_all = recorded_kept_all && result.evicted_keys + result.rejected_writes + run.keys_that_did_not_fit == 0;
     let starts_true = workload.source.lists_starting_keys() && (as_recorded || kept_all);
-    let later = || settled_hit_ratio(run.later_quarters()?, result.memory.server);
+    // Runs are ranked by this figure, so it is of the same requests in all. A handful of them have no halves.
+    let settled_hit_ratio = match run.later_quarters() {
+        Some([half, _, end]) if starts_true => Some(between(half, end).0).filter(|ratio| ratio.is_finite()),
+        Some(quarters) => settled_hit_ratio(quarters, result.memory.server),
+        None => result.hit_ratio.filter(|_| starts_true),
+    };
     Recording {
         observed_hit_ratio: observed.and_then(Observed::hit_ratio),
         as_recorded,
-        settled_hit_ratio: if starts_true { result.hit_ratio } else { later() },
+        settled_hit_ratio,
         unknown_sizes: workload.refills.as_ref().map_or(0, |refills| refills.unknown_sizes),
         ..run.refill_counts()
     }

@@ -4,7 +4,6 @@ use super::{Args, COMMANDS, Call, Done, is};
 use crate::policies::form_name;
 use crate::reply::Output;
 use crate::state::State;
-use crate::system;
 use evictlab_core::{Profile, SECOND};
 use evictlab_reports::text::inert;
 use std::fmt::{Display, Write};
@@ -89,7 +88,7 @@ fn memory(state: &mut State, fields: &mut Fields) {
     let core = &state.store.core;
     let parts = core.memory_use();
     fields.bytes("used_memory", core.used_memory());
-    if let Some(resident) = system::resident_bytes() {
+    if let Some(resident) = evictlab_system::resident_bytes() {
         fields.bytes("used_memory_rss", resident);
         fields.add("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / core.used_memory() as f64));
     }
@@ -123,7 +122,7 @@ fn stats(state: &mut State, fields: &mut Fields) {
 }
 
 fn cpu(_: &mut State, fields: &mut Fields) {
-    for (name, time) in ["used_cpu_sys", "used_cpu_user"].into_iter().zip(system::cpu_times()) {
+    for (name, time) in ["used_cpu_sys", "used_cpu_user"].into_iter().zip(evictlab_system::cpu_times()) {
         fields.add(name, format_args!("{:.6}", time.as_secs_f64()));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::files::{at, cut_tail, lock};
 use super::manifest::read_parts;
-use super::scan::{Visitor, scan_aof};
+use super::scan::{Visitor, describe, scan_aof};
 use crate::commands::Registry;
 use evictlab_workloads::readers::aof::find_manifest;
 use evictlab_workloads::readers::rdb::StoredKey;
@@ -54,7 +54,7 @@ pub fn check_aof(path: &Path, fixes: bool) -> Result<Vec<Checked>, String> {
         let mut counter = Counter(Checked { path: path.clone(), ..Checked::default() }, Registry::new());
         let (tail, Counter(checked, _)) = (scan_aof(path, &mut counter)?, counter);
         let Some(tail) = tail else { return Ok(checked) };
-        let (problem, lost) = (tail.describe(path), path.metadata().map_err(at(path))?.len() - tail.start);
+        let (problem, lost) = (describe(&tail, path), path.metadata().map_err(at(path))?.len() - tail.start);
         if Some(path) != files.last() {
             return Err(format!("{problem}; later files build on this one, so restore it from a copy"));
         }

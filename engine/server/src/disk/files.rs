@@ -1,6 +1,5 @@
 //! Creating and replacing files so that a crash or a power cut leaves the old one or the new one, and whole.
 
-use crate::system;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
@@ -85,7 +84,7 @@ pub fn sweep(folder: &Path) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         let owner = name.strip_prefix(TEMPORARY).and_then(|rest| rest.split_once('.')?.0.parse().ok());
-        if owner.is_some_and(|pid| pid == std::process::id() || !system::is_running(pid)) {
+        if owner.is_some_and(|pid| pid == std::process::id() || !evictlab_system::is_running(pid)) {
             remove(&entry.path());
         }
     }

@@ -1,7 +1,7 @@
 //! Loading at the start. Whatever cannot be loaded whole stops it, with the files as they were.
 
 use super::files::{self, at, cut_tail};
-use super::scan::{Visitor, scan_aof, scan_snapshot};
+use super::scan::{Visitor, describe, scan_aof, scan_snapshot};
 use super::{Job, in_dir};
 use crate::client::Session;
 use crate::commands::{Call, replay_hsetex};
@@ -98,7 +98,7 @@ fn loader(state: &mut State, keeps_dead_keys: bool) -> Loader<'_> {
 fn load_aof(state: &mut State, files: &[PathBuf]) -> Result<(), String> {
     for path in files {
         let Some(tail) = scan_aof(path, &mut loader(state, true))? else { continue };
-        let problem = tail.describe(path);
+        let problem = describe(&tail, path);
         if Some(path) != files.last() {
             return Err(format!("{problem}; later files build on this one, so restore it from a copy"));
         }

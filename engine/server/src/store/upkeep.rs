@@ -115,7 +115,7 @@ impl Store {
         self.follow_departures();
         self.shadows.flush(db);
         if doomed > 0 {
-            crate::system::trim_heap();
+            evictlab_system::trim_heap();
         }
         doomed
     }

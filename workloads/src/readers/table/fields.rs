@@ -24,6 +24,11 @@ fn trim_spaces(field: &[u8]) -> &[u8] {
     }
 }
 
+/// How many fields a row has, without the empty ones at its end.
+pub(super) fn width<'a>(row: impl IntoIterator<Item = &'a [u8]>) -> usize {
+    (1..).zip(row).filter(|(_, field)| !trim(field).is_empty()).last().map_or(0, |(width, _)| width)
+}
+
 #[inline(always)]
 pub(super) fn digits(field: &[u8]) -> Option<u64> {
     if field.is_empty() || field.len() > 19 {

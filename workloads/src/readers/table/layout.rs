@@ -1,7 +1,7 @@
 //! Finding a table's separator, header and columns in its first rows.
 
 use super::columns::{Choice, Columns, Role};
-use super::fields;
+use super::{fields, plausibility};
 use crate::error::quoted;
 use crate::{Error, Format};
 use csv::ByteRecord;
@@ -22,7 +22,8 @@ pub(super) struct Layout {
     /// The key column's header, by which a repeated header is known.
     pub header_key: Option<Vec<u8>>,
     pub numbered_keys: bool,
-
+    /// Twitter's keys are not quoted, so a row with too many fields has a key that holds the separator.
+    pub has_bare_keys: bool,
     /// In another program's CSV, a size of -1 means that it is not known.
     pub is_foreign: bool,
     pub notes: Vec<String>,
@@ -49,7 +50,7 @@ impl Candidate {
     }
 
     fn width(&self) -> usize {
-        self.row.len() - self.row.iter().rev().take_while(|field| fields::trim(field).is_empty()).count()
+        fields::width(&self.row)
     }
 
     fn field(&self, place: usize) -> &[u8] {
@@ -61,9 +62,9 @@ impl Candidate {
     }
 
     fn is_twitter(&self) -> bool {
-        self.width() == 7
-            && [0, 2, 3].map(|place| self.is_number(place)) == [true; 3]
-            && fields::Verb::named(self.field(5)).is_some()
+        let Some(in_key) = self.width().checked_sub(7) else { return false };
+        [0, 2 + in_key, 3 + in_key].iter().all(|&place| self.is_number(place))
+            && fields::Verb::named(self.field(5 + in_key)).is_some()
     }
 
     fn is_webcachesim(&self) -> bool {
@@ -77,8 +78,8 @@ impl Candidate {
             header_key: columns.place(Role::Key).filter(|_| is_header).map(|place| self.field(place).to_vec()),
             columns,
             numbered_keys: false,
+            has_bare_keys: false,
             is_foreign: false,
-
             notes: Vec::new(),
         }
     }
@@ -102,20 +103,24 @@ fn first_data(candidates: &[Candidate], is_data: impl Fn(&Candidate) -> bool) ->
     candidates.iter().find(|it| it.separator == found.separator && (it.index == found.index || looks_like_data(it)))
 }
 
-pub(crate) fn recognise(head: &[u8]) -> Result<Format, Error> {
+/// `is_whole` says that the file has nothing after `head`.
+pub(crate) fn recognise(head: &[u8], is_whole: bool) -> Result<Format, Error> {
     let candidates = Candidate::all(head);
     match header(&candidates, &[]) {
         Some((_, columns)) if columns.place(Role::Count).is_some() => Ok(Format::Meta),
         Some((candidate, columns)) if columns.count() > 1 || candidate.index == 0 => Ok(Format::Csv),
         _ if candidates.iter().any(Candidate::is_twitter) => Ok(Format::Twitter),
-        _ if candidates.iter().any(Candidate::is_webcachesim) => Ok(Format::Webcachesim),
+        _ if candidates.iter().any(Candidate::is_webcachesim) => {
+            let rows = candidates.iter().filter(|candidate| candidate.is_webcachesim());
+            plausibility::of_webcachesim(rows.map(|row| [row.field(0), row.field(2)])).map(|()| Format::Webcachesim)
+        }
         _ if candidates.iter().all(|candidate| {
             candidate.row.len() == 1
                 || candidate.separator == b'|'
                 || (candidate.separator == b' ' && candidate.row.iter().filter(|field| !field.is_empty()).count() == 1)
         }) =>
         {
-            Ok(Format::Keys)
+            plausibility::of_key_list(head, is_whole).map(|()| Format::Keys)
         }
         _ => Err(no_header(&candidates, "no row names a key column")),
     }
@@ -151,10 +156,8 @@ impl Layout {
             Format::Twitter => {
                 let first = first_data(&candidates, Candidate::is_twitter)
                     .ok_or_else(|| missing("no row has Twitter's seven fields"))?;
-                Ok(first.layout(
-                    Columns::fixed(7, &[(Time, 0), (Key, 1), (KeySize, 2), (Size, 3), (Op, 5), (Ttl, 6)]),
-                    false,
-                ))
+                let columns = Columns::fixed(7, &[(Time, 0), (Key, 1), (KeySize, 2), (Size, 3), (Op, 5), (Ttl, 6)]);
+                Ok(Self { has_bare_keys: true, ..first.layout(columns, false) })
             }
             Format::Webcachesim => {
                 let first = first_data(&candidates, Candidate::is_webcachesim)
@@ -163,24 +166,7 @@ impl Layout {
                 Ok(Self { numbered_keys: true, ..first.layout(columns, false) })
             }
             _ if choices.iter().any(|choice| choice.role == Key) && choices.iter().all(Choice::is_by_number) => {
-                let columns = |candidate: &Candidate| {
-                    let blank: ByteRecord = (0..candidate.row.len()).map(|_| "?").collect();
-                    Columns::from_header(&blank, &choices)
-                };
-                let is_data = |candidate: &Candidate| {
-                    let numeric = |columns: Columns| {
-                        [Time, Size]
-                            .iter()
-                            .filter_map(|&role| columns.place(role))
-                            .all(|place| candidate.is_number(place))
-                    };
-                    columns(candidate).is_some_and(numeric)
-                };
-                let found =
-                    first_data(&candidates, is_data).and_then(|first| Some(first.layout(columns(first)?, false)));
-                found.ok_or_else(|| {
-                    missing("no row has as many columns as --columns needs, with numbers for time and size")
-                })
+                Self::by_numbers(candidates, &choices)
             }
             _ => {
                 let cause = if choices.is_empty() {
@@ -192,6 +178,52 @@ impl Layout {
                 Self::below_header(row, columns, &choices, format)
             }
         }
+    }
+
+    /// With no header to go by, the separator is the one that gives the most rows the same number of fields.
+    fn by_numbers(mut candidates: Vec<Candidate>, choices: &[Choice]) -> Result<Self, Error> {
+        let columns = |candidate: &Candidate| {
+            let blank: ByteRecord = (0..candidate.row.len()).map(|_| "?").collect();
+            Columns::from_header(&blank, choices)
+        };
+        let is_data = |candidate: &Candidate| {
+            let has_numbers = |columns: Columns| {
+                let mut places = [Role::Time, Role::Size].into_iter().filter_map(|role| columns.place(role));
+                places.all(|place| candidate.is_number(place))
+            };
+            columns(candidate).is_some_and(has_numbers)
+        };
+        let missing =
+            no_header(&candidates, "no row has as many columns as --columns needs, with numbers for time and size");
+        let rows = candidates.iter().filter(|candidate| candidate.separator == b',').count();
+        let even_rows = |separator: u8| {
+            let of_separator =
+                candidates.iter().filter(|it| it.separator == separator && it.row.len() > 1 && is_data(it));
+            let widths: Vec<_> = of_separator.map(|candidate| candidate.row.len()).collect();
+            let most = widths.iter().map(|width| widths.iter().filter(|other| *other == width).count()).max();
+            most.filter(|most| 2 * most >= rows)
+        };
+        let most = SEPARATORS.into_iter().filter_map(even_rows).max();
+        let separator = match SEPARATORS
+            .into_iter()
+            .filter(|&it| most.is_some() && even_rows(it) == most)
+            .collect::<Vec<_>>()[..]
+        {
+            // No key holds a tab, and a space often follows another separator.
+            ref equals if equals.contains(&b'\t') => b'\t',
+            [only] | [only, b' '] => only,
+            [] => b',',
+            [first, second, ..] => {
+                let (first, second) = (char::from(first), char::from(second));
+                let remedy = "add a header, and name the columns by that";
+                return Err(Error::new(format!("both {first:?} and {second:?} could separate its columns; {remedy}")));
+            }
+        };
+        candidates.retain(|candidate| candidate.separator == separator);
+        let first = first_data(&candidates, is_data).ok_or_else(|| missing.clone())?;
+        // Where no column must hold a number, only its names tell a header from a row.
+        let is_header = Columns::from_header(&first.row, &[]).is_some();
+        Ok(first.layout(columns(first).ok_or(missing)?, is_header))
     }
 
     fn below_header(header: &Candidate, columns: Columns, choices: &[Choice], format: Format) -> Result<Self, Error> {

@@ -5,6 +5,7 @@ mod digits;
 mod fields;
 mod key_list;
 mod layout;
+mod plausibility;
 mod rows;
 
 pub(crate) use layout::recognise;
@@ -82,16 +83,41 @@ impl<R: Read> Table<R> {
         }
     }
 
+    #[inline(never)]
+    fn check_odd_row(&mut self) -> Result<(), String> {
+        let Layout { columns, separator, has_bare_keys, .. } = &self.layout;
+        // From one stray quote to the next, whole rows become one field, with their separators.
+        let separators = |field: &[u8]| field.iter().filter(|byte| *byte == separator).count();
+        let holds_rows =
+            |field: &[u8]| field.iter().any(|byte| b"\r\n".contains(byte)) && separators(field) + 1 >= columns.width;
+        if self.rows.spans_lines && self.rows.iter().any(holds_rows) {
+            return Err(
+                "a quote is not closed on this line, so it takes in the rows below; close it or remove it".into()
+            );
+        }
+        if columns.fits(self.rows.iter()) {
+            return Ok(());
+        }
+        let (found, wanted) = (fields::width(self.rows.iter()), columns.width);
+        match columns.place(Role::Key) {
+            Some(key) if *has_bare_keys && found > wanted => {
+                self.rows.join(key..=key + found - wanted);
+                Ok(())
+            }
+            _ => Err(format!(
+                "the row has {} fields and should have {wanted}; fill it in, quote a key that holds the separator, or remove the row",
+                self.rows.len()
+            )),
+        }
+    }
+
     /// Returns the row's request, and how many times it is made.
     #[inline(always)]
-    fn parse_row(&self, sink: &mut Sink) -> Result<(Request, u64), String> {
-        let columns = &self.layout.columns;
-        if self.rows.len() != columns.width && !columns.fits(self.rows.iter()) {
-            let (found, wanted) = (self.rows.len(), columns.width);
-            return Err(format!(
-                "the row has {found} fields and should have {wanted}; fill it in, quote a key that holds the separator, or remove the row"
-            ));
+    fn parse_row(&mut self, sink: &mut Sink) -> Result<(Request, u64), String> {
+        if self.rows.len() != self.layout.columns.width || self.rows.spans_lines {
+            self.check_odd_row()?;
         }
+        let columns = &self.layout.columns;
         if self.field(Role::Key).is_none_or(<[u8]>::is_empty) {
             return Err("the key is empty; name one, or remove the row".into());
         }
@@ -117,9 +143,9 @@ impl<R: Read> Table<R> {
         request.db = self.number(Role::Db, u16::MAX.into())?.unwrap_or(0) as u16;
         let repeats = self.number(Role::Count, MAX_REPEATS)?.unwrap_or(1);
         if let Some(time) = self.usual_seconds(Role::Time, columns.time_unit) {
-            sink.at(time)?;
+            sink.at_row(time)?;
         } else if let Some(field) = self.field(Role::Time) {
-            sink.at(fields::time(field, columns.time_unit, decimal_comma)?)?;
+            sink.at_row(fields::time(field, columns.time_unit, decimal_comma)?)?;
         }
         Ok((request, repeats))
     }

@@ -3,7 +3,7 @@
 
 use csv_core::ReadRecordResult;
 use std::io::{self, Read};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use wide::u8x32;
 
 const CHUNK: usize = 1 << 16;
@@ -35,6 +35,8 @@ pub(super) struct Rows<R> {
     after_return: bool,
     /// The current row is the last, and has no line end.
     pub is_unfinished: bool,
+    /// A quoted field of the current row holds a line end.
+    pub spans_lines: bool,
 }
 
 impl<R: Read> Rows<R> {
@@ -52,6 +54,7 @@ impl<R: Read> Rows<R> {
             lines_passed: 0,
             after_return: false,
             is_unfinished: false,
+            spans_lines: false,
         }
     }
 
@@ -75,6 +78,12 @@ impl<R: Read> Rows<R> {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
+    /// Makes these fields of the current row one.
+    pub fn join(&mut self, fields: RangeInclusive<usize>) {
+        let joined = self.fields[*fields.start()].start..self.fields[*fields.end()].end;
+        self.fields.splice(fields, [joined]);
+    }
+
     /// Moves to the next row that is not an empty line. Returns false at the end.
     #[inline]
     pub fn advance(&mut self) -> io::Result<bool> {
@@ -83,7 +92,7 @@ impl<R: Read> Rows<R> {
                 self.pass(byte);
                 self.unread.start += 1;
             }
-            self.line = self.lines_passed + 1;
+            (self.line, self.spans_lines) = (self.lines_passed + 1, false);
             if self.split_plain() || self.split_any() {
                 self.after_return = false;
                 return Ok(true);
@@ -148,10 +157,18 @@ impl<R: Read> Rows<R> {
         let (start, end) = (self.unread.start, self.unread.start + read - usize::from(!self.is_unfinished));
         self.after_return = false;
         (start..end).for_each(|index| self.pass(self.buffer[index]));
+        self.spans_lines = self.lines_passed >= self.line;
         let (text, ends) = (&self.unquoted.0[..written], &self.unquoted.1[..count]);
-        self.buffer[start..][..written].copy_from_slice(text);
         self.fields.clear();
-        self.fields.extend([&0].into_iter().chain(ends).zip(ends).map(|(from, to)| start + from..start + to));
+        // The separators are put back between the fields, so that neighbours can be joined as in a plain row.
+        for (index, (&from, &to)) in [&0].into_iter().chain(ends).zip(ends).enumerate() {
+            let field = start + index + from..start + index + to;
+            self.buffer[field.clone()].copy_from_slice(&text[from..to]);
+            if index > 0 {
+                self.buffer[field.start - 1] = self.separator;
+            }
+            self.fields.push(field);
+        }
         self.unread.start = end;
         true
     }

@@ -1,0 +1,245 @@
+//! Watches, on a second connection, what one server holds for our monitor, and takes the server's own counts.
+//!
+//! CLIENT LIST is an administrative command, so MONITOR does not show it. INFO is shown, with its letters' case as it
+//! was sent. So an INFO in a spelling of our own marks the exact place among the commands where the counts were taken.
+
+use super::reader::{Mark, Reader, Shared, Stop, locked};
+use super::{Report, Ward};
+use crate::Ending;
+use crate::backlog::Producer;
+use crate::connection::{Connection, Endpoint};
+use crate::ledger::{COUNT_EVERY, Counts};
+use crate::transport::Transport;
+use evictlab_workloads::info::Info;
+use evictlab_workloads::resp::Reply;
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::net::Shutdown;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+/// Somebody who keeps ending our connections means it.
+const MAX_RECONNECTIONS: u32 = 3;
+/// How long the last lines may take to arrive: when a mark will say that they have, and when none will.
+const LAST_MARK_WITHIN: Duration = Duration::from_secs(2);
+const LAST_LINES_WITHIN: Duration = Duration::from_millis(100);
+/// The list of all clients takes about 400 bytes for each, which the server holds too.
+const MAX_CLIENTS_LISTED: u64 = 100;
+
+/// How a server is asked about one client.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Listing {
+    /// Redis 6.2 and later.
+    ById,
+    AllClients,
+}
+
+impl Listing {
+    /// `None` if the server offers neither.
+    pub fn probe(connection: &mut Connection) -> io::Result<Option<Self>> {
+        let Some(id) = connection.call(&["CLIENT", "ID"])?.integer() else { return Ok(None) };
+        let clients = connection.fact("connected_clients").and_then(|text| text.parse::<u64>().ok());
+        let has_few_clients = clients.is_some_and(|clients| clients <= MAX_CLIENTS_LISTED);
+        for listing in [Self::ById].into_iter().chain(has_few_clients.then_some(Self::AllClients)) {
+            if listing.unsent_bytes(connection, id)?.is_some() {
+                return Ok(Some(listing));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` if the server refuses to say, or no longer has the client.
+    fn unsent_bytes(self, connection: &mut Connection, id: i64) -> io::Result<Option<u64>> {
+        let list = match self {
+            Self::ById => connection.text(&["CLIENT", "LIST", "ID", &id.to_string()])?,
+            Self::AllClients => connection.text(&["CLIENT", "LIST"])?,
+        };
+        let start = format!("id={id} ");
+        let line = list.iter().flat_map(|list| list.lines()).find(|line| line.starts_with(&start));
+        Ok(line.and_then(|line| line.split(' ').find_map(|field| field.strip_prefix("omem="))?.parse().ok()))
+    }
+}
+
+/// `info default`, with a letter in capitals for each bit of `number`.
+fn spelling(number: u32) -> String {
+    let letter =
+        |(bit, letter): (usize, char)| if number >> bit & 1 == 1 { letter.to_ascii_uppercase() } else { letter };
+    "info default".chars().enumerate().map(letter).collect()
+}
+
+pub(super) struct Watcher {
+    pub number: usize,
+    pub ward: Ward,
+    pub endpoint: Endpoint,
+    pub reports: Producer<(Report, Vec<u8>)>,
+    pub stop: Arc<AtomicBool>,
+    pub deadline: Option<Instant>,
+}
+
+/// One MONITOR connection, from its start to its end.
+struct Watch {
+    control: Connection,
+    monitor: Transport,
+    monitor_id: Option<i64>,
+    reader: JoinHandle<Stop>,
+    shared: Arc<Mutex<Shared>>,
+    /// Another recorder's marks are spelt otherwise, since this starts from the process id.
+    marks_sent: u32,
+    /// Counts whose mark has not yet come.
+    unmarked: Option<Counts>,
+    evicted_keys: Option<u64>,
+    unsent_bytes: u64,
+}
+
+impl Watcher {
+    pub fn run(self) {
+        let ending = self.record();
+        // A cluster's recording is of no use without one of its primaries.
+        if ending != Ending::AsAsked {
+            self.stop.store(true, Ordering::Relaxed);
+        }
+        self.report(Report::Ended(ending));
+    }
+
+    fn report(&self, report: Report) {
+        self.reports.tell((report, Vec::new()));
+    }
+
+    fn lost(&self) -> Ending {
+        Ending::ServerLost(self.ward.address.clone())
+    }
+
+    fn reconnect(&self) -> Result<Connection, Ending> {
+        self.endpoint.reconnect(self.ward.identity.as_deref()).ok_or_else(|| self.lost())
+    }
+
+    fn is_same_server(&self, connection: &Connection) -> bool {
+        self.ward.identity.is_some() && connection.identity() == self.ward.identity
+    }
+
+    fn record(&self) -> Ending {
+        let mut lost_at: Option<Instant> = None;
+        // Without an identity, the server might have restarted meanwhile.
+        for _ in 0..=if self.ward.identity.is_some() { MAX_RECONNECTIONS } else { 0 } {
+            let watch = match self.start(lost_at) {
+                Ok(watch) => watch,
+                Err(ending) => return ending,
+            };
+            if let Some(ending) = self.follow(watch) {
+                return ending;
+            }
+            lost_at = Some(Instant::now());
+        }
+        self.lost()
+    }
+
+    fn start(&self, lost_at: Option<Instant>) -> Result<Watch, Ending> {
+        let (control, mut monitor) = (self.reconnect()?, self.reconnect()?);
+        let monitor_id = monitor.call(&["CLIENT", "ID"]).map_err(|_| self.lost())?.integer();
+        if let Reply::Error(_) = monitor.call(&["MONITOR"]).map_err(|_| self.lost())? {
+            return Err(Ending::MonitorForbidden(self.ward.address.clone()));
+        }
+        let transport = monitor.input.get_ref().clone();
+        transport.wait_at_most(None).map_err(|_| self.lost())?;
+        if let Some(lost_at) = lost_at {
+            self.report(Report::Gap { server: self.number, length: lost_at.elapsed() });
+        }
+        let answered_at = self.ward.listing.map(|_| Instant::now());
+        let shared = Arc::new(Mutex::new(Shared { answered_at, ..Shared::default() }));
+        let (room, reports) = (self.ward.allowance.room(), self.reports.clone());
+        let reader = Reader { server: self.number, monitor, room, shared: shared.clone(), reports };
+        Ok(Watch {
+            control,
+            monitor: transport,
+            monitor_id,
+            reader: std::thread::spawn(move || reader.run()),
+            shared,
+            marks_sent: std::process::id().wrapping_mul(0x9E37_79B9),
+            unmarked: None,
+            evicted_keys: None,
+            unsent_bytes: 0,
+        })
+    }
+
+    /// Returns `None` if the connection was lost.
+    fn follow(&self, mut watch: Watch) -> Option<Ending> {
+        let (mut count_at, mut ends_at, mut excess) = (Instant::now(), None, None);
+        while !watch.reader.is_finished() && excess.is_none() && ends_at.is_none_or(|end| Instant::now() < end) {
+            self.pass_on_counts(&mut watch);
+            let is_over = self.stop.load(Ordering::Relaxed) || self.deadline.is_some_and(|end| Instant::now() >= end);
+            let mut step = || {
+                if ends_at.is_none() && (is_over || (watch.unmarked.is_none() && Instant::now() >= count_at)) {
+                    watch.take_counts(is_over)?;
+                    let patience = if watch.unmarked.is_some() { LAST_MARK_WITHIN } else { LAST_LINES_WITHIN };
+                    (count_at, ends_at) = (Instant::now() + COUNT_EVERY, is_over.then(|| Instant::now() + patience));
+                }
+                self.look(&mut watch)
+            };
+            match step() {
+                Ok(None) => std::thread::sleep(self.ward.allowance.look_interval()),
+                Ok(unsent) => excess = unsent,
+                // MONITOR may not run unwatched, so there is one try.
+                Err(_) => match self.endpoint.connect().ok().filter(|it| self.is_same_server(it)) {
+                    Some(control) => watch.control = control,
+                    None => break,
+                },
+            }
+        }
+        watch.monitor.close(Shutdown::Both);
+        self.conclude(watch, excess, ends_at.is_some())
+    }
+
+    /// Returns the monitor's unsent bytes if they pass the room, or will by the next look.
+    fn look(&self, watch: &mut Watch) -> io::Result<Option<u64>> {
+        let Some((listing, id)) = self.ward.listing.zip(watch.monitor_id) else { return Ok(None) };
+        let Some(unsent) = listing.unsent_bytes(&mut watch.control, id)? else { return Ok(None) };
+        let mut shared = locked(&watch.shared);
+        (shared.answered_at, shared.bytes_since_answer) = (Some(Instant::now()), 0);
+        // What one turn of the server's event loop leaves is gone by the next, and says nothing of growth.
+        let earlier = std::mem::replace(&mut watch.unsent_bytes, unsent);
+        let growth = if earlier > 0 { unsent.saturating_sub(earlier) } else { 0 };
+        Ok((unsent + growth > self.ward.allowance.room()).then_some(unsent))
+    }
+
+    fn pass_on_counts(&self, watch: &mut Watch) {
+        if let Some(counts) = watch.unmarked.take_if(|_| locked(&watch.shared).awaited.is_none()) {
+            self.report(Report::Counts { server: self.number, counts });
+        }
+    }
+
+    fn conclude(&self, mut watch: Watch, excess: Option<u64>, is_over: bool) -> Option<Ending> {
+        self.pass_on_counts(&mut watch);
+        let unsent = match (excess, watch.reader.join().unwrap_or(Stop::Closed)) {
+            (Some(unsent), _) | (_, Stop::LongLine(unsent)) => unsent,
+            (_, Stop::Unwatched) => return Some(Ending::Unwatched(self.ward.address.clone())),
+            (_, Stop::FellBehind) => return Some(Ending::FellBehind),
+            (_, Stop::LastMark | Stop::Closed) => return is_over.then_some(Ending::AsAsked),
+        };
+        // The close can be slow to get through a busy link or a tunnel. It still serves if this is forbidden.
+        if let Some(id) = watch.monitor_id {
+            _ = watch.control.call(&["CLIENT", "KILL", "ID", &id.to_string()]);
+        }
+        let evicted_now = watch.control.info("stats").ok().flatten().and_then(|info| info.observed());
+        Some(Ending::OverAllowance {
+            server: self.ward.address.clone(),
+            held_bytes: self.ward.allowance.fixed + unsent,
+            allowed_bytes: self.ward.allowance.total,
+            evicted_keys: evicted_now.zip(watch.evicted_keys).map(|(now, then)| now.evicted_keys.saturating_sub(then)),
+        })
+    }
+}
+
+impl Watch {
+    fn take_counts(&mut self, is_last: bool) -> io::Result<()> {
+        self.marks_sent = self.marks_sent.wrapping_add(1);
+        let command = spelling(self.marks_sent);
+        let (name, section) = command.split_once(' ').expect("two words");
+        let line_end = format!("] \"{name}\" \"{section}\"\r\n").into_bytes();
+        (self.unmarked, locked(&self.shared).awaited) = (None, Some(Mark { line_end, is_last }));
+        self.unmarked = self.control.text(&[name, section])?.and_then(|text| Counts::of(&Info::parse(&text)));
+        self.evicted_keys = self.unmarked.map(|counts| counts.observed.evicted_keys);
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! The servers' own hits and misses over the recorded requests, and over no others.
+//!
+//! Counts are taken twice a second, each at a known place among the requests, and added up interval by interval. An
+//! interval with `CONFIG RESETSTAT` or a lost connection in it cannot be counted. If such intervals hold more than a
+//! few of the reads, the observed hit ratio is unknown.
+
+use evictlab_workloads::Observed;
+use evictlab_workloads::info::Info;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+pub(crate) const COUNT_EVERY: Duration = Duration::from_millis(500);
+/// One read in this many may be uncounted, which moves the ratio by under a point.
+const READS_FOR_EACH_UNCOUNTED: u64 = 100;
+/// Totals that only a reset lowers. Hits alone could pass their old value before the next count.
+const TOTALS: [&str; 3] = ["total_connections_received", "total_commands_processed", "total_net_output_bytes"];
+
+/// One server's statistics at one moment.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub observed: Observed,
+    totals: [u64; TOTALS.len()],
+}
+
+impl Counts {
+    pub fn of(info: &Info) -> Option<Self> {
+        let totals = TOTALS.map(|name| info.number(name).ok().flatten().unwrap_or(0));
+        Some(Self { observed: info.observed()?, totals })
+    }
+
+    fn was_reset_since(&self, earlier: &Self) -> bool {
+        self.totals.iter().zip(earlier.totals).any(|(&now, before)| now < before)
+            || self.observed.hits < earlier.observed.hits
+            || self.observed.misses < earlier.observed.misses
+    }
+}
+
+#[derive(Clone, Default)]
+struct Account {
+    /// Recorded so far, and before the latest mark.
+    reads: u64,
+    reads_at_mark: u64,
+    /// The latest counts, and the reads before them.
+    latest: Option<(Counts, u64)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// By the server's number.
+    accounts: Vec<Account>,
+    sum: Option<Observed>,
+    /// The recorded reads that `sum` covers.
+    counted_reads: u64,
+}
+
+impl Ledger {
+    fn account(&mut self, server: usize) -> &mut Account {
+        self.accounts.resize(self.accounts.len().max(server + 1), Account::default());
+        &mut self.accounts[server]
+    }
+
+    pub fn add_reads(&mut self, server: usize, reads: u64) {
+        self.account(server).reads += reads;
+    }
+
+    /// The next counts were taken at this place among the requests.
+    pub fn mark(&mut self, server: usize) {
+        let account = self.account(server);
+        account.reads_at_mark = account.reads;
+    }
+
+    pub fn add_counts(&mut self, server: usize, now: Counts) {
+        let account = self.account(server);
+        let reads = account.reads_at_mark;
+        let Some((before, reads_before)) = account.latest.replace((now, reads)) else { return };
+        let (interval, covered) = if now.was_reset_since(&before) {
+            (now.observed, (now.observed.hits + now.observed.misses).min(reads - reads_before))
+        } else {
+            (now.observed.combine(before.observed, u64::saturating_sub), reads - reads_before)
+        };
+        self.sum = Some(self.sum.unwrap_or_default().combine(interval, u64::saturating_add));
+        self.counted_reads += covered;
+    }
+
+    /// The server has served requests that were not recorded.
+    pub fn skip_gap(&mut self, server: usize) {
+        self.account(server).latest = None;
+    }
+
+    pub fn reads(&self) -> u64 {
+        self.accounts.iter().map(|account| account.reads).sum()
+    }
+
+    /// Whether so many reads are nearly all that were recorded.
+    pub fn is_covered_by(&self, reads: u64) -> bool {
+        self.reads().saturating_sub(reads) * READS_FOR_EACH_UNCOUNTED <= self.reads()
+    }
+
+    /// Whether any server has given its counts.
+    pub fn has_counts(&self) -> bool {
+        self.accounts.iter().any(|account| account.latest.is_some()) || self.sum.is_some()
+    }
+
+    pub fn observed(&self) -> Option<Observed> {
+        self.sum.filter(|_| self.is_covered_by(self.counted_reads))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each step has the reads since the last, and then the server's hits, misses and connections.
+    fn hit_ratio(steps: &[[u64; 4]]) -> Option<f64> {
+        let mut ledger = Ledger::default();
+        for &[reads, hits, misses, connections] in steps {
+            ledger.add_reads(0, reads);
+            ledger.mark(0);
+            let observed = Observed { hits, misses, ..Observed::default() };
+            ledger.add_counts(0, Counts { observed, totals: [connections, 0, 0] });
+        }
+        ledger.observed()?.hit_ratio()
+    }
+
+    #[test]
+    fn a_reset_loses_only_the_reads_just_before_it() {
+        assert_eq!(hit_ratio(&[[0, 50, 0, 9], [300, 50, 300, 9], [100, 100, 0, 0]]), Some(0.25));
+        assert_eq!(hit_ratio(&[[0, 50, 0, 9], [400, 100, 0, 0]]), None);
+    }
+}

@@ -1,0 +1,84 @@
+//! One server that is to be recorded: what it says of itself, what it permits, and what it may hold for us.
+
+use crate::allowance::Allowance;
+use crate::connection::{Connection, Endpoint};
+use crate::guard::{Listing, Ward};
+use crate::scan::Permissions;
+use crate::{Credentials, Ending, Error, describe};
+use evictlab_core::memory::HISTOGRAM_BYTES;
+use evictlab_workloads::Facts;
+use evictlab_workloads::resp::Reply;
+use std::io;
+
+/// With less allowance, the statistics of the commands that ask for lengths would take most of it.
+const ALLOWANCE_FOR_LENGTHS: u64 = 1_000_000;
+/// HLEN, LLEN, SCARD, ZCARD and XLEN.
+const LENGTH_COMMANDS: u64 = 5;
+
+/// It holds no connection: one that waited for another server's keys to be listed could pass the server's `timeout`.
+pub(crate) struct Server {
+    pub endpoint: Endpoint,
+    /// See `Connection::identity`.
+    pub identity: Option<String>,
+    pub permissions: Permissions,
+    pub facts: Facts,
+    pub allowance: Allowance,
+    listing: Option<Listing>,
+    /// Why MONITOR could not be kept within the allowance, as far as is known before the keys are listed.
+    pub objection: Option<String>,
+}
+
+impl Server {
+    /// Fails as the guard would, before any time is spent on the keys.
+    pub fn check_monitor_allowed(endpoint: &Endpoint) -> Result<(), Error> {
+        let mut connection = endpoint.connect()?;
+        match connection.call(&["MONITOR"]).map_err(|error| connection.lost(&error))? {
+            Reply::Error(_) => Err(Error::Usage(Ending::MonitorForbidden(endpoint.address.clone()).to_string())),
+            _ => Ok(()),
+        }
+    }
+
+    /// `allowed_bytes` is what the user allows instead of the usual.
+    pub fn survey(endpoint: Endpoint, allowed_bytes: Option<u64>, is_monitored: bool) -> Result<Self, Error> {
+        let mut connection = endpoint.connect()?;
+        Self::ask(endpoint, &mut connection, allowed_bytes, is_monitored).map_err(|error| connection.lost(&error))
+    }
+
+    /// Commands are probed before the facts are read, so that their statistics are part of the memory in those.
+    fn ask(
+        endpoint: Endpoint,
+        connection: &mut Connection,
+        allowed_bytes: Option<u64>,
+        is_monitored: bool,
+    ) -> io::Result<Self> {
+        let total = allowed_bytes.unwrap_or_else(|| Allowance::usual_bytes(connection.greeting.as_ref()));
+        let listing = if is_monitored { Listing::probe(connection)? } else { None };
+        let permissions = Permissions::probe(connection, total >= ALLOWANCE_FOR_LENGTHS)?;
+        let facts = describe::facts(connection)?;
+
+        let logs_in = endpoint.credentials != Credentials::default();
+        let selects = permissions.databases.iter().any(|&db| db != 0);
+        let further_commands =
+            u64::from(logs_in) + u64::from(selects) + if permissions.asks_lengths { LENGTH_COMMANDS } else { 0 };
+        let allowance = Allowance::new(total, facts.recorder_bytes + further_commands * HISTOGRAM_BYTES);
+        let objection = match listing {
+            _ if !is_monitored => None,
+            Some(_) => allowance.objection_to_traffic(connection)?,
+            None => Some(
+                "does not say how much it holds for a monitor, which takes +client|id and +client|list, and before \
+                 Redis 6.2 at most 100 clients"
+                    .into(),
+            ),
+        };
+        Ok(Self { endpoint, identity: connection.identity(), permissions, facts, allowance, listing, objection })
+    }
+
+    pub fn reconnect(&self) -> Option<Connection> {
+        self.endpoint.reconnect(self.identity.as_deref())
+    }
+
+    pub fn ward(&self) -> Ward {
+        let (address, identity) = (self.endpoint.address.clone(), self.identity.clone());
+        Ward { address, identity, allowance: self.allowance, listing: self.listing }
+    }
+}

@@ -1,0 +1,78 @@
+//! The memory that this process may take.
+//!
+//! Sweeps are split into passes by an estimate, but only the system knows what a plugin, a collection or the allocator
+//! really takes. So a thread watches the resident size. Near the budget, a pass of several runs is given up and made
+//! again with fewer. At the budget the work ends with a message, which is better than being killed by the kernel.
+
+use evictlab_reports::text::bytes;
+use evictlab_system as system;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+pub(crate) const WAY_ROUND: &str =
+    "use --sample, a smaller limit, or a larger machine (--max-ram sets what may be used)";
+/// Percentages. The default budget is of what is free, and the others are of the budget.
+const DEFAULT_PERCENT: u64 = 90;
+const SHARED_PERCENT: u64 = 85;
+const LAST_PERCENT: u64 = 98;
+/// Two cores that clear huge pages.
+const FASTEST_BYTES_PER_SECOND: f64 = 20e9;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+static BUDGET: AtomicU64 = AtomicU64::new(1 << 62);
+static MAY_GIVE_UP: AtomicBool = AtomicBool::new(false);
+static IS_SHORT: AtomicBool = AtomicBool::new(false);
+
+/// Holds the process to `max_bytes` from now on, or to most of what is free. `give_up` is told why it must end.
+pub fn limit_memory(max_bytes: Option<u64>, give_up: fn(&str) -> !) {
+    let Some(budget) = max_bytes.or(system::available_bytes().map(|free| free / 100 * DEFAULT_PERCENT)) else { return };
+    BUDGET.store(budget, Relaxed);
+    let look = move || {
+        let resident = system::resident_bytes()?;
+        if resident > budget / 100 * LAST_PERCENT {
+            give_up(&format!(
+                "the work has outgrown the {} that there is; if it is piped, save the trace to a file, which can be \
+                 read in several passes, or {WAY_ROUND}",
+                bytes(budget)
+            ));
+        }
+        IS_SHORT.fetch_or(resident > for_several_runs() && MAY_GIVE_UP.load(Relaxed), Relaxed);
+        let room = for_several_runs().saturating_sub(resident);
+        Some(Duration::from_secs_f64(room as f64 / FASTEST_BYTES_PER_SECOND).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+    };
+    if let Some(pause) = look() {
+        std::thread::spawn(move || {
+            std::iter::successors(Some(pause), |&pause| {
+                std::thread::sleep(pause);
+                look()
+            })
+            .count()
+        });
+    }
+}
+
+/// In bytes.
+pub(crate) fn whole() -> u64 {
+    BUDGET.load(Relaxed)
+}
+
+/// What runs that share a pass may take, which leaves them room to stop.
+pub(crate) fn for_several_runs() -> u64 {
+    whole() / 100 * SHARED_PERCENT
+}
+
+/// Whether the present pass is being given up, so that its runs should stop.
+#[inline]
+pub(crate) fn is_short() -> bool {
+    IS_SHORT.load(Relaxed)
+}
+
+/// Returns `None` if memory ran short during `pass`, which is then to be made again with fewer runs.
+pub(crate) fn unless_short<T>(pass: impl FnOnce() -> T) -> Option<T> {
+    IS_SHORT.store(false, Relaxed);
+    MAY_GIVE_UP.store(true, Relaxed);
+    let outcome = pass();
+    MAY_GIVE_UP.store(false, Relaxed);
+    (!IS_SHORT.swap(false, Relaxed)).then_some(outcome)
+}

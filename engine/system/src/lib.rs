@@ -1,0 +1,13 @@
+//! The calls to the operating system that the standard library lacks, each behind a safe function.
+#![allow(unsafe_code)]
+
+mod fork;
+mod memory;
+mod process;
+
+pub use fork::Fork;
+pub use memory::{available_bytes, resident_bytes, trim_heap};
+pub use process::{
+    cpu_times, exit_now, hide_argument_after, ignore_hang_up, in_own_session, is_ignored, is_running,
+    possible_connections, survive_file_size_limit,
+};

@@ -1,0 +1,49 @@
+//! What a file holds. A slip in the order of arguments must not cost a snapshot, a conf or somebody's notes.
+
+use evictlab_core::costs::Calibration;
+use evictlab_reports::Form;
+use evictlab_workloads::{Format, Options, Source};
+use std::io::Read;
+use std::path::Path;
+
+/// The most that `report` reads of saved results.
+const MAX_TEXT_BYTES: u64 = 1 << 30;
+
+#[derive(Clone, Copy)]
+pub enum Content {
+    Trace(Format),
+    Results(Form),
+    Calibration,
+}
+
+impl Content {
+    pub(super) fn description(self) -> String {
+        match self {
+            Self::Trace(Format::Native) => "a recording or a native trace".into(),
+            Self::Trace(format) => format!("a trace in the {} format", format.name()),
+            Self::Results(_) => "a report or results from evictlab".into(),
+            Self::Calibration => "a calibration".into(),
+        }
+    }
+
+    /// False too if the file cannot be read.
+    pub(super) fn is_in(self, path: &Path) -> bool {
+        let text = || {
+            let mut text = String::new();
+            std::fs::File::open(path).ok()?.take(MAX_TEXT_BYTES).read_to_string(&mut text).ok()?;
+            Some(text)
+        };
+        match self {
+            Self::Trace(format) => Source::open(path, Options::default()).is_ok_and(|source| {
+                // Any table with a column called `key` is recognised, but only a trace can be read.
+                source.format == format && (format != Format::Csv || starts_as_a_trace(&source))
+            }),
+            Self::Results(form) => text().is_some_and(|text| form.recognises(&text)),
+            Self::Calibration => text().is_some_and(|text| Calibration::parse(&text).is_ok()),
+        }
+    }
+}
+
+fn starts_as_a_trace(source: &Source) -> bool {
+    source.read(false).and_then(|mut trace| trace.next(&mut Default::default(), 1)).is_ok()
+}

@@ -1,0 +1,83 @@
+//! The keys that have so many of a workload's requests that chance must not decide whether a sample has them.
+
+use crate::{Micros, Op, Request, flag};
+use evictlab_sdk::mix;
+use std::collections::HashMap;
+
+/// A key is heavy from one request in this many. Whether a lighter one is among one key in 128 moves the hit ratio by
+/// a standard deviation of 0.06 points at most.
+const REQUESTS_FOR_EACH_HEAVY: u64 = 20_000;
+/// One request in this many is looked at.
+const SIGHTED: u64 = 16;
+/// Fewer sightings than this may be chance.
+const LEAST_SIGHTINGS: u64 = 4;
+/// With this many keys in hand, each loses a sighting (Misra and Gries), so a heavy key keeps over half of its own.
+const MAX_KEYS: usize = 50_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HeavyKey {
+    pub fingerprint: u64,
+    /// Of all requests, roughly.
+    pub share: f64,
+    /// Even with room for it: nothing fills it, it is often deleted, or its TTL is short.
+    pub may_miss_often: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Sightings {
+    all: u64,
+    /// Reads that fill nothing, and writes that can end the key.
+    risky: u64,
+    shortest_ttl_ms: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct HeavyKeys {
+    keys: HashMap<u64, Sightings, foldhash::fast::FixedState>,
+    requests: u64,
+    span: Option<(Micros, Micros)>,
+}
+
+impl HeavyKeys {
+    #[inline]
+    pub fn observe(&mut self, request: &Request) {
+        self.requests += 1;
+        // Every sixteenth request would fall in step with a workload that has a rhythm.
+        if mix(self.requests).is_multiple_of(SIGHTED) && request.fingerprint != 0 && !request.has(flag::PRELOAD) {
+            self.sight(request);
+        }
+    }
+
+    fn sight(&mut self, request: &Request) {
+        self.span = Some((self.span.map_or(request.time, |(first, _)| first), request.time));
+        let new = Sightings { all: 0, risky: 0, shortest_ttl_ms: u64::MAX };
+        let key = self.keys.entry(request.fingerprint).or_insert(new);
+        let stores = request.op == Op::Set || request.has(flag::FILLS);
+        key.all += 1;
+        key.risky += u64::from(!stores);
+        if stores && request.argument > 0 {
+            key.shortest_ttl_ms = key.shortest_ttl_ms.min(request.argument);
+        }
+        if self.keys.len() == MAX_KEYS {
+            self.keys.retain(|_, key| {
+                key.all -= 1;
+                key.all > 0
+            });
+        }
+    }
+
+    /// In the order of their fingerprints. `hides_ttls` says that the format's reads do not show their fills' TTLs.
+    pub fn conclude(self, hides_ttls: bool) -> Vec<HeavyKey> {
+        let sighted = (self.requests / SIGHTED).max(1);
+        let least = (sighted / REQUESTS_FOR_EACH_HEAVY / 2).max(LEAST_SIGHTINGS);
+        let length_ms = self.span.map_or(0, |(first, last)| (last - first) / 1000);
+        let heavy = |(&fingerprint, key): (&u64, &Sightings)| {
+            let endings = key.risky.saturating_mul(SIGHTED) + length_ms / key.shortest_ttl_ms;
+            let may_miss_often = hides_ttls || endings.saturating_mul(REQUESTS_FOR_EACH_HEAVY) > self.requests;
+            (key.all >= least).then(|| HeavyKey { fingerprint, share: key.all as f64 / sighted as f64, may_miss_often })
+        };
+        let mut keys: Vec<_> = self.keys.iter().filter_map(heavy).collect();
+        keys.sort_unstable_by_key(|key| key.fingerprint);
+        keys
+    }
+}
