@@ -6,7 +6,7 @@ use crate::run::Spec;
 use crate::{Error, around};
 use evictlab_core::Limit;
 use evictlab_reports::text::{bytes, count};
-use evictlab_workloads::{Op, Scale, flag};
+use evictlab_workloads::{Format, Op, Scale, flag};
 
 /// The program, and the two batches in hand.
 const BASE_BYTES: u64 = 128 << 20;
@@ -39,11 +39,12 @@ pub(super) struct Census {
 }
 
 impl Census {
-    fn shared_bytes(self, specs: &[&Spec]) -> u64 {
+    fn shared_bytes(self, workload: &Workload, specs: &[&Spec]) -> u64 {
         // While the interner doubles, it has both of its tables.
         let interner = (self.keys * 4 / 15).next_power_of_two() * 96;
         let reads_future = specs.iter().any(|spec| spec.eviction.policy.manifest.reads_future);
-        BASE_BYTES + interner + if reads_future { 4 * self.requests + 8 * self.keys } else { 0 }
+        let refills = if workload.refills.is_some() { self.keys * REFILL_KEY_BYTES } else { 0 };
+        BASE_BYTES + interner + refills + if reads_future { 4 * self.requests + 8 * self.keys } else { 0 }
     }
 
     fn bytes_of(self, spec: &Spec) -> u64 {
@@ -107,13 +108,16 @@ impl Census {
 pub(super) fn plan(workload: &Workload, specs: &[&Spec], census: &mut Option<Census>) -> Result<Vec<usize>, Error> {
     let Some(most) = workload.source.most_requests() else { return Ok(vec![specs.len()]) };
     let scaled = ((most as f64 * workload.scale.growth) as u64 / workload.scale.one_in).min(1 << 40);
-    let at_worst = Census { keys: scaled, requests: scaled, ..Census::default() };
+    let source = workload.source;
+    let may_start_with_keys = source.lists_starting_keys() || matches!(source.format, Format::Rdb | Format::Aof);
+    let starting_keys = if may_start_with_keys { scaled } else { 0 };
+    let at_worst = Census { keys: scaled, requests: scaled, starting_keys, ..Census::default() };
     let (budget, room) = (budget::whole(), budget::for_several_runs());
-    let all_fit = at_worst.shared_bytes(specs) + specs.iter().map(|it| at_worst.bytes_of(it)).sum::<u64>() <= room;
+    let all_fit =
+        at_worst.shared_bytes(workload, specs) + specs.iter().map(|it| at_worst.bytes_of(it)).sum::<u64>() <= room;
     let counted =
         if all_fit { at_worst } else { *census.insert(census.map_or_else(|| Census::take(workload, scaled), Ok)?) };
-    let refills = if workload.refills.is_some() { counted.keys * REFILL_KEY_BYTES } else { 0 };
-    let (shared, mut passes, mut left, mut servers) = (counted.shared_bytes(specs) + refills, Vec::new(), 0, 0);
+    let (shared, mut passes, mut left, mut servers) = (counted.shared_bytes(workload, specs), Vec::new(), 0, 0);
     for spec in specs {
         let needed = counted.bytes_of(spec);
         if shared + needed > budget {
