@@ -1,4 +1,7 @@
 //! What a policy says about itself, and the manifest text that carries it to the host.
+//!
+//! The host knows a policy only by its manifest: its name, the metadata to charge against
+//! `maxmemory`, the events that it can do without, its capabilities and its settings.
 
 use crate::abi;
 use std::fmt::Write;
@@ -33,16 +36,22 @@ pub struct Setting {
 }
 
 impl Setting {
+    /// A whole number from `min` to `max`, both included. It reaches the policy as an `f64`.
     pub const fn int(name: &'static str, default: u32, min: u32, max: u32, help: &'static str) -> Self {
         Self { name, kind: "int", default: default as f64, min: min as f64, max: max as f64, help }
     }
 
+    /// A real number from `min` to `max`, both included.
     pub const fn float(name: &'static str, default: f64, min: f64, max: f64, help: &'static str) -> Self {
         Self { name, kind: "float", default, min, max, help }
     }
 }
 
 impl About {
+    /// Describes a policy that costs no metadata and wants every event.
+    ///
+    /// `name` may hold letters, digits, `-` and `_`, and prefixes the policy's settings and
+    /// counters. `idea` is one line for people.
     pub const fn new(name: &'static str, idea: &'static str) -> Self {
         Self {
             name,
@@ -61,6 +70,7 @@ impl About {
         }
     }
 
+    /// Where the algorithm was published, as `evictlab plugin list` shows it.
     pub const fn paper(self, paper: &'static str) -> Self {
         Self { paper, ..self }
     }
@@ -85,7 +95,7 @@ impl About {
         Self { ignores, ..self }
     }
 
-    /// Their values arrive in [`abi::Setup::settings`], in this order.
+    /// Declares what users can tune. The values arrive in [`abi::Setup::settings`], in this order.
     pub const fn settings(self, settings: &'static [Setting]) -> Self {
         Self { settings, ..self }
     }
@@ -95,7 +105,8 @@ impl About {
         Self { reads_future: true, ..self }
     }
 
-    /// Promises to name only keys that are in scope. Without it, the host sets other victims aside.
+    /// Promises to name only keys that are in scope. Without it, the host parks a victim that is
+    /// out of scope: the policy is told that it was evicted, but the key stays.
     pub const fn handles_scope(self) -> Self {
         Self { handles_scope: true, ..self }
     }
@@ -119,9 +130,12 @@ impl About {
 
     /// Bit `1 << kind` for each kind of event that is not ignored.
     pub(crate) const fn wanted(&self) -> u32 {
-        let (mut wanted, mut rest) = (u32::MAX, self.ignores);
+        let mut wanted = u32::MAX;
+        let mut rest = self.ignores;
+        // A `const fn` cannot use an iterator.
         while let [kind, later @ ..] = rest {
-            (wanted, rest) = (wanted & !(1 << *kind), later);
+            wanted &= !(1 << *kind);
+            rest = later;
         }
         wanted
     }

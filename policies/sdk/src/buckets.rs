@@ -5,6 +5,7 @@
 use crate::Slot;
 use crate::slots::Link;
 
+/// Keys in one of Valkey's buckets, which fills a 64-byte cache line.
 const PLACES: usize = 7;
 
 /// A bucket with a child gives up its last place to point at it.
@@ -17,6 +18,7 @@ struct Group {
 /// The top-level buckets, followed by the children.
 pub(crate) struct Groups {
     groups: Vec<Group>,
+    /// Indexes of child buckets that were emptied and can be used again.
     unused: Vec<u32>,
 }
 
@@ -37,12 +39,12 @@ impl Groups {
             if group.child == Link::NONE {
                 let mut child = Group::default();
                 child.places[0] = std::mem::take(&mut group.places[PLACES - 1]);
-                let cell = self.unused.pop().unwrap_or_else(|| {
+                let child_index = self.unused.pop().unwrap_or_else(|| {
                     self.groups.push(child);
                     self.groups.len() as u32 - 1
                 });
-                self.groups[cell as usize] = child;
-                self.groups[index].child = Link(cell);
+                self.groups[child_index as usize] = child;
+                self.groups[index].child = Link(child_index);
             }
             index = self.groups[index].child.0 as usize;
         }
@@ -50,29 +52,33 @@ impl Groups {
 
     /// Leaves a hole, which a bucket with a child fills with the last child's first key.
     pub fn remove(&mut self, mut index: usize, slot: Slot) {
-        let (mut parent, mut hole) = (None, None);
+        // Walk to the last child, emptying the key's place on the way.
+        let mut parent = None;
+        let mut hole = None;
         loop {
             let group = &mut self.groups[index];
             if let Some(place) = group.places.iter().position(|place| *place == Link::to(slot)) {
                 group.places[place] = Link::NONE;
                 hole = Some((index, place));
             }
-            match group.child.get() {
-                Some(child) => (parent, index) = (Some(index), child.0 as usize),
-                None => break,
-            }
+            let Some(child) = group.child.get() else { break };
+            parent = Some(index);
+            index = child.0 as usize;
         }
         let Some(parent) = parent else { return };
         if let Some((holder, place)) = hole.filter(|(holder, _)| *holder != index) {
             self.groups[holder].places[place] = self.take_first(index);
         }
-        if self.groups[index].places.iter().filter(|place| **place != Link::NONE).count() <= 1 {
+        // A child's last key fits in the place that pointed at the child.
+        let keys_left = self.groups[index].places.iter().filter(|place| **place != Link::NONE).count();
+        if keys_left <= 1 {
             self.groups[parent].places[PLACES - 1] = self.take_first(index);
             self.groups[parent].child = Link::NONE;
             self.unused.push(index as u32);
         }
     }
 
+    /// Visits the keys of a bucket and then of its children, in the order of their places.
     #[inline]
     pub fn each(&self, mut index: usize, mut visit: impl FnMut(Slot)) {
         loop {
@@ -85,6 +91,7 @@ impl Groups {
         }
     }
 
+    /// Removes and returns a bucket's first key, if it has one.
     fn take_first(&mut self, index: usize) -> Link {
         self.groups[index].places.iter_mut().find(|place| **place != Link::NONE).map_or(Link::NONE, std::mem::take)
     }

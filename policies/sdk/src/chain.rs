@@ -1,4 +1,8 @@
 //! Doubly linked lists over slots. [`crate::Queue`] and [`crate::Queues`] are the ready-made forms.
+//!
+//! The links live in one array indexed by slot, and a [`List`] is only its two ends. A policy can
+//! so keep thousands of lists, such as the spokes of a timing wheel, and move a key between them in
+//! constant time without allocating.
 
 use crate::slots::Link;
 use crate::{Slot, SlotMap};
@@ -12,6 +16,7 @@ pub struct List {
 }
 
 impl List {
+    /// The slot that has been in the list longest, or `None` if the list is empty.
     #[inline]
     pub fn oldest(&self) -> Option<Slot> {
         self.oldest.get()
@@ -40,8 +45,10 @@ impl<T: Clone> Chain<T> {
     #[inline(always)]
     pub(crate) fn push_changed(&mut self, list: &mut List, slot: Slot, change: impl FnOnce(&mut T)) {
         let node = &mut self.0[slot];
-        (node.older, node.newer) = (list.newest, Link::NONE);
+        node.older = list.newest;
+        node.newer = Link::NONE;
         change(&mut node.data);
+        // `Link::NONE` is out of bounds, so the bounds check also finds the end of the list.
         match self.0.get_mut(Slot(list.newest.0)) {
             Some(newest) => newest.newer = Link::to(slot),
             None => list.oldest = Link::to(slot),
@@ -55,7 +62,7 @@ impl<T: Clone> Chain<T> {
         self.remove_from(slot, |_| list);
     }
 
-    /// For a slot whose `T` says which list holds it.
+    /// Takes `slot` out of the list that `list_of` picks from the slot's `T`.
     #[inline(always)]
     pub(crate) fn remove_from<'a>(&mut self, slot: Slot, list_of: impl FnOnce(&T) -> &'a mut List) {
         let Some(&mut Node { older, newer, ref data }) = self.0.get_mut(slot) else { return };
@@ -78,6 +85,7 @@ impl<T: Clone> Chain<T> {
         self.0.prefetch(Slot(newer.0));
     }
 
+    /// The slot after this one in its list, or `None` for the newest.
     #[inline]
     pub fn newer(&self, slot: Slot) -> Option<Slot> {
         self.0[slot].newer.get()

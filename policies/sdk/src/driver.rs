@@ -1,4 +1,9 @@
-//! A running policy as the engine sees it, in any of its three forms. Policy authors do not need this.
+//! A running policy as the engine sees it, in any of its three forms. Policy authors do not need
+//! this.
+//!
+//! [`Driver`] mirrors the ABI's calls. The host implements it for wasm and dylib plugins, and
+//! [`Evicting`] and [`Expiring`] implement it for Rust policies, whether built in or inside a
+//! plugin. All forms so run the same code.
 
 use crate::abi::{self, Event, Step, Window};
 use crate::window::{Ledger, Listener, ReadColumns, indexes};
@@ -9,19 +14,22 @@ pub type Fault = Box<String>;
 
 /// The ABI's calls. Each first delivers `events`, of which there are at most [`abi::BATCH`].
 pub trait Driver: Send {
+    /// Delivers the events, and asks for nothing.
     fn events(&mut self, events: &[Event]) -> Result<(), Fault>;
 
-    /// A slot, or [`abi::NO_SLOT`].
+    /// Asks for a victim, for [`abi::FOR_ROOM`] or [`abi::FOR_QUOTA`]. The answer is a slot, or
+    /// [`abi::NO_SLOT`].
     fn victim(&mut self, _events: &[Event], _reason: u32, _now: Micros) -> Result<u32, Fault> {
         Err(Box::new("an expiry policy was asked for a victim".into()))
     }
 
-    /// Fills in the answer's part of `step`, and appends the dead keys to `dead`, which starts empty.
-    fn expire_step(&mut self, _events: &[Event], _step: &mut Step, _dead: &mut Vec<Slot>) -> Result<(), Fault> {
+    /// Runs one expiry cycle. It fills in the answer's part of `step`, and appends the keys to
+    /// reclaim to `expired`, which starts empty.
+    fn expire_step(&mut self, _events: &[Event], _step: &mut Step, _expired: &mut Vec<Slot>) -> Result<(), Fault> {
         Err(Box::new("an eviction policy was asked to expire keys".into()))
     }
 
-    /// As of the last call of `victim`. Any number is allowed.
+    /// A guess at the next victim, as of the last call of `victim`. Any number is allowed.
     fn likely_victim(&mut self) -> Slot {
         Slot(0)
     }
@@ -36,14 +44,17 @@ pub trait Driver: Send {
         Err(Box::new("it takes no windows".into()))
     }
 
+    /// Bit `1 << kind` for each kind of event after which to ask [`abi::FOR_QUOTA`].
     fn quota_events(&self) -> u32 {
         0
     }
 
+    /// How many evicted keys the policy remembers, as of the last call.
     fn ghosts(&self) -> u32 {
         0
     }
 
+    /// The policy's counters and log, in the lines that `evictlab_report` returns.
     fn report(&mut self) -> Result<String, Fault>;
 
     /// The size of the policy's own address space, if it has one.
@@ -54,22 +65,28 @@ pub trait Driver: Send {
 
 /// A policy compiled into this program.
 pub trait Native: Driver + Sized + 'static {
+    /// The text that describes the policy to the host.
     fn manifest() -> String;
+    /// Starts an instance that holds no keys.
     fn start(setup: &Setup) -> Self;
 }
 
 /// A policy that ships with the engine.
 #[derive(Clone, Copy)]
 pub struct BuiltIn {
+    /// Gives the text that describes the policy to the host.
     pub manifest: fn() -> String,
+    /// Starts an instance that holds no keys.
     pub start: fn(&Setup) -> Box<dyn Driver>,
 }
 
 impl BuiltIn {
+    /// The entry for an eviction policy.
     pub const fn eviction<P: Eviction>() -> Self {
         Self::of::<Evicting<P>>()
     }
 
+    /// The entry for an expiry policy.
     pub const fn expiry<P: Expiry>() -> Self {
         Self::of::<Expiring<P>>()
     }
@@ -79,6 +96,7 @@ impl BuiltIn {
     }
 }
 
+/// Drives an [`Eviction`] policy.
 pub struct Evicting<P> {
     policy: P,
     setup: Setup,
@@ -86,6 +104,7 @@ pub struct Evicting<P> {
     ledger: Ledger,
 }
 
+/// Hands a window's events straight to the policy, so that they need never be stored.
 struct Direct<'a, P> {
     policy: &'a mut P,
     quota_events: u32,
@@ -181,6 +200,7 @@ impl<P: Eviction> Driver for Evicting<P> {
     }
 }
 
+/// Drives an [`Expiry`] policy.
 pub struct Expiring<P> {
     policy: P,
     setup: Setup,
@@ -202,9 +222,9 @@ impl<P: Expiry> Driver for Expiring<P> {
         Ok(())
     }
 
-    fn expire_step(&mut self, events: &[Event], step: &mut Step, dead: &mut Vec<Slot>) -> Result<(), Fault> {
+    fn expire_step(&mut self, events: &[Event], step: &mut Step, expired: &mut Vec<Slot>) -> Result<(), Fault> {
         expiry::deliver(&mut self.policy, &self.setup, events);
-        self.policy.run(&mut Cycle { step, dead });
+        self.policy.run(&mut Cycle { step, expired });
         Ok(())
     }
 

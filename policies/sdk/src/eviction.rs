@@ -1,20 +1,31 @@
 //! The eviction trait, and how events reach it.
+//!
+//! A key's life is `incoming`, then `inserted` or `refused`, then any number of `accessed`,
+//! `updated` and `resized`, and at last `removed`. The host sends these as batches of events, which
+//! this module turns into method calls.
 
 use crate::abi::{self, Event};
 use crate::{About, Key, Micros, Report, Setup, Slot};
 
 /// Decides which key goes when the server needs room.
 ///
-/// Every key that was `inserted` is `removed` once, whatever the cause: a victim too.
+/// Every key that was `inserted` is `removed` once, whatever the cause: a victim too. The one
+/// exception is `cleared`, which stands for the removal of all keys.
 pub trait Eviction: Sized + Send + 'static {
+    /// The policy's name, metadata, capabilities and settings.
     const ABOUT: About;
 
+    /// Starts with no keys. All randomness must come from `setup.seed`.
     fn new(setup: &Setup) -> Self;
 
     /// A new key needs room. Until it is `inserted` or `refused`, `victim` may name its slot to refuse it.
     fn incoming(&mut self, _key: &Key) {}
+    /// The incoming key was not stored, and its slot is free again.
     fn refused(&mut self, _key: &Key) {}
+    /// The incoming key is now stored. Its slot may have been another key's, so reset what is kept
+    /// for it.
     fn inserted(&mut self, key: &Key);
+    /// A stored key was used and not changed: a hit.
     fn accessed(&mut self, _key: &Key) {}
     /// A write changed the key, and perhaps its size or deadline.
     fn updated(&mut self, key: &Key) {
@@ -24,8 +35,10 @@ pub trait Eviction: Sized + Send + 'static {
     fn resized(&mut self, _key: &Key) {}
     /// A read found nothing. The key has a fingerprint but no slot.
     fn missed(&mut self, _key: &Key) {}
+    /// A key was evicted, expired or deleted. Its slot may be reused at once.
     fn removed(&mut self, key: &Key);
-    /// Called only while some key is stored.
+    /// Names the key to evict, but keeps it until `removed` follows. Called only while some key is
+    /// stored.
     fn victim(&mut self, now: Micros) -> Option<Slot>;
 
     /// The kinds of event after which `over_quota` is asked. Read once, after `new`.
@@ -41,10 +54,11 @@ pub trait Eviction: Sized + Send + 'static {
     fn cleared(&mut self, setup: &Setup) {
         *self = Self::new(setup);
     }
+    /// The server's cron ran at this time. Ticks between two requests are merged into the last.
     fn ticked(&mut self, _now: Micros) {}
     /// Tables and metadata share `maxmemory` with the keys, so the room for keys moves.
     fn capacity_changed(&mut self, _capacity: u64) {}
-    /// Pass this on to a [`crate::Sampler`].
+    /// A database's hash table now has 2^`bits` buckets. Pass this on to a [`crate::Sampler`].
     fn table_resized(&mut self, _db: u16, _bits: u32) {}
 
     /// The slot that `victim` will probably name next, for the host to fetch meanwhile. A wrong guess does no harm.
@@ -60,9 +74,11 @@ pub trait Eviction: Sized + Send + 'static {
     fn ghosts(&self) -> u32 {
         0
     }
+    /// Adds the policy's own counters and log lines to the run's results.
     fn report(&self, _report: &mut Report) {}
 }
 
+/// Calls the policy's method for each event, in order.
 #[inline]
 pub(crate) fn deliver<P: Eviction>(policy: &mut P, setup: &mut Setup, events: &[Event]) {
     for event in events {
@@ -81,12 +97,14 @@ pub(crate) fn deliver<P: Eviction>(policy: &mut P, setup: &mut Setup, events: &[
     }
 }
 
+/// Asks for a victim, and gives the answer in the ABI's form: a slot or [`abi::NO_SLOT`].
 #[inline(always)]
 pub(crate) fn ask<P: Eviction>(policy: &mut P, reason: u32, now: Micros) -> u32 {
     let slot = if reason == abi::FOR_ROOM { policy.victim(now) } else { policy.over_quota() };
     slot.map_or(abi::NO_SLOT, |slot| slot.0)
 }
 
+/// Kept out of line, so that the loop over the common events stays small.
 #[inline(never)]
 fn deliver_rare<P: Eviction>(policy: &mut P, setup: &mut Setup, event: &Event) {
     match event.kind {
@@ -110,11 +128,14 @@ impl Event {
     pub const KIND_NAMES: [&'static str; 11] =
         ["incoming", "insert", "access", "update", "miss", "remove", "refused", "clear", "tick", "capacity", "resize"];
 
+    /// Whether the key may be evicted. Under a `volatile-` policy, only keys with a TTL may.
     #[inline]
     pub fn in_scope(&self) -> bool {
         self.flags & abi::IN_SCOPE != 0
     }
 
+    /// Whether a snapshot or an AOF rewrite is running. Redis then leaves LRU stamps and LFU
+    /// counters alone, since writing them would copy pages.
     #[inline]
     pub fn child_running(&self) -> bool {
         self.flags & abi::CHILD_RUNNING != 0

@@ -1,14 +1,21 @@
 //! The expiry trait, and how events reach it.
+//!
+//! A key expires when its deadline passes, but holds its memory until it is reclaimed. A lookup
+//! reclaims the key that it finds expired. An expiry policy reclaims the rest, in cycles that the
+//! server's cron starts, each with a budget of modelled time.
 
 use crate::abi::{self, Event, Step};
 use crate::{About, Key, Micros, Report, Setup, Slot};
 
-/// Finds dead keys that no request has touched. It sees only keys that have a deadline.
+/// Finds expired keys that no request has touched. It sees only keys that have a deadline.
 ///
-/// The engine still checks the deadline at every lookup, so no policy can cause a dead value to be served.
+/// The engine still checks the deadline at every lookup, so no policy can cause an expired value to
+/// be served.
 pub trait Expiry: Sized + Send + 'static {
+    /// The policy's name, metadata, capabilities and settings.
     const ABOUT: About;
 
+    /// Starts with no keys. All randomness must come from `setup.seed`.
     fn new(setup: &Setup) -> Self;
 
     /// A key gained a deadline.
@@ -20,25 +27,29 @@ pub trait Expiry: Sized + Send + 'static {
     }
     /// A key left or lost its deadline. Keys that the policy named itself are not reported again.
     fn removed(&mut self, key: &Key);
-    /// Names dead keys with [`Cycle::expire`], and forgets them, until done or [`Cycle::out_of_time`].
+    /// Names expired keys with [`Cycle::expire`], and forgets them, until done or [`Cycle::out_of_time`].
     fn run(&mut self, cycle: &mut Cycle);
 
     /// Every key is gone.
     fn cleared(&mut self, setup: &Setup) {
         *self = Self::new(setup);
     }
-    /// Pass this on to a [`crate::Sampler`].
+    /// A database's table of deadlines now has 2^`bits` buckets. Pass this on to a
+    /// [`crate::Sampler`].
     fn table_resized(&mut self, _db: u16, _bits: u32) {}
+    /// Adds the policy's own counters and log lines to the run's results.
     fn report(&self, _report: &mut Report) {}
 }
 
-/// One turn of an expiry policy, with a budget of modelled time.
+/// One run of an expiry policy, with a budget of modelled time. Each key that is looked at, and
+/// each that is reclaimed, spends some of it.
 pub struct Cycle<'a> {
     pub(crate) step: &'a mut Step,
-    pub(crate) dead: &'a mut Vec<Slot>,
+    pub(crate) expired: &'a mut Vec<Slot>,
 }
 
 impl Cycle<'_> {
+    /// The server's time, which stands still during the cycle.
     #[inline]
     pub fn now(&self) -> Micros {
         self.step.now
@@ -49,24 +60,27 @@ impl Cycle<'_> {
         self.step.fast != 0
     }
 
-    /// Pays for looking at a key, and says whether it is dead.
+    /// Pays for looking at a key, and says whether it has expired. At the deadline itself it has
+    /// not.
     #[inline]
     pub fn is_dead(&mut self, deadline: Micros) -> bool {
         self.step.visited += 1;
         self.step.now > deadline
     }
 
+    /// Has the server reclaim an expired key. The policy must forget it: no `removed` follows.
     #[inline]
     pub fn expire(&mut self, slot: Slot) {
-        self.dead.push(slot);
+        self.expired.push(slot);
     }
 
     /// Whether the budget is spent. Ask only when work is left: a yes earns fast cycles.
     #[inline]
     pub fn out_of_time(&mut self) -> bool {
         let step = &mut *self.step;
-        let spent = step.visited * u64::from(step.visit_ns) + self.dead.len() as u64 * u64::from(step.delete_ns);
-        step.unfinished = u32::from(spent >= step.budget_ns);
+        let visiting_ns = step.visited * u64::from(step.visit_ns);
+        let deleting_ns = self.expired.len() as u64 * u64::from(step.delete_ns);
+        step.unfinished = u32::from(visiting_ns + deleting_ns >= step.budget_ns);
         step.unfinished != 0
     }
 
@@ -76,6 +90,7 @@ impl Cycle<'_> {
     }
 }
 
+/// Calls the policy's method for each event, in order.
 pub(crate) fn deliver<P: Expiry>(policy: &mut P, setup: &Setup, events: &[Event]) {
     for event in events {
         match event.kind {

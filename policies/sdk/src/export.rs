@@ -1,4 +1,7 @@
 //! The C exports behind [`export_eviction!`] and [`export_expiry!`]. No panic passes this edge.
+//!
+//! Each export is one method of an [`Instance`], which holds the buffer shared with the host and
+//! the policy itself. A panic becomes [`abi::FAILED`], and its message goes into the next report.
 
 use crate::Slot;
 use crate::abi::{self, Buffer, Reads, Window};
@@ -12,7 +15,8 @@ thread_local! {
     static FAILURE: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-/// It begins as a [`abi::WindowBuffer`] does, so the buffer's address is also the instance's.
+/// One running policy. It begins as a [`abi::WindowBuffer`] does, so the buffer's address is also
+/// the instance's.
 #[repr(C)]
 pub struct Instance<N> {
     buffer: Buffer,
@@ -20,39 +24,51 @@ pub struct Instance<N> {
     reads: Reads,
     likely_victim: Slot,
     policy: Option<N>,
-    named: Vec<Slot>,
+    /// The slots that the last call listed, which the host reads in place.
+    answers: Vec<Slot>,
+    /// The last report, which the host reads in place.
     text: String,
 }
 
 impl<N: Native> Instance<N> {
+    /// `evictlab_manifest`: the policy's description, ending in a zero byte.
     pub fn manifest() -> *const u8 {
         static TEXT: OnceLock<String> = OnceLock::new();
         TEXT.get_or_init(|| N::manifest() + "\0").as_ptr()
     }
 
+    /// `evictlab_buffer`: an instance whose set-up the host has yet to fill in.
     pub fn allocate() -> Box<Self> {
         // The plugin has its own copy of the standard library, so this does not touch the host's hook.
         panic::set_hook(Box::new(|info| FAILURE.set(info.to_string().replace('\n', " "))));
-        let (setup, step, events) = (Default::default(), Default::default(), [Default::default(); abi::BATCH]);
-        let buffer = Buffer { setup, step, quota_events: 0, ghosts: 0, events };
+        let buffer = Buffer {
+            setup: Default::default(),
+            step: Default::default(),
+            quota_events: 0,
+            ghosts: 0,
+            events: [Default::default(); abi::BATCH],
+        };
         Box::new(Self {
             buffer,
             window: Window::default(),
             reads: Reads::default(),
             likely_victim: Slot(0),
             policy: None,
-            named: Vec::new(),
+            answers: Vec::new(),
             text: String::new(),
         })
     }
 
+    /// `evictlab_new`: starts the policy from the buffer's set-up.
     pub fn start(&mut self) -> u32 {
         guarded(|| {
-            self.buffer.quota_events = self.policy.insert(N::start(&self.buffer.setup)).quota_events();
+            let policy = self.policy.insert(N::start(&self.buffer.setup));
+            self.buffer.quota_events = policy.quota_events();
             Some(Ok(0))
         })
     }
 
+    /// `evictlab_events`: delivers the buffer's first `count` events.
     pub fn events(&mut self, count: u32) -> u32 {
         guarded(|| {
             let policy = self.policy.as_mut()?;
@@ -62,24 +78,30 @@ impl<N: Native> Instance<N> {
         })
     }
 
+    /// `evictlab_victim`: delivers `count` events, and returns the victim's slot.
     #[inline]
     pub fn victim(&mut self, count: u32, reason: u32, now: u64) -> u32 {
         guarded(|| {
             let policy = self.policy.as_mut()?;
             let slot = policy.victim(self.buffer.events.get(..count as usize)?, reason, now);
-            (self.buffer.ghosts, self.likely_victim) = (policy.ghosts(), policy.likely_victim());
+            self.buffer.ghosts = policy.ghosts();
+            self.likely_victim = policy.likely_victim();
             Some(slot)
         })
     }
 
+    /// `evictlab_serve`: serves the window's reads, and lists the policy's answers.
     pub fn serve(&mut self) -> u32 {
-        self.listing(|it| Some(it.policy.as_mut()?.serve(&it.window, it.reads.columns(), &mut it.named)))
+        self.listing(|instance| {
+            Some(instance.policy.as_mut()?.serve(&instance.window, instance.reads.columns(), &mut instance.answers))
+        })
     }
 
+    /// `evictlab_expire_step`: delivers `count` events, runs a cycle and lists the expired keys.
     pub fn expire_step(&mut self, count: u32) -> u32 {
-        self.listing(|it| {
-            let Buffer { events, step, .. } = &mut it.buffer;
-            Some(it.policy.as_mut()?.expire_step(events.get(..count as usize)?, step, &mut it.named))
+        self.listing(|instance| {
+            let Buffer { events, step, .. } = &mut instance.buffer;
+            Some(instance.policy.as_mut()?.expire_step(events.get(..count as usize)?, step, &mut instance.answers))
         })
     }
 
@@ -87,13 +109,15 @@ impl<N: Native> Instance<N> {
     #[inline(always)]
     fn listing(&mut self, call: impl FnOnce(&mut Self) -> Option<Result<(), Fault>>) -> u32 {
         guarded(|| {
-            self.named.clear();
-            let (done, step) = (call(self)?, &mut self.buffer.step);
-            (step.dead_address, step.dead_count) = (self.named.as_ptr() as u64, self.named.len() as u64);
+            self.answers.clear();
+            let done = call(self)?;
+            self.buffer.step.dead_address = self.answers.as_ptr() as u64;
+            self.buffer.step.dead_count = self.answers.len() as u64;
             Some(done.map(|()| 0))
         })
     }
 
+    /// `evictlab_report`: the last failure, the counters and the log, ending in a zero byte.
     pub fn report(&mut self) -> *const u8 {
         self.text.clear();
         guarded(|| Some(self.policy.as_mut()?.report().map(|text| self.text = text).map(|()| 0)));
@@ -106,6 +130,7 @@ impl<N: Native> Instance<N> {
         self.text.as_ptr()
     }
 
+    /// `evictlab_free`: drops the instance.
     pub fn free(self: Box<Self>) {
         // A wasm instance is dropped whole, and all code that it has must be compiled when it is loaded.
         if cfg!(target_family = "wasm") {
@@ -115,6 +140,7 @@ impl<N: Native> Instance<N> {
     }
 }
 
+/// Runs `call`, and turns a panic, a fault or a misuse of the ABI (`None`) into [`abi::FAILED`].
 #[inline]
 fn guarded(call: impl FnOnce() -> Option<Result<u32, Fault>>) -> u32 {
     match panic::catch_unwind(AssertUnwindSafe(call)) {

@@ -1,12 +1,17 @@
 //! A memory of evicted keys.
 //!
-//! Ghosts are numbered as they come, and kept in a ring. Hash chains run from newer to older numbers, so
-//! forgetting the oldest ghost touches no chain: a walk just stops at a number that has left the ring.
+//! A *ghost* is the fingerprint of a key that has left. Policies such as ARC, 2Q and S3-FIFO use
+//! ghosts to notice that a key has come back soon after its eviction.
+//!
+//! Ghosts are numbered as they come, and kept in a ring. Hash chains run from newer to older
+//! numbers, so forgetting the oldest ghost touches no chain: a walk just stops at a number that has
+//! left the ring.
 
 use crate::Key;
 use crate::prefetch::{prefetch, prefetch_value};
 
-const SMALLEST_RING: usize = 64;
+/// Ghosts that the smallest ring holds. Any power of two gives the same results.
+const MIN_RING: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 struct Ghost<M> {
@@ -19,11 +24,13 @@ struct Ghost<M> {
 
 #[derive(Clone, Copy, Default)]
 struct Bucket {
+    /// The number of the ghost at the head of the chain.
     newest: u32,
     /// A bit for each fingerprint in the chain, which spares most misses the walk.
     filter: u32,
 }
 
+/// One of 32 bits, picked by the fingerprint's top five. Its low bits pick the bucket.
 #[inline]
 fn filter_bit(fingerprint: u64) -> u32 {
     1 << (fingerprint >> 59)
@@ -45,12 +52,13 @@ pub struct Ghosts<M = ()> {
 
 impl<M: Copy + Default> Default for Ghosts<M> {
     fn default() -> Self {
-        Self::with_ring(SMALLEST_RING)
+        Self::with_ring(MIN_RING)
     }
 }
 
 impl Ghosts {
-    /// What a server would spend on a ghost: a fingerprint, a size, a link and a share of the index.
+    /// The bytes that a server would spend on a ghost: a fingerprint, a size, a link and a share of
+    /// the index.
     pub const BYTES: u32 = 24;
 
     /// Remembers a key that is not remembered yet.
@@ -61,9 +69,11 @@ impl Ghosts {
 }
 
 impl<M: Copy + Default> Ghosts<M> {
+    /// Remembers a key that is not remembered yet, with a mark that `remove` gives back.
     #[inline(always)]
     pub fn push_marked(&mut self, key: &Key, mark: M) {
-        if (self.next - self.oldest) as usize == self.ring.len() || self.next == u32::MAX {
+        let ring_is_full = (self.next - self.oldest) as usize == self.ring.len();
+        if ring_is_full || self.next == u32::MAX {
             self.rebuild();
         }
         self.append(Ghost { fingerprint: key.fingerprint, size: key.size.max(1), older_in_chain: 0, mark });
@@ -96,7 +106,9 @@ impl<M: Copy + Default> Ghosts<M> {
     #[inline]
     pub fn prefetch(&self, fingerprint: u64) {
         let Bucket { newest, filter } = self.buckets[fingerprint as usize & (self.ring.len() - 1)];
-        prefetch_value(self.at(newest * u32::from(filter & filter_bit(fingerprint) != 0)));
+        // Without a branch: if the filter rules the key out, this fetches the ring's first entry.
+        let may_be_held = filter & filter_bit(fingerprint) != 0;
+        prefetch_value(self.at(newest * u32::from(may_be_held)));
     }
 
     /// The oldest ghost's mark.
@@ -121,18 +133,21 @@ impl<M: Copy + Default> Ghosts<M> {
         }
     }
 
+    /// How many keys are remembered.
     #[inline]
     pub fn count(&self) -> u32 {
         self.count
     }
 
+    /// The total size that the remembered keys had. Each weighs at least 1.
     #[inline]
     pub fn size(&self) -> u64 {
         self.size
     }
 
     fn with_ring(length: usize) -> Self {
-        let (ring, buckets) = (vec![Ghost::default(); length], vec![Bucket::default(); length]);
+        let ring = vec![Ghost::default(); length];
+        let buckets = vec![Bucket::default(); length];
         Self { ring, buckets, oldest: 1, next: 1, count: 0, size: 0, unlinked: None }
     }
 
@@ -146,7 +161,8 @@ impl<M: Copy + Default> Ghosts<M> {
         self.link_newest();
         let mask = self.ring.len() - 1;
         prefetch(self.buckets.as_ptr().wrapping_add(ghost.fingerprint as usize & mask));
-        (self.ring[self.next as usize & mask], self.unlinked) = (ghost, Some(ghost.fingerprint));
+        self.ring[self.next as usize & mask] = ghost;
+        self.unlinked = Some(ghost.fingerprint);
         self.next += 1;
         self.count += 1;
         self.size += u64::from(ghost.size);
@@ -155,9 +171,11 @@ impl<M: Copy + Default> Ghosts<M> {
     #[inline(always)]
     fn link_newest(&mut self) {
         let Some(fingerprint) = self.unlinked.take() else { return };
-        let (mask, newest) = (self.ring.len() - 1, self.next - 1);
+        let mask = self.ring.len() - 1;
+        let newest = self.next - 1;
         let bucket = &mut self.buckets[fingerprint as usize & mask];
         self.ring[newest as usize & mask].older_in_chain = bucket.newest;
+        // Without a branch: the filter starts afresh once its whole chain has left the ring.
         let still_held = bucket.filter * u32::from(bucket.newest >= self.oldest);
         *bucket = Bucket { newest, filter: still_held | filter_bit(fingerprint) };
     }
@@ -166,7 +184,8 @@ impl<M: Copy + Default> Ghosts<M> {
     #[inline]
     fn forget(&mut self, number: u32) {
         let mask = self.ring.len() - 1;
-        self.size -= u64::from(std::mem::take(&mut self.ring[number as usize & mask].size));
+        let size = std::mem::take(&mut self.ring[number as usize & mask].size);
+        self.size -= u64::from(size);
         self.count -= 1;
         while self.oldest < self.next && self.at(self.oldest).size == 0 {
             self.oldest += 1;
@@ -177,7 +196,7 @@ impl<M: Copy + Default> Ghosts<M> {
     #[cold]
     #[inline(never)]
     fn rebuild(&mut self) {
-        let length = (self.count as usize * 4 / 3).next_power_of_two().max(SMALLEST_RING);
+        let length = (self.count as usize * 4 / 3).next_power_of_two().max(MIN_RING);
         let old = std::mem::replace(self, Self::with_ring(length));
         (old.oldest..old.next)
             .map(|number| *old.at(number))

@@ -1,9 +1,13 @@
 //! The first key of each of a chained table's buckets.
+//!
+//! Redis samples by walking neighbouring buckets, many of which are empty. A bitmap beside the
+//! heads lets the sampler find the occupied ones with one read instead of a branch on each.
 
 use crate::prefetch::prefetch_value;
 use crate::slots::Link;
 
-/// The buckets that [`Heads::occupied_from`] covers.
+/// The buckets that [`Heads::occupied_from`] covers. A 32-bit read at any bit offset holds that
+/// many.
 pub(crate) const SPAN: u32 = 16;
 
 pub(crate) struct Heads {
@@ -28,11 +32,14 @@ impl Heads {
         self.links[self.wrapped(index)]
     }
 
+    /// Makes `link` the head of a bucket, and returns the head that it had.
     #[inline(always)]
     pub fn replace(&mut self, index: u32, link: Link) -> Link {
         let index = self.wrapped(index);
-        let (byte, bit) = (&mut self.occupied[index / 8], index % 8);
-        *byte = *byte & !(1 << bit) | u8::from(link != Link::NONE) << bit;
+        let byte = &mut self.occupied[index / 8];
+        let bit = index % 8;
+        // Sets or clears the bit without a branch.
+        *byte = (*byte & !(1 << bit)) | (u8::from(link != Link::NONE) << bit);
         std::mem::replace(&mut self.links[index], link)
     }
 
@@ -51,11 +58,13 @@ impl Heads {
         }
     }
 
+    /// The slow form of `occupied_from`, for where the bitmap ends within the read.
     #[inline(never)]
     fn occupied_around_end(&self, index: u32) -> u32 {
         (0..SPAN).map(|offset| u32::from(self.get(index.wrapping_add(offset)) != Link::NONE) << offset).sum()
     }
 
+    /// Gives up the heads, after which this must not be used.
     pub fn take_links(&mut self) -> Vec<Link> {
         std::mem::take(&mut self.links)
     }

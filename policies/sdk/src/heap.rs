@@ -1,15 +1,20 @@
 //! A priority queue of slots.
+//!
+//! It is an implicit min-heap that also records where each slot is, so that a key can be given a
+//! new priority, or be removed from the middle, in logarithmic time.
 
 use crate::slots::Link;
 use crate::{Slot, SlotMap};
 
-/// Four children share a cache line or two, which halves the depth for little extra comparing.
+/// Children of a node. Four share a cache line or two, which halves a binary heap's depth for
+/// little extra comparing.
 const ARITY: usize = 4;
 
 /// Slots ordered by a priority, lowest first. Priorities can change, and any slot can leave.
 #[derive(Default)]
 pub struct Heap<P> {
     items: Vec<(P, Slot)>,
+    /// Each slot's index in `items`, or none.
     places: SlotMap<Link>,
 }
 
@@ -34,10 +39,12 @@ impl<P: Copy + PartialOrd> Heap<P> {
         Some(priority)
     }
 
+    /// The slot's priority, or `None` if it is not in the heap.
     pub fn get(&self, slot: Slot) -> Option<P> {
         self.place(slot).map(|place| self.items[place].0)
     }
 
+    /// The lowest priority and its slot, which stays in the heap. Among equals, any may come first.
     pub fn lowest(&self) -> Option<(P, Slot)> {
         self.items.first().copied()
     }
@@ -46,14 +53,23 @@ impl<P: Copy + PartialOrd> Heap<P> {
         self.places[slot].get().map(|place| place.0 as usize)
     }
 
+    /// Stores `item`, starting from the hole at `place` and moving it up or down until the heap is
+    /// in order.
     fn settle(&mut self, mut place: usize, item: (P, Slot)) {
-        while place > 0 && item.0 < self.items[(place - 1) / ARITY].0 {
-            self.put(place, self.items[(place - 1) / ARITY]);
-            place = (place - 1) / ARITY;
+        while place > 0 {
+            let parent = (place - 1) / ARITY;
+            if item.0 < self.items[parent].0 {
+                self.put(place, self.items[parent]);
+                place = parent;
+            } else {
+                break;
+            }
         }
         loop {
-            let children = place * ARITY + 1..self.items.len().min(place * ARITY + 1 + ARITY);
-            match children.reduce(|a, b| if self.items[b].0 < self.items[a].0 { b } else { a }) {
+            let first_child = place * ARITY + 1;
+            let children = first_child..self.items.len().min(first_child + ARITY);
+            let lowest_child = children.reduce(|a, b| if self.items[b].0 < self.items[a].0 { b } else { a });
+            match lowest_child {
                 Some(child) if self.items[child].0 < item.0 => {
                     self.put(place, self.items[child]);
                     place = child;

@@ -2,7 +2,25 @@
 //!
 //! The engine owns keys, bytes, time and statistics. A policy only orders keys: it implements
 //! [`Eviction`] or [`Expiry`] and, to become a plugin, ends with [`export_eviction!`] or [`export_expiry!`].
+//!
+//! The engine names each stored key by a [`Slot`], a small number that it reuses once the key has
+//! left. The SDK's structures are flat arrays indexed by slot:
+//!
+//! | To keep | Use |
+//! |---|---|
+//! | A value or a mark for each key | [`SlotMap`], [`SlotSet`] |
+//! | Keys in order of arrival or use | [`Queue`], [`Queues`], or [`Chain`] for many lists |
+//! | Keys in order of a priority | [`Heap`] |
+//! | Keys to sample uniformly | [`Bag`] |
+//! | Keys to sample as Redis does | [`Sampler`], with [`Pool`] |
+//! | A memory of evicted keys | [`Ghosts`] |
+//!
+//! For equal results in all three forms, take randomness from [`Rng`] and mathematics from [`libm`].
 
+#![warn(missing_docs)]
+
+// The C header is generated from this module, comments included.
+#[allow(missing_docs)]
 pub mod abi;
 mod about;
 mod bag;

@@ -1,10 +1,30 @@
 //! Redis's eviction pool: the best candidates of earlier samples.
+//!
+//! For each victim, Redis samples a few keys of every database and offers them to a short list
+//! sorted by score. It then takes candidates from the top until one still exists. Good candidates
+//! so outlive the sample that found them, which brings five samples close to exact LRU.
+//!
+//! Whether an offer is taken is unpredictable, so this keeps the same list without branching on
+//! scores: candidates stay in fixed entries, and only their order, packed into one word, changes.
 
 use crate::{Sampler, Setup, Slot};
 use std::hint::select_unpredictable;
 
+/// Candidates in the pool: Redis's `EVPOOL_SIZE`.
 const SIZE: usize = 16;
+/// Bits that an entry's number takes in `Pool::order`.
+const ENTRY_BITS: u32 = SIZE.ilog2();
+/// The order in which entry `n` has rank `n`.
+const INITIAL_ORDER: u64 = 0xFEDC_BA98_7654_3210;
 
+/// A sampled key and its score. The higher the score, the sooner the key is evicted.
+#[derive(Clone, Copy, Default)]
+struct Scored {
+    score: u64,
+    slot: Slot,
+}
+
+/// Redis keeps a candidate's name, so it also matches a key that was deleted and written again.
 #[derive(Clone, Copy, Default)]
 struct Candidate {
     name: u64,
@@ -12,30 +32,31 @@ struct Candidate {
     db: u32,
 }
 
-/// Candidates by name. As in Redis, a score is never refreshed and a key may be in twice.
+/// The 16 best candidates for eviction. As in Redis, a score is never refreshed and a key may be in
+/// twice.
 pub struct Pool {
-    /// Candidates stay in their cells; an unused cell has the highest score.
+    /// Candidates stay in their entries; an unused entry has the highest score.
     candidates: [Candidate; SIZE],
     scores: [u64; SIZE],
-    /// Cell numbers, four bits each from the low end: `count` by rising score, then the unused ones.
+    /// Entry numbers, four bits each from the low end: `count` by rising score, then the unused ones.
     order: u64,
     count: u32,
     samples: u32,
     sampled: Vec<Slot>,
-    shortlist: [(u64, Slot); SIZE],
+    shortlist: [Scored; SIZE],
 }
 
 impl Pool {
+    /// An empty pool that samples `setup.samples` keys at a time.
     pub fn new(setup: &Setup) -> Self {
-        let (candidates, sampled, shortlist) = Default::default();
         Self {
-            candidates,
+            candidates: Default::default(),
             scores: [u64::MAX; SIZE],
-            order: 0xFEDC_BA98_7654_3210,
+            order: INITIAL_ORDER,
             count: 0,
             samples: setup.samples,
-            sampled,
-            shortlist,
+            sampled: Vec::new(),
+            shortlist: Default::default(),
         }
     }
 
@@ -51,18 +72,19 @@ impl Pool {
                 keys.sample(db, self.samples, &mut self.sampled);
                 for first in (0..self.sampled.len()).step_by(SIZE) {
                     for index in 0..self.shortlist(first, |slot| score(&mut keys[slot])) {
-                        let (score, slot) = self.shortlist[index % SIZE];
+                        let Scored { score, slot } = self.shortlist[index % SIZE];
                         self.offer(score, Candidate { name: keys.name(slot), slot, db: db as u32 });
                     }
                 }
             }
+            // Take from the top, dropping candidates that have left since they were sampled.
             while self.count > 0 {
                 self.count -= 1;
-                let cell = self.cell(self.count);
-                self.scores[cell] = u64::MAX;
-                let Candidate { name, slot, db } = self.candidates[cell];
+                let entry = self.entry(self.count);
+                self.scores[entry] = u64::MAX;
+                let Candidate { name, slot, db } = self.candidates[entry];
                 if let Some(slot) = keys.find(db as usize, name, slot) {
-                    let next = self.candidates[self.cell(self.count.saturating_sub(1))];
+                    let next = self.candidates[self.entry(self.count.saturating_sub(1))];
                     keys.prefetch_bucket(next.db as usize, next.name);
                     keys.prefetch(next.slot);
                     return Some(slot);
@@ -75,29 +97,34 @@ impl Pool {
     /// The slot that `victim` will name next, unless a better key turns up.
     #[inline]
     pub fn likely_victim(&self) -> Option<Slot> {
-        Some(self.candidates[self.cell(self.count.checked_sub(1)?)].slot)
+        let top_rank = self.count.checked_sub(1)?;
+        Some(self.candidates[self.entry(top_rank)].slot)
     }
 
     /// Lists those of up to `SIZE` sampled keys whose offer makes a difference, without branching on each.
     ///
-    /// With at most one cell free, those are the keys above the lowest score or, if there is none, the first best.
+    /// With at most one entry free, those are the keys above the lowest score or, if there is none, the first best.
     #[inline(always)]
     fn shortlist(&mut self, first: usize, mut score: impl FnMut(Slot) -> u64) -> usize {
-        let (has_room, lowest) = (self.count < SIZE as u32 - 1, self.scores[self.cell(0)]);
-        let (mut count, mut best) = (0, (0, self.sampled[first]));
+        let has_room = self.count < SIZE as u32 - 1;
+        let lowest = self.scores[self.entry(0)];
+        let mut count = 0;
+        let mut best = Scored { score: 0, slot: self.sampled[first] };
         for &slot in self.sampled[first..].iter().take(SIZE) {
-            let key = (score(slot), slot);
+            // Every key is written, but the next overwrites it unless the count moves on.
+            let key = Scored { score: score(slot), slot };
             self.shortlist[count % SIZE] = key;
-            count += usize::from(has_room | (key.0 > lowest));
-            best = select_unpredictable(key.0 > best.0, key, best);
+            count += usize::from(has_room | (key.score > lowest));
+            best = select_unpredictable(key.score > best.score, key, best);
         }
         self.shortlist[0] = select_unpredictable(count == 0, best, self.shortlist[0]);
         count.max(1)
     }
 
+    /// The number of the entry at `rank`, where rank 0 has the lowest score.
     #[inline]
-    fn cell(&self, rank: u32) -> usize {
-        (self.order >> (4 * rank)) as usize % SIZE
+    fn entry(&self, rank: u32) -> usize {
+        (self.order >> (ENTRY_BITS * rank)) as usize % SIZE
     }
 
     /// A newcomer goes below equal scores, so the older candidate wins a tie. A full pool drops its lowest.
@@ -105,17 +132,25 @@ impl Pool {
     fn offer(&mut self, score: u64, candidate: Candidate) {
         let is_full = self.count == SIZE as u32;
         let freed = if is_full { 0 } else { self.count };
-        let cell = self.cell(freed);
-        if is_full && score <= self.scores[cell] {
+        let entry = self.entry(freed);
+        if is_full && score <= self.scores[entry] {
             return;
         }
-        self.scores[cell] = score;
-        self.candidates[cell] = candidate;
+        self.scores[entry] = score;
+        self.candidates[entry] = candidate;
         self.count += u32::from(!is_full);
-        let below = |rank: u32| (1u64 << (4 * rank)) - 1;
-        let others = self.order & below(freed) | (self.order >> 4) & !below(freed);
-        let is_lower = |rank: u32| self.scores[(others >> (4 * rank)) as usize % SIZE] < score;
+
+        // Take the entry out of the order, closing the gap.
+        let below = |rank: u32| (1u64 << (ENTRY_BITS * rank)) - 1;
+        let others = (self.order & below(freed)) | ((self.order >> ENTRY_BITS) & !below(freed));
+
+        // Find its rank among the other 15 by a binary search without branches.
+        let is_lower = |rank: u32| self.scores[(others >> (ENTRY_BITS * rank)) as usize % SIZE] < score;
         let rank = [8, 4, 2, 1].iter().fold(0, |rank, step| rank + step * u32::from(is_lower(rank + step - 1)));
-        self.order = others & below(rank) | (cell as u64) << (4 * rank) | (others & !below(rank)) << 4;
+
+        // Put it back at that rank, moving the higher ones up.
+        let lower = others & below(rank);
+        let higher = others & !below(rank);
+        self.order = lower | ((entry as u64) << (ENTRY_BITS * rank)) | (higher << ENTRY_BITS);
     }
 }

@@ -1,3 +1,8 @@
+//! Hints that memory will soon be read.
+//!
+//! With millions of keys, a policy mostly waits for per-key state to arrive from memory. Asking for
+//! it early lets those waits overlap. A hint never changes a result.
+
 /// Asks for the cache line at `address`, which need not be valid. It does nothing in wasm.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

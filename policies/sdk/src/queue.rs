@@ -1,8 +1,11 @@
 //! Queues of keys, oldest first, with removal from the middle in constant time.
+//!
+//! A [`Queue`] is enough for FIFO, LRU, CLOCK and SIEVE. Policies that divide the cache into parts,
+//! such as 2Q, ARC and S3-FIFO, use [`Queues`], which also adds up the size of each part.
 
 use crate::{Chain, Key, List, Slot};
 
-/// One queue.
+/// One queue of slots, from the oldest to the newest.
 #[derive(Default)]
 pub struct Queue {
     chain: Chain<()>,
@@ -29,22 +32,26 @@ impl Queue {
         self.push(slot);
     }
 
+    /// The slot at the old end, or `None` if the queue is empty.
     #[inline]
     pub fn oldest(&self) -> Option<Slot> {
         self.list.oldest()
     }
 
+    /// Says that the slot will soon be renewed or removed.
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
         self.chain.prefetch(slot);
     }
 
+    /// The slot after this queued one, or `None` for the newest.
     #[inline]
     pub fn newer(&self, slot: Slot) -> Option<Slot> {
         self.chain.newer(slot)
     }
 }
 
+/// What [`Queues`] keeps for each key.
 #[derive(Clone, Copy, Default)]
 struct Member {
     size: u32,
@@ -93,6 +100,7 @@ impl<const N: usize> Queues<N> {
         member.size = key.size;
     }
 
+    /// The slot at the old end of `queue`, or `None` if that is empty.
     #[inline]
     pub fn oldest(&self, queue: usize) -> Option<Slot> {
         self.lists[queue].oldest()
@@ -104,21 +112,25 @@ impl<const N: usize> Queues<N> {
         self.lists.iter().find_map(List::oldest)
     }
 
+    /// The total size of the keys in `queue`, in the unit of the capacity.
     #[inline]
     pub fn size(&self, queue: usize) -> u64 {
         self.sizes[queue]
     }
 
+    /// The number of the queue that holds a queued slot.
     #[inline]
     pub fn queue_of(&self, slot: Slot) -> usize {
         usize::from(self.chain[slot].queue)
     }
 
+    /// A queued key's size, as of its last `push` or `resize`.
     #[inline]
     pub fn size_of(&self, slot: Slot) -> u64 {
         u64::from(self.chain[slot].size)
     }
 
+    /// Says that the slot will soon be moved or removed.
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
         self.chain.prefetch(slot);
@@ -130,6 +142,8 @@ impl<const N: usize> Queues<N> {
         self.sizes[queue] += u64::from(size);
     }
 
+    /// A queue's number is always below `N`. Taking it `% N` shows the compiler that no bounds
+    /// check is needed.
     #[inline(always)]
     fn unlink(&mut self, slot: Slot) -> Member {
         let mut found = Member::default();

@@ -2,6 +2,10 @@
 //!
 //! Redis's samples are not uniform: neighbours come together, and keys behind a sparse stretch come more
 //! often. That moves hit ratios by more than the difference between some policies.
+//!
+//! There is a table for each database: chains of keys for Redis, buckets of seven for Valkey. The
+//! engine says when a table is resized, and the sampler keeps the order within each bucket, since
+//! the first key sampled wins a tie.
 
 use crate::buckets::Groups;
 use crate::heads::{Heads, SPAN};
@@ -13,14 +17,39 @@ use std::ops::{Index, IndexMut};
 const UNLINKED: Link = Link(u32::MAX - 1);
 /// Valkey's random key is one of at least this many, from buckets that are each drawn afresh.
 const GROUPED_RANDOM_SAMPLE: u32 = 7;
-/// About as many as five keys are in.
+/// Chains fetched ahead of a sample: about as many as five keys are in.
 const PREFETCHED_CHAINS: usize = 4;
 /// Old buckets moved with each new key while a table grows, which ends the move well before the next growth.
 const MOVES_PER_KEY: usize = 4;
-/// Wasm never gives memory back, so each copy that a growing array leaves behind stays resident, while room that is
-/// not touched costs nothing. Past the first of these, room is taken at once for a cache full of keys like the first.
-const RESERVED_SLOTS: [u32; 2] = [1 << 16, 1 << 22];
+/// Buckets that Redis visits, at most, for each key that a sample wants.
+const MAX_STEPS_PER_KEY: u32 = 10;
+/// Redis jumps elsewhere after this many empty buckets in a row, or more for a larger sample.
+const MIN_EMPTY_RUN: u32 = 5;
+/// Wasm never gives memory back, so each copy that a growing array leaves behind stays resident,
+/// while room that is not touched costs nothing. From this slot on, room is taken at once for a
+/// cache full of keys like those seen so far.
+const RESERVE_FROM_SLOT: u32 = 1 << 16;
+/// The most slots for which room is taken in that way.
+const MAX_RESERVED_SLOTS: u32 = 1 << 22;
 
+/// The keys inserted so far, from which to estimate how many the cache will hold.
+struct Census {
+    capacity_bytes: u64,
+    keys: u64,
+    bytes: u64,
+}
+
+impl Census {
+    /// As many slots as keys of the mean size would fill, and a quarter more.
+    #[inline]
+    fn slots_to_reserve(&self) -> usize {
+        let mean_bytes = (self.bytes / self.keys).max(1);
+        let expected = self.capacity_bytes / mean_bytes / 4 * 5;
+        expected.min(MAX_RESERVED_SLOTS.into()) as usize
+    }
+}
+
+/// A key's entry in its table.
 #[derive(Clone)]
 struct Node<T> {
     hash: u64,
@@ -34,13 +63,16 @@ impl<T: Default> Default for Node<T> {
     }
 }
 
+/// Redis's layout, or Valkey's.
 enum Buckets {
     Chained(Heads),
     Grouped(Groups),
 }
 
+/// One database's hash table.
 struct Table {
     buckets: Buckets,
+    /// The number of buckets, a power of two, less one.
     mask: u32,
     count: u32,
     /// The chains from before the table grew. Moving them all at once would stall a live server, so each moves
@@ -56,9 +88,10 @@ impl Table {
         Self { buckets, mask: size as u32 - 1, count: 0, unmoved: Vec::new(), next_to_move: 0 }
     }
 
-    /// Moves the old chains that belong in `count` buckets from `index` on.
+    /// While the table grows, moves the old chains that belong in `count` buckets from `index` on,
+    /// and a few more.
     #[inline]
-    fn settle<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, index: usize, count: usize) {
+    fn rehash_step<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, index: usize, count: usize) {
         if !self.unmoved.is_empty() {
             self.move_chains(nodes, index, count);
             self.move_chains(nodes, self.next_to_move, MOVES_PER_KEY);
@@ -85,7 +118,7 @@ impl Table {
 
     /// The keys that a bucket will get from a chain that has not moved yet.
     #[inline(never)]
-    fn awaited<T>(&self, nodes: &SlotMap<Node<T>>, index: usize) -> Vec<Slot> {
+    fn unmoved_keys<T>(&self, nodes: &SlotMap<Node<T>>, index: usize) -> Vec<Slot> {
         let first = self.unmoved[index & (self.unmoved.len() - 1)].get();
         let chain = std::iter::successors(first, |&slot| nodes[slot].next.get());
         let mut slots: Vec<_> = chain.filter(|&slot| (nodes[slot].hash as u32 & self.mask) as usize == index).collect();
@@ -95,7 +128,7 @@ impl Table {
 
     #[inline]
     fn link<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, slot: Slot) {
-        self.settle(nodes, nodes[slot].hash as usize, 1);
+        self.rehash_step(nodes, nodes[slot].hash as usize, 1);
         let node = &mut nodes[slot];
         let index = (node.hash as u32 & self.mask) as usize;
         self.count += 1;
@@ -110,7 +143,7 @@ impl Table {
 
     #[inline]
     fn unlink<T: Clone>(&mut self, nodes: &mut SlotMap<Node<T>>, slot: Slot) {
-        self.settle(nodes, nodes[slot].hash as usize, 1);
+        self.rehash_step(nodes, nodes[slot].hash as usize, 1);
         let next = std::mem::replace(&mut nodes[slot].next, UNLINKED);
         let index = (nodes[slot].hash as u32 & self.mask) as usize;
         self.count -= 1;
@@ -129,6 +162,7 @@ impl Table {
         }
     }
 
+    /// Visits a bucket's keys in the order in which the server would find them.
     #[inline]
     fn each<T>(&self, nodes: &SlotMap<Node<T>>, index: u32, mut visit: impl FnMut(Slot)) {
         let index = (index & self.mask) as usize;
@@ -136,7 +170,7 @@ impl Table {
             Buckets::Grouped(groups) => groups.each(index, visit),
             Buckets::Chained(heads) => {
                 if !self.unmoved.is_empty() {
-                    self.awaited(nodes, index).into_iter().for_each(&mut visit);
+                    self.unmoved_keys(nodes, index).into_iter().for_each(&mut visit);
                 }
                 let mut link = heads.get(index as u32);
                 while let Some(slot) = link.get() {
@@ -179,37 +213,44 @@ impl Reservoir<'_> {
 pub struct Sampler<T> {
     nodes: SlotMap<Node<T>>,
     tables: Vec<Table>,
-    style: u32,
+    /// One of the ABI's `TABLE_` constants.
+    layout: u32,
     /// A real server seeds its hash at each start.
     salt: u64,
     rng: Rng,
     /// Where the next two samples begin.
     starts: [u32; 2],
-    /// Until room has been taken: the capacity in bytes, and the count and bytes of the keys inserted.
-    census: Option<[u64; 3]>,
+    /// Present until room has been reserved. Only wasm uses it.
+    census: Option<Census>,
 }
 
 impl<T: Clone + Default> Sampler<T> {
+    /// An empty sampler with the layout of `setup.table`. Its hash and its draws follow from
+    /// `setup.seed`.
     pub fn new(setup: &Setup) -> Self {
         let mut rng = Rng::new(setup.seed);
+        let limits_bytes = setup.capacity != abi::NEVER && setup.counts_keys == 0;
         Self {
             nodes: SlotMap::default(),
             tables: Vec::new(),
-            style: setup.table,
+            layout: setup.table,
             salt: rng.bits(),
             starts: [0; 2].map(|_| rng.bits() as u32),
             rng,
-            census: (setup.capacity != abi::NEVER && setup.counts_keys == 0).then_some([setup.capacity, 0, 0]),
+            census: limits_bytes.then_some(Census { capacity_bytes: setup.capacity, keys: 0, bytes: 0 }),
         }
     }
 
+    /// Keeps `data` for a new key, and puts the key in its table if it is in scope.
     #[inline]
     pub fn insert(&mut self, key: &Key, data: T) {
-        if let (Some([capacity, keys, bytes]), true) = (&mut self.census, cfg!(target_family = "wasm")) {
-            (*keys, *bytes) = (*keys + 1, *bytes + u64::from(key.size));
-            if key.slot.0 >= RESERVED_SLOTS[0] {
-                let expected = *capacity / (*bytes / *keys).max(1) / 4 * 5;
-                self.nodes.reserve(expected.min(RESERVED_SLOTS[1].into()) as usize);
+        if cfg!(target_family = "wasm")
+            && let Some(census) = &mut self.census
+        {
+            census.keys += 1;
+            census.bytes += u64::from(key.size);
+            if key.slot.0 >= RESERVE_FROM_SLOT {
+                self.nodes.reserve(census.slots_to_reserve());
                 self.census = None;
             }
         }
@@ -223,11 +264,12 @@ impl<T: Clone + Default> Sampler<T> {
         if !key.in_scope() {
             self.remove(key.db, key.slot);
         } else if self.nodes[key.slot].next == UNLINKED {
-            self.reach(key.db);
+            self.ensure_table(key.db);
             self.tables[usize::from(key.db)].link(&mut self.nodes, key.slot);
         }
     }
 
+    /// Takes the key out of its table, if it is there, so that it is no longer sampled.
     #[inline]
     pub fn remove(&mut self, db: u16, slot: Slot) {
         if self.nodes[slot].next != UNLINKED {
@@ -235,15 +277,18 @@ impl<T: Clone + Default> Sampler<T> {
         }
     }
 
-    /// Rehashes in the server's order, which reverses chains.
+    /// Gives a database's table 2^`bits` buckets. It rehashes in the server's order, which reverses
+    /// chains.
     pub fn resize(&mut self, db: u16, bits: u32) {
-        self.reach(db);
+        self.ensure_table(db);
         let table = &mut self.tables[usize::from(db)];
-        let mut old = std::mem::replace(table, Table::new(self.style == abi::TABLE_GROUPED, bits));
+        let mut old = std::mem::replace(table, Table::new(self.layout == abi::TABLE_GROUPED, bits));
         let unmoved = old.unmoved.len();
         old.move_chains(&mut self.nodes, 0, unmoved);
-        if let (Buckets::Chained(heads), true) = (&mut old.buckets, table.mask > old.mask) {
-            (table.unmoved, table.count) = (heads.take_links(), old.count);
+        let grows = table.mask > old.mask;
+        if grows && let Buckets::Chained(heads) = &mut old.buckets {
+            table.unmoved = heads.take_links();
+            table.count = old.count;
             return;
         }
         old.unmoved = Vec::new();
@@ -266,6 +311,7 @@ impl<T: Clone + Default> Sampler<T> {
         self.tables[db].count
     }
 
+    /// The number of buckets in the table of a database below [`Self::databases`].
     pub fn buckets(&self, db: usize) -> u64 {
         u64::from(self.tables[db].mask) + 1
     }
@@ -287,21 +333,30 @@ impl<T: Clone + Default> Sampler<T> {
         }
         // Redis walks upwards for at most ten buckets a key, and starts elsewhere after too many empty ones.
         // Here a bit mask of the next buckets replaces a branch on each.
-        let (mut steps_left, too_many) = (10 * sample.wanted, (sample.wanted + 1).max(5));
+        let mut steps_left = MAX_STEPS_PER_KEY * sample.wanted;
+        let too_many = (sample.wanted + 1).max(MIN_EMPTY_RUN);
         let mut empty_run = 0;
         while steps_left > 0 {
-            table.settle(nodes, index as usize, SPAN as usize);
+            table.rehash_step(nodes, index as usize, SPAN as usize);
             let Buckets::Chained(heads) = &table.buckets else { return };
-            let (mut occupied, window, mut passed) = (heads.occupied_from(index), SPAN.min(steps_left), 0);
+            let mut occupied = heads.occupied_from(index);
+            let span = SPAN.min(steps_left);
+            // Both `passed` and `next` count buckets from `index`.
+            let mut passed = 0;
             loop {
-                let next = occupied.trailing_zeros().min(window);
+                let next = occupied.trailing_zeros().min(span);
                 if empty_run + next - passed >= too_many {
+                    // The run of empty buckets gets too long before the next key: jump.
                     passed += too_many - empty_run;
-                    (index, empty_run) = (rng.bits() as u32, 0);
+                    index = rng.bits() as u32;
+                    empty_run = 0;
                     break;
                 }
-                if next == window {
-                    (index, empty_run, passed) = (index.wrapping_add(window), empty_run + next - passed, window);
+                if next == span {
+                    // No key is left in this span: carry the run into the next.
+                    index = index.wrapping_add(span);
+                    empty_run = empty_run + next - passed;
+                    passed = span;
                     break;
                 }
                 let mut link = heads.get(index.wrapping_add(next));
@@ -312,7 +367,9 @@ impl<T: Clone + Default> Sampler<T> {
                 if sample.seen >= sample.wanted {
                     return;
                 }
-                (occupied, empty_run, passed) = (occupied & (occupied - 1), 0, next + 1);
+                occupied &= occupied - 1; // Clears the lowest bit.
+                empty_run = 0;
+                passed = next + 1;
             }
             steps_left -= passed;
         }
@@ -321,7 +378,7 @@ impl<T: Clone + Default> Sampler<T> {
     /// The key that the server's random policies would take. On Redis, lone keys come up more often.
     pub fn random(&mut self, db: usize, scratch: &mut Vec<Slot>) -> Option<Slot> {
         scratch.clear();
-        let wanted = if self.style == abi::TABLE_GROUPED { GROUPED_RANDOM_SAMPLE } else { 1 };
+        let wanted = if self.layout == abi::TABLE_GROUPED { GROUPED_RANDOM_SAMPLE } else { 1 };
         while (scratch.len() as u32) < wanted.min(self.count(db)) {
             self.tables[db].each(&self.nodes, self.rng.bits() as u32, |slot| scratch.push(slot));
         }
@@ -333,7 +390,7 @@ impl<T: Clone + Default> Sampler<T> {
     pub fn sweep(&self, db: usize, cursor: u32, found: &mut Vec<Slot>) -> u32 {
         let table = &self.tables[db];
         table.each(&self.nodes, cursor, |slot| found.push(slot));
-        if self.style == abi::TABLE_CHAINED { cursor.wrapping_add(1) & table.mask } else { table.scan_next(cursor) }
+        if self.layout == abi::TABLE_CHAINED { cursor.wrapping_add(1) & table.mask } else { table.scan_next(cursor) }
     }
 
     /// Says that the slot's `T` will be read soon.
@@ -342,6 +399,7 @@ impl<T: Clone + Default> Sampler<T> {
         self.nodes.prefetch(slot);
     }
 
+    /// Says that `find` will soon be asked for this name.
     #[inline]
     pub(crate) fn prefetch_bucket(&self, db: usize, name: u64) {
         if let Some(Table { buckets: Buckets::Chained(heads), .. }) = self.tables.get(db) {
@@ -373,24 +431,30 @@ impl<T: Clone + Default> Sampler<T> {
     /// Starts are drawn two samples early: first their buckets are fetched, and then their keys.
     #[inline]
     fn next_start(&mut self, db: usize) -> u32 {
-        let ([start, soon], later, table) = (self.starts, self.rng.bits() as u32, &self.tables[db]);
+        let [start, soon] = self.starts;
+        let later = self.rng.bits() as u32;
+        let table = &self.tables[db];
         self.starts = [soon, later];
         if let Buckets::Chained(heads) = &table.buckets {
             heads.prefetch(later);
             heads.prefetch(later.wrapping_add(SPAN / 2));
             let mut occupied = heads.occupied_from(soon);
             for _ in 0..PREFETCHED_CHAINS {
-                self.nodes.prefetch(Slot(heads.get(soon.wrapping_add((occupied | 1 << SPAN).trailing_zeros())).0));
+                // The extra bit stands in when no occupied bucket is left, which spares a branch.
+                let offset = (occupied | (1 << SPAN)).trailing_zeros();
+                let head = heads.get(soon.wrapping_add(offset));
+                self.nodes.prefetch(Slot(head.0));
                 occupied &= occupied.wrapping_sub(1);
             }
         }
         start
     }
 
+    /// Adds empty tables up to that of `db`.
     #[inline]
-    fn reach(&mut self, db: u16) {
+    fn ensure_table(&mut self, db: u16) {
         while self.tables.len() <= usize::from(db) {
-            self.tables.push(Table::new(self.style == abi::TABLE_GROUPED, 0));
+            self.tables.push(Table::new(self.layout == abi::TABLE_GROUPED, 0));
         }
     }
 }

@@ -1,4 +1,7 @@
 //! Per-key state in flat arrays.
+//!
+//! Slots are small and dense, so a policy needs no hash map: the slot is the index. An array grows
+//! when a slot beyond its end is written, and reading such a slot gives the default.
 
 use crate::Slot;
 use crate::prefetch::prefetch_value;
@@ -6,25 +9,29 @@ use std::ops::{Index, IndexMut};
 
 /// Wasm copies an array to grow it, while a live server waits. So one that enters this range gets room for all of it,
 /// which costs nothing until it is touched.
-const LEAP: std::ops::Range<usize> = 1 << 18..1 << 22;
+const WASM_RESERVED_SLOTS: std::ops::Range<usize> = 1 << 18..1 << 22;
+/// An array's length is a multiple of this many slots, so that few new slots leave the fast path.
+const GROWTH_SLOTS: usize = 256;
 
 /// A value for every slot, starting as the default. A slot's next owner finds what the last one left.
 #[derive(Clone, Default)]
 pub struct SlotMap<T> {
     values: Vec<T>,
-    blank: T,
+    default: T,
 }
 
 impl<T: Clone> SlotMap<T> {
     /// Says that the slot's value will be read soon. The slot need not exist.
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
-        match cfg!(target_family = "wasm") {
-            true => prefetch_value(&self[slot]),
-            false => crate::prefetch(self.values.as_ptr().wrapping_add(slot.0 as usize)),
+        if cfg!(target_family = "wasm") {
+            prefetch_value(&self[slot]);
+        } else {
+            crate::prefetch(self.values.as_ptr().wrapping_add(slot.0 as usize));
         }
     }
 
+    /// Takes room for `slots` values in all, without touching it.
     pub(crate) fn reserve(&mut self, slots: usize) {
         self.values.reserve_exact(slots.saturating_sub(self.values.len()));
     }
@@ -32,10 +39,10 @@ impl<T: Clone> SlotMap<T> {
     #[cold]
     #[inline(never)]
     fn grow_to(&mut self, index: usize) -> &mut T {
-        if cfg!(target_family = "wasm") && LEAP.contains(&index) && index >= self.values.capacity() {
-            self.reserve(LEAP.end);
+        if cfg!(target_family = "wasm") && WASM_RESERVED_SLOTS.contains(&index) && index >= self.values.capacity() {
+            self.reserve(WASM_RESERVED_SLOTS.end);
         }
-        self.values.resize((index | 255) + 1, self.blank.clone());
+        self.values.resize((index | (GROWTH_SLOTS - 1)) + 1, self.default.clone());
         &mut self.values[index]
     }
 
@@ -51,7 +58,7 @@ impl<T> Index<Slot> for SlotMap<T> {
 
     #[inline]
     fn index(&self, slot: Slot) -> &T {
-        self.values.get(slot.0 as usize).unwrap_or(&self.blank)
+        self.values.get(slot.0 as usize).unwrap_or(&self.default)
     }
 }
 
@@ -63,29 +70,36 @@ impl<T: Clone> IndexMut<Slot> for SlotMap<T> {
     }
 }
 
-/// A mark for every slot.
+/// A mark for every slot, at one bit each. A slot's next owner finds the mark that the last one
+/// left.
 #[derive(Clone, Default)]
 pub struct SlotSet(SlotMap<u32>);
 
 impl SlotSet {
+    /// The index of the word that holds the slot's bit, and the mask of that bit.
     #[inline(always)]
     fn locate(Slot(slot): Slot) -> (Slot, u32) {
         (Slot(slot / u32::BITS), 1 << (slot % u32::BITS))
     }
 
+    /// Marks the slot, whether or not it was marked.
     #[inline]
     pub fn insert(&mut self, slot: Slot) {
         let (word, bit) = Self::locate(slot);
         self.0[word] |= bit;
     }
 
-    /// Returns whether the slot was marked.
+    /// Clears the slot's mark, and returns whether it had one.
     #[inline]
     pub fn remove(&mut self, slot: Slot) -> bool {
         let (word, bit) = Self::locate(slot);
-        self.0.get_mut(word).is_some_and(|word| std::mem::replace(word, *word & !bit) & bit != 0)
+        let Some(word) = self.0.get_mut(word) else { return false };
+        let before = *word;
+        *word = before & !bit;
+        before & bit != 0
     }
 
+    /// Whether the slot is marked.
     #[inline]
     pub fn contains(&self, slot: Slot) -> bool {
         let (word, bit) = Self::locate(slot);
@@ -98,6 +112,7 @@ impl SlotSet {
 pub(crate) struct Link(pub u32);
 
 impl Link {
+    /// No slot. It lies beyond the end of any array, so one bounds check also tests for it.
     pub const NONE: Self = Self(u32::MAX);
 
     #[inline]

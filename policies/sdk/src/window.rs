@@ -1,7 +1,8 @@
-//! Turns a [`Window`] of reads into the events and questions that the host would have sent one by one.
+//! The ideal cache's fast path: turns a read batch, the ABI's [`Window`], into the events and
+//! questions that the host would have sent one by one.
 //!
-//! Compiled together with a policy, this leaves one unpredictable branch a read and no call at all. The host still
-//! decides what hits, and checks every answer afterwards.
+//! Compiled together with a policy, this leaves one unpredictable branch a read and no call at all.
+//! The host still decides what hits, and checks every answer afterwards.
 
 use crate::abi::{self, Event, Reads, WINDOW, Window};
 use crate::{Setup, Slot, SlotMap, SlotSet};
@@ -22,6 +23,7 @@ pub struct ReadColumns<'a> {
 }
 
 impl Reads {
+    /// Borrows each column.
     #[inline(always)]
     pub fn columns(&self) -> ReadColumns<'_> {
         let Self { times, fingerprints, sizes, next_uses } = self;
@@ -48,13 +50,24 @@ pub fn indexes(mut bits: u64) -> impl Iterator<Item = usize> {
 
 /// An eviction policy, or the way to one.
 pub trait Listener {
+    /// Delivers one event.
     fn tell(&mut self, event: Event);
-    /// A slot, or [`abi::NO_SLOT`].
+    /// Asks for a victim on behalf of the event `cause`. The answer is a slot, or [`abi::NO_SLOT`].
     fn ask(&mut self, reason: u32, cause: &Event) -> Slot;
+    /// Bit `1 << kind` for each kind of event after which to ask [`abi::FOR_QUOTA`].
     fn quota_events(&self) -> u32;
+    /// A guess at the next victim, to prefetch.
     fn likely_victim(&self) -> Option<Slot> {
         None
     }
+}
+
+/// The part of a read that the evictions it causes repeat. Passing only this out of line keeps the
+/// whole event out of memory.
+struct Clocks {
+    time: u64,
+    request: u64,
+    next_use: u64,
 }
 
 /// What events say of the stored keys. It knows only those that came in windows.
@@ -63,14 +76,21 @@ pub struct Ledger {
     /// Apart, since most policies read neither.
     fingerprints: SlotMap<u64>,
     sizes: SlotMap<u32>,
+    /// The capacity that is still free.
     room: u64,
     counts_keys: bool,
 }
 
 impl Ledger {
+    /// The ledger of an empty cache.
     pub fn new(setup: &Setup) -> Self {
-        let (stored, fingerprints, sizes) = Default::default();
-        Self { stored, fingerprints, sizes, room: setup.capacity, counts_keys: setup.counts_keys != 0 }
+        Self {
+            stored: SlotSet::default(),
+            fingerprints: SlotMap::default(),
+            sizes: SlotMap::default(),
+            room: setup.capacity,
+            counts_keys: setup.counts_keys != 0,
+        }
     }
 
     /// Appends each of the policy's answers. Stops before a read of a key that has just left, and after a wrong answer.
@@ -79,7 +99,8 @@ impl Ledger {
         indexes(window.misses).for_each(|index| self.prefetch(window.slots[index]));
         let all = window.hits | window.misses;
         for index in all.trailing_zeros() as usize..WINDOW - all.leading_zeros() as usize {
-            let (request, next_use) = (window.request.wrapping_add(index as u64), reads.next_uses[index]);
+            let request = window.request.wrapping_add(index as u64);
+            let next_use = reads.next_uses[index];
             let key = Event {
                 time: reads.times[index],
                 request,
@@ -95,7 +116,8 @@ impl Ledger {
             } else {
                 policy.tell(Event { kind: abi::MISS, deadline: 0, slot: Slot(0), flags: 0, ..key });
                 let size = if self.counts_keys { 1 } else { reads.sizes[index] };
-                key.slot == Slot(abi::NO_SLOT) || self.store(policy, window, &Event { size, ..key }, answers)
+                let exceeds_capacity = key.slot == Slot(abi::NO_SLOT);
+                exceeds_capacity || self.store(policy, window, &Event { size, ..key }, answers)
             };
             if !served {
                 return;
@@ -103,6 +125,7 @@ impl Ledger {
         }
     }
 
+    /// Serves a read that the host expects to hit. Returns whether to go on with the batch.
     #[inline(always)]
     fn hit(&mut self, policy: &mut impl Listener, key: &Event, answers: &mut Vec<Slot>) -> bool {
         let access = Event { kind: abi::ACCESS, size: self.size(key.slot), ..*key };
@@ -122,6 +145,8 @@ impl Ledger {
         if self.counts_keys { 1 } else { self.sizes[slot] }
     }
 
+    /// Evicts until the key fits, and stores it unless the policy refuses it. Returns whether to go
+    /// on with the batch.
     #[inline(always)]
     fn store(&mut self, policy: &mut impl Listener, window: &Window, key: &Event, answers: &mut Vec<Slot>) -> bool {
         policy.tell(Event { kind: abi::INCOMING, ..*key });
@@ -134,7 +159,8 @@ impl Ledger {
             }
         }
         if window.table_bits != 0 {
-            let (Event { time, request, .. }, detail) = (*key, window.table_bits as u32);
+            let Event { time, request, .. } = *key;
+            let detail = window.table_bits as u32;
             policy.tell(Event { kind: abi::RESIZE, time, request, detail, ..Event::default() });
         }
         self.room -= u64::from(key.size);
@@ -146,18 +172,22 @@ impl Ledger {
         self.tell_of_use(policy, Event { kind: abi::INSERT, ..*key }, answers)
     }
 
+    /// Delivers an insert or an access, and any evictions that a quota then needs. Returns whether
+    /// to go on with the batch.
     #[inline(always)]
     fn tell_of_use(&mut self, policy: &mut impl Listener, event: Event, answers: &mut Vec<Slot>) -> bool {
         policy.tell(event);
         let Event { kind, time, request, next_use, .. } = event;
-        policy.quota_events() & 1 << kind == 0 || self.meet_quota(policy, [time, request, next_use], answers)
+        let has_quota = policy.quota_events() & (1 << kind) != 0;
+        !has_quota || self.meet_quota(policy, Clocks { time, request, next_use }, answers)
     }
 
+    /// Evicts until the policy names no key. Returns false if it names a slot that holds none.
     #[inline(never)]
     fn meet_quota(
         &mut self,
         policy: &mut impl Listener,
-        [time, request, next_use]: [u64; 3],
+        Clocks { time, request, next_use }: Clocks,
         answers: &mut Vec<Slot>,
     ) -> bool {
         let cause = Event { time, request, next_use, deadline: abi::NEVER, flags: abi::IN_SCOPE, ..Event::default() };
@@ -170,12 +200,13 @@ impl Ledger {
         }
     }
 
-    /// Returns whether the slot held a key.
+    /// Removes a victim, and returns whether the slot held a key.
     #[inline(always)]
     fn evict(&mut self, policy: &mut impl Listener, slot: Slot, cause: &Event) -> bool {
         let was_stored = self.stored.remove(slot);
         if was_stored {
-            let (size, fingerprint) = (self.size(slot), self.fingerprints[slot]);
+            let size = self.size(slot);
+            let fingerprint = self.fingerprints[slot];
             self.room += u64::from(size);
             policy.tell(Event { kind: abi::REMOVE, detail: abi::EVICTED, slot, size, fingerprint, ..*cause });
             policy.likely_victim().into_iter().for_each(|next| self.prefetch(next));
