@@ -1,28 +1,56 @@
-//! Redis's active expiry since version 6: a cursor sweeps the TTL table, and goes on while many keys are dead.
+//! Redis's active expiry since version 6.
+//!
+//! A cursor sweeps each database's table of deadlines, in rounds of about 20 keys, and reclaims
+//! those that have expired. Rounds go on while more than 10% of the keys seen had expired, so the
+//! server accepts some wasted memory in return for little CPU. `active-expire-effort` makes rounds
+//! longer and the tolerance lower.
+//!
+//! Redis measures a cycle's time, whereas here it is modelled from the work done. A sweep also
+//! notes the earliest deadline, which decides nothing but lets a replay skip idle ticks.
 
 use evictlab_sdk::abi::{NEVER, TABLE_CHAINED, TABLE_GROUPED};
 use evictlab_sdk::{About, Cycle, Expiry, Key, Micros, Sampler, Setup, Slot};
 
+/// Databases that a cycle visits unless the last one timed out: Redis's `CRON_DBS_PER_CALL`.
 const DATABASES_PER_CYCLE: usize = 16;
+/// Redis looks at the clock once in this many rounds.
 const ROUNDS_PER_TIME_CHECK: u32 = 16;
+/// Keys in a round at the lowest effort: Redis's `ACTIVE_EXPIRE_CYCLE_KEYS_PER_LOOP`.
+const KEYS_PER_ROUND: u32 = 20;
+/// Each step of effort adds a quarter to a round, as in Redis.
+const KEYS_PER_EFFORT: u32 = KEYS_PER_ROUND / 4;
+/// The percentage of expired keys at which rounds stop, less one for each step of effort: Redis's
+/// `ACTIVE_EXPIRE_CYCLE_ACCEPTABLE_STALE`.
+const TOLERATED_PERCENT: u32 = 10;
+/// Buckets that a round of Redis's visits, at most, for each key that it wants.
+const MAX_CHAINS_PER_KEY: u32 = 20;
+/// The same for Valkey, whose buckets hold more keys.
+const MAX_GROUPS_PER_KEY: u32 = 10;
+/// The server skips a table with more buckets than this for each key, until it has shrunk.
+const MAX_SPARSENESS: u64 = 100;
+/// Buckets in Redis's smallest table, which cannot shrink and so is never skipped.
+const MIN_BUCKETS: u64 = 4;
 
-/// A database's cursor, and what its passes have shown about the next death.
+/// A database's cursor, and what its passes have shown about the next expiry.
 #[derive(Clone, Copy, Default)]
 struct Sweep {
     cursor: u32,
-    /// No key dies before this. Known after a whole pass, and lowered by each new deadline.
+    /// No key expires before this. Known after a whole pass, and lowered by each new deadline.
     earliest: Micros,
     earliest_this_pass: Micros,
 }
 
+/// `redis`: sweeps the keys with a TTL, for as long as many of them turn out to have expired.
 pub struct ExpireCycle {
     deadlines: Sampler<Micros>,
     sweeps: Vec<Sweep>,
     next_db: usize,
+    /// The last cycle ran out of time, so the next visits every database.
     timed_out: bool,
     keys_per_round: u32,
     tolerated_percent: u32,
     table: u32,
+    /// Scratch space for the keys under the cursor.
     bucket: Vec<Slot>,
 }
 
@@ -33,27 +61,30 @@ impl ExpireCycle {
         &mut self.sweeps[db]
     }
 
-    fn expect(&mut self, key: &Key) {
+    fn note_deadline(&mut self, key: &Key) {
         let sweep = self.sweep_of(key.db);
         sweep.earliest = sweep.earliest.min(key.deadline);
         sweep.earliest_this_pass = sweep.earliest_this_pass.min(key.deadline);
     }
 
-    /// Returns whether the database deserves another round.
+    /// Tests the next keys under the cursor. Returns whether the database deserves another round.
     fn round(&mut self, db: usize, cycle: &mut Cycle) -> bool {
-        let (keys, buckets) = (self.deadlines.count(db), self.deadlines.buckets(db));
-        // The server leaves a nearly empty table alone until it has shrunk.
-        if keys == 0 || (buckets > 4 && u64::from(keys) * 100 < buckets) {
+        let keys = self.deadlines.count(db);
+        let buckets = self.deadlines.buckets(db);
+        if keys == 0 || (buckets > MIN_BUCKETS && u64::from(keys) * MAX_SPARSENESS < buckets) {
             return false;
         }
         let wanted = keys.min(self.keys_per_round);
-        let (sweep, mut seen, mut dead) = (&mut self.sweeps[db], 0, 0);
-        for _ in 0..wanted * if self.table == TABLE_GROUPED { 10 } else { 20 } {
+        let sweep = &mut self.sweeps[db];
+        let mut seen = 0;
+        let mut expired = 0;
+        let buckets_per_key = if self.table == TABLE_GROUPED { MAX_GROUPS_PER_KEY } else { MAX_CHAINS_PER_KEY };
+        for _ in 0..wanted * buckets_per_key {
             sweep.cursor = self.deadlines.sweep(db, sweep.cursor, &mut self.bucket);
             for slot in self.bucket.drain(..) {
                 seen += 1;
                 if cycle.is_dead(self.deadlines[slot]) {
-                    dead += 1;
+                    expired += 1;
                     cycle.expire(slot);
                     self.deadlines.remove(db as u16, slot);
                 } else {
@@ -62,6 +93,7 @@ impl ExpireCycle {
             }
             if sweep.cursor == 0 {
                 sweep.earliest = std::mem::replace(&mut sweep.earliest_this_pass, NEVER);
+                // Servers that sweep in SCAN's order leave a database when the cursor wraps.
                 if self.table != TABLE_CHAINED {
                     return false;
                 }
@@ -70,7 +102,7 @@ impl ExpireCycle {
                 break;
             }
         }
-        seen == 0 || dead * 100 / seen > self.tolerated_percent
+        seen == 0 || expired * 100 / seen > self.tolerated_percent
     }
 }
 
@@ -85,8 +117,8 @@ impl Expiry for ExpireCycle {
             sweeps: Vec::new(),
             next_db: 0,
             timed_out: false,
-            keys_per_round: 20 + 5 * extra_effort,
-            tolerated_percent: 10 - extra_effort,
+            keys_per_round: KEYS_PER_ROUND + KEYS_PER_EFFORT * extra_effort,
+            tolerated_percent: TOLERATED_PERCENT - extra_effort,
             table: setup.table,
             bucket: Vec::new(),
         }
@@ -94,12 +126,12 @@ impl Expiry for ExpireCycle {
 
     fn inserted(&mut self, key: &Key) {
         self.deadlines.insert(key, key.deadline);
-        self.expect(key);
+        self.note_deadline(key);
     }
 
     fn updated(&mut self, key: &Key) {
         self.deadlines[key.slot] = key.deadline;
-        self.expect(key);
+        self.note_deadline(key);
     }
 
     fn removed(&mut self, key: &Key) {
@@ -108,9 +140,9 @@ impl Expiry for ExpireCycle {
 
     fn run(&mut self, cycle: &mut Cycle) {
         let databases = self.sweeps.len();
-        let turns = if std::mem::take(&mut self.timed_out) { databases } else { databases.min(DATABASES_PER_CYCLE) };
+        let visits = if std::mem::take(&mut self.timed_out) { databases } else { databases.min(DATABASES_PER_CYCLE) };
         let mut rounds = 0;
-        for _ in 0..turns {
+        for _ in 0..visits {
             let db = self.next_db;
             self.next_db = (db + 1) % databases;
             while self.round(db, cycle) {

@@ -1,4 +1,12 @@
 //! Redis's policies as Redis and Valkey run them, approximations included.
+//!
+//! Redis keeps no list of its keys by age or use. It has 24 bits in each object, samples a few keys
+//! from its hash table, and evicts the worst that it has seen. These policies do the same on the
+//! SDK's mirror of that table. They have no paper: the reference is the server's behaviour.
+//!
+//! The host makes each policy's `volatile-` form by marking the keys without a TTL as out of scope.
+
+#![warn(missing_docs)]
 
 mod expire_cycle;
 mod lfu;
@@ -16,6 +24,7 @@ pub use ttl::Ttl;
 
 use evictlab_sdk::driver::BuiltIn;
 
+/// Every policy of this crate, for the engine to list and start.
 // A static, so that each event loop is compiled here, with its policy.
 pub static POLICIES: &[BuiltIn] = &[
     BuiltIn::eviction::<NoEviction>(),

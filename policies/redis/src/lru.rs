@@ -1,17 +1,26 @@
-//! Sampled LRU on a 24-bit clock of whole seconds, and LRM, which only writes stamp.
+//! Redis's approximate LRU, and LRM (least recently modified), which only Redis 8.8 has.
+//!
+//! Each key holds a stamp from a 24-bit clock of whole seconds, and its score is the time since.
+//! Unlike in exact LRU, only sampled keys compete, and keys used in the same second tie. LRM is the
+//! same but for one thing: reads leave the stamp alone.
 
 use evictlab_sdk::abi::{ACCESS, INCOMING, MISS, TABLE_CHAINED, TABLE_GROUPED};
 use evictlab_sdk::{About, Eviction, Key, Micros, Pool, SECOND, Sampler, Setup, Slot};
 
+/// The clock has Redis's `LRU_BITS`, 24, so it wraps after 194 days.
 const CLOCK_MASK: u32 = (1 << 24) - 1;
 
+/// `allkeys-lru`: reads and writes both renew a key's stamp.
 pub type Lru = Stamped<true>;
+/// `allkeys-lrm`: only writes renew a key's stamp.
 pub type Lrm = Stamped<false>;
 
+/// Evicts the sampled key with the oldest stamp. `READS_STAMP` says whether a read renews it.
 pub struct Stamped<const READS_STAMP: bool> {
     stamps: Sampler<u32>,
     pool: Pool,
     last_tick: Micros,
+    /// The table's layout, which also tells the servers apart.
     table: u32,
 }
 
@@ -38,7 +47,8 @@ impl<const READS_STAMP: bool> Eviction for Stamped<READS_STAMP> {
     }
 
     fn inserted(&mut self, key: &Key) {
-        let stamp = self.clock(key.time).wrapping_sub(key.imported_idle().unwrap_or(0).min(CLOCK_MASK));
+        let idle_seconds = key.imported_idle().unwrap_or(0).min(CLOCK_MASK);
+        let stamp = self.clock(key.time).wrapping_sub(idle_seconds);
         self.stamps.insert(key, stamp & CLOCK_MASK);
     }
 

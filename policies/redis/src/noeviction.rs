@@ -1,5 +1,9 @@
+//! Redis's default: keep every key. Over `maxmemory`, the server answers commands that could grow
+//! the data with an error reply, and goes on serving reads and deletes.
+
 use evictlab_sdk::{About, Eviction, Key, Micros, Setup, Slot};
 
+/// `noeviction`: never names a victim.
 pub struct NoEviction;
 
 impl Eviction for NoEviction {

@@ -1,10 +1,15 @@
-//! Random eviction. Databases take turns whatever their size, so a small one empties first.
+//! Random eviction, with no pool and no state for a key.
+//!
+//! As in Redis, the choice is not uniform. Databases take turns whatever their size, so a small one
+//! empties first, and a key that is alone in its bucket is picked more often than one in a chain.
 
 use evictlab_sdk::abi::{ACCESS, INCOMING, MISS, TICK};
 use evictlab_sdk::{About, Eviction, Key, Micros, Sampler, Setup, Slot};
 
+/// `allkeys-random`: takes a random key from each database in turn.
 pub struct Random {
     keys: Sampler<()>,
+    /// The database that was tried last.
     db: usize,
     scratch: Vec<Slot>,
 }

@@ -1,6 +1,11 @@
+//! Evicts the key that has the least time left, since it would soon be lost anyway.
+//!
+//! As in Redis, the choice is among a few sampled keys and the pool, and reads make no difference.
+
 use evictlab_sdk::abi::{ACCESS, INCOMING, MISS, TICK};
 use evictlab_sdk::{About, Eviction, Key, Micros, Pool, Sampler, Setup, Slot};
 
+/// `volatile-ttl`: scores each sampled key by how early its deadline is.
 pub struct Ttl {
     deadlines: Sampler<Micros>,
     pool: Pool,
