@@ -1,13 +1,18 @@
 //! Policies from the literature, and one of our own.
 //!
-//! Declared bytes are what a server would add to each key: two 8-byte pointers for a list, and so on.
-//! Marks and counters that fit Redis's 24 spare bits are free.
+//! Each uses only the SDK, so it also builds as a plugin and can serve as an example for one.
+//!
+//! Declared bytes are what a server would add to each key: two 8-byte pointers for a list, and so
+//! on. Marks and counters that fit Redis's 24 spare bits are free.
+
+#![warn(missing_docs)]
 
 pub mod eviction;
 pub mod expiry;
 
 use evictlab_sdk::driver::BuiltIn;
 
+/// Every policy of this crate, for the engine to list and start.
 // A static, so that each event loop is compiled here, with its policy.
 pub static POLICIES: &[BuiltIn] = &[
     BuiltIn::eviction::<eviction::Density>(),

@@ -1,4 +1,7 @@
 //! What several policies with inner queues share.
+//!
+//! Such a policy divides the capacity among its queues, and may refuse a key that is larger than
+//! the queue that it would enter.
 
 use evictlab_sdk::Slot;
 
@@ -14,11 +17,13 @@ pub fn share(capacity: u64, fraction: f64) -> u64 {
 pub struct Oversized(Option<Slot>);
 
 impl Oversized {
-    /// A key of size 1 always fits, so that a cache of a few objects still works.
+    /// Notes the incoming key if its size is over `limit`. A key of size 1 always fits, so that a
+    /// cache of a few objects still works.
     pub fn check(&mut self, slot: Slot, size: u32, limit: u64) {
         self.0 = (u64::from(size) > limit.max(1)).then_some(slot);
     }
 
+    /// The key to refuse, if any. It is named only once.
     pub fn take(&mut self) -> Option<Slot> {
         self.0.take()
     }

@@ -1,11 +1,20 @@
-//! ARC. With sizes, lists are measured in bytes but the target's step is not scaled, as in libCacheSim.
+//! ARC, the adaptive replacement cache (Megiddo and Modha, FAST 2003).
+//!
+//! One LRU queue holds keys used once, and another keys used again. Each remembers its evicted keys
+//! as ghosts. A ghost that returns shows that its queue was too short, and moves the target for the
+//! split between the two.
+//!
+//! With sizes, lists are measured in bytes but the target's step is not scaled, as in libCacheSim.
 
 use evictlab_sdk::abi::MISS;
 use evictlab_sdk::{About, Eviction, Ghosts, Key, Micros, Queues, Report, Setup, Slot};
 
+/// Keys used once: the paper's T1, and B1 for their ghosts.
 const RECENT: usize = 0;
+/// Keys used again: the paper's T2, and B2 for their ghosts.
 const FREQUENT: usize = 1;
 
+/// `arc`: evicts from whichever of its two queues is over its adaptive share.
 #[derive(Default)]
 pub struct Arc {
     queues: Queues<2>,
@@ -16,10 +25,13 @@ pub struct Arc {
     incoming_size: u64,
     /// The ghost list in which the incoming key was found.
     returning_from: Option<usize>,
+    /// The recent queue fills the cache by itself, so the next victim is not remembered.
     leave_no_ghost: bool,
 }
 
 impl Arc {
+    /// The paper's REPLACE: the oldest recent key if that queue is over its target, else the oldest
+    /// frequent one.
     #[inline(always)]
     fn replace(&self) -> Option<Slot> {
         let recent = self.queues.size(RECENT) as i64 as f64;
@@ -30,6 +42,7 @@ impl Arc {
             .or(self.queues.first())
     }
 
+    /// The size of a queue and its ghosts together.
     fn tracked(&self, list: usize) -> u64 {
         self.queues.size(list) + self.ghosts[list].size()
     }
@@ -54,6 +67,7 @@ impl Eviction for Arc {
             Some(()) => Some(RECENT),
             None => self.ghosts[FREQUENT].remove(key.fingerprint).map(|()| FREQUENT),
         };
+        // The smaller the ghost list that the key was in, the larger the step towards its queue.
         match self.returning_from {
             Some(RECENT) => self.target = (self.target + (frequent / recent).max(1.0)).min(self.capacity as f64),
             Some(_) => self.target = (self.target - (recent / frequent).max(1.0)).max(0.0),
@@ -62,13 +76,15 @@ impl Eviction for Arc {
     }
 
     fn refused(&mut self, _: &Key) {
-        (self.incoming_size, self.returning_from) = (0, None);
+        self.incoming_size = 0;
+        self.returning_from = None;
     }
 
     #[inline(always)]
     fn inserted(&mut self, key: &Key) {
         self.queues.push(if self.returning_from.is_some() { FREQUENT } else { RECENT }, key);
-        (self.incoming_size, self.returning_from) = (0, None);
+        self.incoming_size = 0;
+        self.returning_from = None;
     }
 
     #[inline(always)]
@@ -94,6 +110,7 @@ impl Eviction for Arc {
         if self.returning_from.is_some() {
             return self.replace();
         }
+        // With their ghosts, the recent keys stay within the capacity, and all keys within twice that.
         if self.tracked(RECENT) + self.incoming_size > self.capacity {
             if self.ghosts[RECENT].count() == 0 {
                 self.leave_no_ghost = true;

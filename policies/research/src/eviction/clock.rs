@@ -1,6 +1,13 @@
+//! CLOCK (Corbató, 1968): FIFO with a second chance.
+//!
+//! A hit only marks the key. When a marked key is the oldest, it loses the mark and becomes the
+//! newest. Here the clock face is a queue, there is one bit for a key, and a new key starts
+//! unmarked.
+
 use evictlab_sdk::abi::{INCOMING, MISS};
 use evictlab_sdk::{About, Eviction, Key, Micros, Queue, Setup, Slot, SlotSet};
 
+/// `clock`: evicts the oldest key that was not used since it last came round.
 #[derive(Default)]
 pub struct Clock {
     queue: Queue,

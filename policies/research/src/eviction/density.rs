@@ -4,6 +4,8 @@
 //! for both frequency and recency, and it ages without being rewritten, because the clock moves instead. The
 //! clock counts turnovers of the cache, not seconds, so it suits any request rate. The victim is the sampled
 //! key with the least heat per byte; its size and deadline are things that Redis has anyway.
+//!
+//! It has no paper. `docs/density.md` tells how its defaults were chosen, and what it gains.
 
 use evictlab_sdk::abi::{INCOMING, MISS, TICK};
 use evictlab_sdk::libm::{exp2f, log2f};
@@ -11,16 +13,31 @@ use evictlab_sdk::{About, Eviction, Key, Micros, Pool, SECOND, Sampler, Setting,
 
 /// Steps of heat in one doubling. 24 bits then hold 16,384 half-lives before they wrap.
 const DOUBLING: i64 = 1024;
-const SPARE_BITS: u32 = 64 - 24;
+/// Bits of heat that a key stores: as many as Redis keeps in each object for LRU or LFU.
+const HEAT_BITS: u32 = 24;
+/// Selects the stored bits of a heat.
+const HEAT_MASK: u32 = (1 << HEAT_BITS) - 1;
+/// The bits of a whole heat that are not stored.
+const SPARE_BITS: u32 = i64::BITS - HEAT_BITS;
+/// A day in microseconds. A deadline further off never counts against a key.
+const MAX_HORIZON: f64 = 86_400.0 * SECOND as f64;
+/// The LFU counter of a key that was never read: Redis's `LFU_INIT_VAL`.
+const NEW_KEY_COUNTER: u8 = 5;
+/// Redis's counter rises by n in about this many times n² uses: half the default `lfu-log-factor`.
+const USES_PER_SQUARED_COUNT: f32 = 5.0;
+/// Doublings of a snapshot's idle time that halve a key's heat.
+const IDLE_DOUBLINGS_PER_HALVING: f32 = 4.0;
 
 #[derive(Clone, Default)]
 struct Stats {
     /// The low 24 bits of the heat: all that the policy itself stores.
     heat: u32,
+    /// Steps of heat that the key's size costs it.
     size_penalty: i32,
     deadline: Micros,
 }
 
+/// `allkeys-density`: evicts the sampled key with the least heat per byte.
 pub struct Density {
     keys: Sampler<Stats>,
     pool: Pool,
@@ -29,26 +46,40 @@ pub struct Density {
     clock: f64,
     half_life: f64,
     size_weight: f32,
+    /// The heat of the write that stores a key, in steps relative to any later use.
     first_use: i64,
-    /// The time that a turnover of the cache has lately taken, and when the last key was stored.
+    /// The microseconds that a turnover of the cache has lately taken.
     turnover: f64,
     last_insert: Micros,
     ttl_horizon: f64,
 }
 
+/// Converts a base-2 logarithm to steps of heat.
 fn steps(doublings: f32) -> i64 {
     (doublings * DOUBLING as f32) as i64
 }
 
 /// The heat that the 24 bits stand for: the nearest to the clock.
-fn unwrap(heat: u32, clock: i64) -> i64 {
-    clock + ((i64::from(heat) - clock) << SPARE_BITS >> SPARE_BITS)
+fn whole_heat(heat: u32, clock: i64) -> i64 {
+    // Shifting up and back down extends the sign of the 24-bit difference.
+    let difference = (i64::from(heat) - clock) << SPARE_BITS >> SPARE_BITS;
+    clock + difference
+}
+
+/// What a snapshot's LFU counter or idle time adds to a new key's heat. It is 0 for other keys.
+#[inline(always)]
+fn imported_heat(key: &Key) -> i64 {
+    let count = key.imported_counter().map_or(0.0, |counter| f32::from(counter.saturating_sub(NEW_KEY_COUNTER)));
+    let gain = steps(log2f(1.0 + USES_PER_SQUARED_COUNT * count * count));
+    let idle_seconds = key.imported_idle().unwrap_or(0) as f32;
+    let loss = steps(log2f(1.0 + idle_seconds) / IDLE_DOUBLINGS_PER_HALVING);
+    gain - loss
 }
 
 impl Density {
     fn stats(&self, key: &Key, heat: i64) -> Stats {
         let size_penalty = steps(self.size_weight * log2f(key.size as f32)) as i32;
-        Stats { heat: heat as u32 & 0xFF_FFFF, size_penalty, deadline: key.deadline }
+        Stats { heat: heat as u32 & HEAT_MASK, size_penalty, deadline: key.deadline }
     }
 }
 
@@ -96,21 +127,22 @@ impl Eviction for Density {
         self.count += 1;
         let gap = if self.count > 1 { key.time - self.last_insert } else { 0 };
         self.last_insert = key.time;
+        // A turnover is as many inserts as there are keys, so each insert is one share of it.
         self.turnover += gap as f64 - self.turnover / f64::from(self.count);
         self.clock += DOUBLING as f64 / (self.half_life * f64::from(self.count));
-        // Redis's counter grows about as the square root of the uses; an idle time says nothing of them.
-        let uses = key.imported_counter().map_or(0.0, |counter| f32::from(counter.saturating_sub(5)));
-        let past =
-            steps(log2f(1.0 + 5.0 * uses * uses)) - steps(log2f(1.0 + key.imported_idle().unwrap_or(0) as f32) / 4.0);
-        self.keys.insert(key, self.stats(key, self.clock as i64 + self.first_use + past));
+        let imported = imported_heat(key);
+        self.keys.insert(key, self.stats(key, self.clock as i64 + self.first_use + imported));
     }
 
     fn accessed(&mut self, key: &Key) {
         if !key.child_running() {
-            let (clock, stats) = (self.clock as i64, &mut self.keys[key.slot]);
-            let old = unwrap(stats.heat, clock);
-            let gain = steps(log2f(1.0 + exp2f(-((old - clock).abs() as f32) / DOUBLING as f32)));
-            stats.heat = (old.max(clock) + gain) as u32 & 0xFF_FFFF;
+            let clock = self.clock as i64;
+            let stats = &mut self.keys[key.slot];
+            let old = whole_heat(stats.heat, clock);
+            // Adds a use to a sum kept as its logarithm: the larger term, and a gain for the smaller.
+            let ratio = exp2f(-((old - clock).abs() as f32) / DOUBLING as f32);
+            let gain = steps(log2f(1.0 + ratio));
+            stats.heat = (old.max(clock) + gain) as u32 & HEAT_MASK;
         }
     }
 
@@ -130,15 +162,17 @@ impl Eviction for Density {
     }
 
     fn victim(&mut self, now: Micros) -> Option<Slot> {
-        let (clock, horizon) =
-            (self.clock as i64, (self.turnover * self.ttl_horizon).min(86_400.0 * SECOND as f64) as Micros);
+        let clock = self.clock as i64;
+        let horizon = (self.turnover * self.ttl_horizon).min(MAX_HORIZON) as Micros;
         self.pool.victim(&mut self.keys, |stats| {
-            let doom = match stats.deadline.checked_sub(now) {
+            let ttl_penalty = match stats.deadline.checked_sub(now) {
+                // An expired key not yet reclaimed goes before any other.
                 None => return u64::MAX,
                 Some(left) if left < horizon => steps(log2f(horizon as f32 / (left + 1) as f32)),
                 Some(_) => 0,
             };
-            (i64::MAX / 2 - unwrap(stats.heat, clock) + i64::from(stats.size_penalty) + doom) as u64
+            // The pool takes the highest score, and the offset keeps every score positive.
+            (i64::MAX / 2 - whole_heat(stats.heat, clock) + i64::from(stats.size_penalty) + ttl_penalty) as u64
         })
     }
 

@@ -1,6 +1,12 @@
+//! First in, first out: keys leave in the order in which they were stored.
+//!
+//! Neither a read nor an overwrite moves a key, so a hit costs nothing. It is the baseline that
+//! shows what other policies gain by watching uses.
+
 use evictlab_sdk::abi::{ACCESS, INCOMING, MISS};
 use evictlab_sdk::{About, Eviction, Key, Micros, Queue, Setup, Slot};
 
+/// `fifo`: evicts the key that was stored first.
 #[derive(Default)]
 pub struct Fifo(Queue);
 

@@ -1,14 +1,30 @@
-//! Greedy-Dual-Size-Frequency. The newcomer competes with the rest, so it can be its own victim.
+//! Greedy-Dual-Size-Frequency (Cherkasova, HP Labs 1998).
+//!
+//! A key's priority is its uses per byte, plus an inflation that rises with each eviction, so keys
+//! that are no longer used fall behind. Every miss is taken to cost the same. As in libCacheSim,
+//! the incoming key competes with the rest, so it can be its own victim.
 
 use evictlab_sdk::abi::MISS;
 use evictlab_sdk::{About, Eviction, Heap, Key, Micros, Setup, Slot, SlotMap};
 
+/// The cost of a miss, which only scales priorities. It is libCacheSim's, so that they round alike.
+const MISS_COST: f64 = 1e6;
+
+/// Compared field by field, so that the least recently used goes among equal priorities.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Rank {
+    priority: f64,
+    last_use: u64,
+}
+
+/// `gdsf`: evicts the key with the lowest priority.
 #[derive(Default)]
 pub struct Gdsf {
-    by_priority_then_use: Heap<(f64, u64)>,
+    ranks: Heap<Rank>,
     counts: SlotMap<u32>,
     /// The last victim's priority. Adding it to new priorities ages the old ones.
     inflation: f64,
+    /// Uses of all keys so far: the clock for `last_use`.
     uses: u64,
 }
 
@@ -37,22 +53,23 @@ impl Eviction for Gdsf {
         let count = &mut self.counts[key.slot];
         *count = count.saturating_add(1);
         self.uses += 1;
-        let priority = self.inflation + f64::from(*count) * 1e6 / f64::from(key.size);
-        self.by_priority_then_use.set(key.slot, (priority, self.uses));
+        let priority = self.inflation + f64::from(*count) * MISS_COST / f64::from(key.size);
+        self.ranks.set(key.slot, Rank { priority, last_use: self.uses });
     }
 
     fn resized(&mut self, key: &Key) {
+        // A new size needs a new priority, but is no further use.
         self.counts[key.slot] -= 1;
         self.accessed(key);
     }
 
     fn removed(&mut self, key: &Key) {
-        self.by_priority_then_use.remove(key.slot);
+        self.ranks.remove(key.slot);
     }
 
     fn victim(&mut self, _: Micros) -> Option<Slot> {
-        let ((priority, _), slot) = self.by_priority_then_use.lowest()?;
-        self.inflation = priority;
+        let (rank, slot) = self.ranks.lowest()?;
+        self.inflation = rank.priority;
         Some(slot)
     }
 }

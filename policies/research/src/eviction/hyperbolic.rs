@@ -1,16 +1,23 @@
-//! Hyperbolic caching with the paper's size-aware priority. Age is counted in requests.
+//! Hyperbolic caching (Blankstein, Sen and Freedman, USENIX ATC 2017).
+//!
+//! A key's priority is its uses divided by its time in the cache. Priorities fall at different
+//! rates, so keys cannot be kept in order, and the victim is the lowest of a sample. This is the
+//! paper's size-aware form, with age counted in requests.
 
 use evictlab_sdk::abi::{INCOMING, MISS};
 use evictlab_sdk::{About, Bag, Eviction, Key, Micros, Setting, Setup, Slot};
 
 struct Usage {
+    /// The number of the request that stored the key.
     stored_at: u64,
     uses: u32,
     size: u32,
 }
 
+/// `hyperbolic`: evicts the sampled key with the lowest rate of use per byte.
 pub struct Hyperbolic {
     keys: Bag<Usage>,
+    /// The number of the latest request that stored or used a key.
     request: u64,
     samples: u32,
 }
@@ -34,7 +41,8 @@ impl Eviction for Hyperbolic {
     fn accessed(&mut self, key: &Key) {
         self.request = key.request;
         let usage = &mut self.keys[key.slot];
-        (usage.uses, usage.size) = (usage.uses.saturating_add(1), key.size);
+        usage.uses = usage.uses.saturating_add(1);
+        usage.size = key.size;
     }
 
     fn resized(&mut self, key: &Key) {

@@ -1,11 +1,23 @@
-//! Exact LFU without ageing. Counts are forgotten on eviction; among equals the least recently used goes.
+//! Exact LFU: every key counts its uses, and the lowest count goes.
+//!
+//! Unlike Redis's `allkeys-lfu`, counts never age, so a key that was once popular can stay for
+//! ever. Counts are forgotten on eviction, and among equals the least recently used goes.
 
 use evictlab_sdk::abi::{INCOMING, MISS};
 use evictlab_sdk::{About, Eviction, Heap, Key, Micros, Setup, Slot};
 
+/// Compared field by field, in this order.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Rank {
+    count: u64,
+    last_use: u64,
+}
+
+/// `lfu`: evicts the key with the fewest uses since it was stored.
 #[derive(Default)]
 pub struct Lfu {
-    by_count_then_use: Heap<(u64, u64)>,
+    ranks: Heap<Rank>,
+    /// Uses of all keys so far: the clock for `last_use`.
     uses: u64,
 }
 
@@ -22,16 +34,16 @@ impl Eviction for Lfu {
     }
 
     fn accessed(&mut self, key: &Key) {
-        let (count, _) = self.by_count_then_use.get(key.slot).unwrap_or_default();
+        let Rank { count, .. } = self.ranks.get(key.slot).unwrap_or_default();
         self.uses += 1;
-        self.by_count_then_use.set(key.slot, (count + 1, self.uses));
+        self.ranks.set(key.slot, Rank { count: count + 1, last_use: self.uses });
     }
 
     fn removed(&mut self, key: &Key) {
-        self.by_count_then_use.remove(key.slot);
+        self.ranks.remove(key.slot);
     }
 
     fn victim(&mut self, _: Micros) -> Option<Slot> {
-        self.by_count_then_use.lowest().map(|(_, slot)| slot)
+        self.ranks.lowest().map(|(_, slot)| slot)
     }
 }

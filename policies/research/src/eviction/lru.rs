@@ -1,6 +1,12 @@
+//! Exact LRU: one queue in order of last use.
+//!
+//! This is what Redis's `allkeys-lru` approximates by sampling. The exact order costs two pointers
+//! a key, and a move at each hit.
+
 use evictlab_sdk::abi::{INCOMING, MISS};
 use evictlab_sdk::{About, Eviction, Key, Micros, Queue, Setup, Slot};
 
+/// `lru`: evicts the key that has gone unused for longest.
 #[derive(Default)]
 pub struct Lru(Queue);
 

@@ -1,31 +1,45 @@
-//! S3-FIFO as libCacheSim 0.3.5 runs it: two hits promote, and until the first eviction the main queue
-//! takes what the small one has no share for.
+//! S3-FIFO (Yang et al., SOSP 2023): three FIFO queues, since most keys are never used twice.
+//!
+//! A new key enters a small queue. At its end, the key moves to the main queue if it had enough
+//! hits, and otherwise becomes a ghost. A ghost that returns enters the main queue at once. There,
+//! a key goes round again for each hit that it has counted.
+//!
+//! This is libCacheSim 0.3.5's variant: two hits promote, and until the first eviction the main
+//! queue takes what the small one has no share for. A key too large for the small queue is refused,
+//! but only when room is needed.
 
 use super::admission::{Oversized, share};
 use evictlab_sdk::abi::MISS;
 use evictlab_sdk::{About, Eviction, Ghosts, Key, Micros, Queues, Report, Setting, Setup, Slot, SlotMap};
 
+/// The queue in which new keys are on probation.
 const SMALL: usize = 0;
+/// The queue of keys that were promoted, or returned as ghosts.
 const MAIN: usize = 1;
+/// Hits that a key can count: two bits' worth, as in libCacheSim.
 const MAX_HITS: u8 = 3;
 
+/// `s3-fifo`: evicts from the small queue, unless that is empty or the main one is over its share.
 #[derive(Default)]
 pub struct S3Fifo {
     queues: Queues<2>,
     hits: SlotMap<u8>,
     ghosts: Ghosts,
+    /// The incoming key was a ghost.
     returning: bool,
     has_evicted: bool,
     oversized: Oversized,
     promotion_hits: u8,
     promotions: u64,
-    fractions: [f64; 2],
+    small_fraction: f64,
+    ghost_fraction: f64,
     small_share: u64,
     main_share: u64,
     ghost_share: u64,
 }
 
 impl S3Fifo {
+    /// Promotes keys from the end of the small queue until one has too few hits.
     #[inline(always)]
     fn small_victim(&mut self) -> Option<Slot> {
         while self.hits[self.queues.oldest(SMALL)?] >= self.promotion_hits {
@@ -37,6 +51,7 @@ impl S3Fifo {
         self.queues.oldest(SMALL)
     }
 
+    /// Sends keys round the main queue, for one hit each, until one has none left.
     fn main_victim(&mut self) -> Option<Slot> {
         while self.hits[self.queues.oldest(MAIN)?] > 0 {
             let slot = self.queues.oldest(MAIN)?;
@@ -60,8 +75,9 @@ impl Eviction for S3Fifo {
         ]);
 
     fn new(setup: &Setup) -> Self {
-        let [small, ghost, promotion_hits, ..] = setup.settings;
-        let mut policy = Self { fractions: [small, ghost], promotion_hits: promotion_hits as u8, ..Self::default() };
+        let [small_fraction, ghost_fraction, promotion_hits, ..] = setup.settings;
+        let mut policy =
+            Self { small_fraction, ghost_fraction, promotion_hits: promotion_hits as u8, ..Self::default() };
         policy.capacity_changed(setup.capacity);
         policy
     }
@@ -101,7 +117,8 @@ impl Eviction for S3Fifo {
 
     #[inline(always)]
     fn removed(&mut self, key: &Key) {
-        if self.queues.remove(key.slot) == SMALL && key.was_evicted() {
+        let queue = self.queues.remove(key.slot);
+        if queue == SMALL && key.was_evicted() {
             self.ghosts.push(key);
             self.ghosts.trim(self.ghost_share);
         }
@@ -130,7 +147,8 @@ impl Eviction for S3Fifo {
     }
 
     fn capacity_changed(&mut self, capacity: u64) {
-        [self.small_share, self.ghost_share] = self.fractions.map(|fraction| share(capacity, fraction));
+        self.small_share = share(capacity, self.small_fraction);
+        self.ghost_share = share(capacity, self.ghost_fraction);
         self.main_share = capacity - self.small_share;
     }
 

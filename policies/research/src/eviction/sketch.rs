@@ -1,12 +1,22 @@
 //! TinyLFU's frequency estimate: a count-min sketch whose counters are halved now and then.
+//!
+//! A key has one counter in each row, which it shares with other keys, and its estimate is the
+//! lowest of them. Halving lets old popularity fade.
 
 use evictlab_sdk::mix;
 
+/// Counters for each key.
 const ROWS: usize = 4;
+/// The most that a counter holds, since a server would give it four bits.
 const MAX_COUNT: u8 = 15;
 /// Counts between halvings, for each column.
-const PERIOD: u64 = 10;
+const HALVING_PERIOD: u64 = 10;
+/// Columns in a new sketch. It must be a power of two.
+const MIN_COLUMNS: usize = 64;
+/// Columns for each stored key, at least, so that few keys share all their counters.
+const COLUMNS_PER_KEY: u64 = 2;
 
+/// Estimates how often each fingerprint was counted of late, whether or not its key is stored.
 pub struct Sketch {
     columns: Vec<[u8; ROWS]>,
     counted: u64,
@@ -14,37 +24,47 @@ pub struct Sketch {
 
 impl Default for Sketch {
     fn default() -> Self {
-        Self { columns: vec![[0; ROWS]; 64], counted: 0 }
+        Self { columns: vec![[0; ROWS]; MIN_COLUMNS], counted: 0 }
     }
 }
 
 impl Sketch {
     /// Keeps at least two columns for each of `keys`. Doubling copies the counters, so estimates survive.
     pub fn fit(&mut self, keys: u64) {
-        while (self.columns.len() as u64) < 2 * keys {
+        while (self.columns.len() as u64) < COLUMNS_PER_KEY * keys {
             self.columns.extend_from_within(..);
         }
     }
 
+    /// The key's recent uses, up to `MAX_COUNT`. Collisions can only raise it.
     pub fn estimate(&self, fingerprint: u64) -> u8 {
-        self.cells(fingerprint).into_iter().map(|(column, row)| self.columns[column][row]).fold(MAX_COUNT, u8::min)
+        self.counters_of(fingerprint)
+            .into_iter()
+            .map(|(column, row)| self.columns[column][row])
+            .fold(MAX_COUNT, u8::min)
     }
 
-    /// Raises only the lowest counters, which keeps collisions from inflating the others.
+    /// Counts a use. It raises only the lowest counters, which keeps collisions from inflating the
+    /// others.
     pub fn count(&mut self, fingerprint: u64) {
         let raised = (self.estimate(fingerprint) + 1).min(MAX_COUNT);
-        for (column, row) in self.cells(fingerprint) {
+        for (column, row) in self.counters_of(fingerprint) {
             self.columns[column][row] = self.columns[column][row].max(raised);
         }
         self.counted += 1;
-        if self.counted >= PERIOD * self.columns.len() as u64 {
+        if self.counted >= HALVING_PERIOD * self.columns.len() as u64 {
             self.counted /= 2;
             self.columns.as_flattened_mut().iter_mut().for_each(|count| *count /= 2);
         }
     }
 
-    fn cells(&self, fingerprint: u64) -> [(usize, usize); ROWS] {
-        let (step, mask) = (mix(fingerprint) | 1, self.columns.len() as u64 - 1);
-        std::array::from_fn(|row| ((fingerprint.wrapping_add(step.wrapping_mul(row as u64)) & mask) as usize, row))
+    /// The column and row of each of a key's counters, by double hashing.
+    fn counters_of(&self, fingerprint: u64) -> [(usize, usize); ROWS] {
+        let step = mix(fingerprint) | 1;
+        let mask = self.columns.len() as u64 - 1;
+        std::array::from_fn(|row| {
+            let column = fingerprint.wrapping_add(step.wrapping_mul(row as u64)) & mask;
+            (column as usize, row)
+        })
     }
 }

@@ -1,14 +1,23 @@
-//! Four LRU segments of equal size, as in libCacheSim. A hit moves a key up one, and overflow cascades down.
+//! Segmented LRU (Karedla, Love and Wherry, 1994).
+//!
+//! A hit moves a key up one segment, and a segment's overflow cascades down, so a key that was used
+//! often has further to fall. A new key enters the lowest segment that has room.
+//!
+//! There are four segments of equal size, as in libCacheSim. A key too large for a segment is
+//! refused, but only when room is needed.
 
 use super::admission::Oversized;
 use evictlab_sdk::abi::{ACCESS, MISS, UPDATE};
 use evictlab_sdk::{About, Eviction, Key, Micros, Queues, Setup, Slot};
 
+/// libCacheSim's default number of segments. Segment 0 is the lowest.
 const SEGMENTS: usize = 4;
 
+/// `slru`: evicts the oldest key of the lowest segment that has one.
 #[derive(Default)]
 pub struct Slru {
     segments: Queues<SEGMENTS>,
+    /// Each segment's part of the capacity.
     share: u64,
     /// A cascade reached the lowest segment, which must now get back within its share.
     overflowed: bool,
@@ -47,7 +56,8 @@ impl Eviction for Slru {
         let mut segment = (self.segments.queue_of(key.slot) + 1).min(SEGMENTS - 1);
         self.segments.move_to(segment, key.slot);
         while segment > 0 && self.segments.size(segment) > self.share {
-            while let Some(oldest) = self.segments.oldest(segment).filter(|_| self.segments.size(segment) > self.share)
+            while let Some(oldest) = self.segments.oldest(segment)
+                && self.segments.size(segment) > self.share
             {
                 self.segments.move_to(segment - 1, oldest);
             }

@@ -1,19 +1,30 @@
-//! The full 2Q of the paper, with libCacheSim's rule that the main queue never borrows the entry queue's share.
+//! 2Q (Johnson and Shasha, VLDB 1994), in the paper's full form.
+//!
+//! A new key passes through a FIFO, where hits count for nothing, and leaves a ghost. Only a key
+//! that returns while its ghost is remembered enters the main LRU queue, so a scan cannot flush it.
+//!
+//! As in libCacheSim, the main queue never borrows the entry queue's share. A key too large for the
+//! entry queue is refused, but only when room is needed.
 
 use super::admission::{Oversized, share};
 use evictlab_sdk::abi::{INSERT, MISS};
 use evictlab_sdk::{About, Eviction, Ghosts, Key, Micros, Queues, Setting, Setup, Slot};
 
+/// The FIFO of new keys: the paper's A1in. Its ghosts are A1out.
 const ENTRY: usize = 0;
+/// The LRU queue of keys that returned: the paper's Am.
 const MAIN: usize = 1;
 
+/// `2q`: evicts from the entry queue if that is over its share, and otherwise from the main one.
 #[derive(Default)]
 pub struct TwoQueue {
     queues: Queues<2>,
     ghosts: Ghosts,
+    /// The incoming key was a ghost.
     returning: bool,
     oversized: Oversized,
-    fractions: [f64; 2],
+    entry_fraction: f64,
+    ghost_fraction: f64,
     entry_share: u64,
     main_share: u64,
     ghost_share: u64,
@@ -31,7 +42,8 @@ impl Eviction for TwoQueue {
         ]);
 
     fn new(setup: &Setup) -> Self {
-        let mut policy = Self { fractions: [setup.settings[0], setup.settings[1]], ..Self::default() };
+        let [entry_fraction, ghost_fraction, ..] = setup.settings;
+        let mut policy = Self { entry_fraction, ghost_fraction, ..Self::default() };
         policy.capacity_changed(setup.capacity);
         policy
     }
@@ -62,7 +74,8 @@ impl Eviction for TwoQueue {
     }
 
     fn removed(&mut self, key: &Key) {
-        if self.queues.remove(key.slot) == ENTRY && key.was_evicted() {
+        let queue = self.queues.remove(key.slot);
+        if queue == ENTRY && key.was_evicted() {
             self.ghosts.push(key);
             self.ghosts.trim(self.ghost_share);
         }
@@ -82,7 +95,8 @@ impl Eviction for TwoQueue {
     }
 
     fn capacity_changed(&mut self, capacity: u64) {
-        [self.entry_share, self.ghost_share] = self.fractions.map(|fraction| share(capacity, fraction));
+        self.entry_share = share(capacity, self.entry_fraction);
+        self.ghost_share = share(capacity, self.ghost_fraction);
         self.main_share = capacity - self.entry_share;
     }
 

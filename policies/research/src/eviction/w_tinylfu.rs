@@ -1,15 +1,26 @@
-//! W-TinyLFU with a fixed window. A key leaving the window must strictly beat the main cache's next victim.
+//! W-TinyLFU (Einziger, Friedman and Manes, ACM TOS 2017).
+//!
+//! New keys enter a small LRU window. A key that leaves the window gets into the main cache, a
+//! segmented LRU, only if a sketch says that it is used more often than that cache's next victim.
+//!
+//! Here the window is fixed, where Caffeine's adapts. The sketch is count-min, hits in the window
+//! are not counted, and a tie goes to the key in the main cache.
 
 use super::admission::share;
 use super::sketch::Sketch;
 use evictlab_sdk::abi::MISS;
 use evictlab_sdk::{About, Eviction, Key, Micros, Queues, Setting, Setup, Slot, SlotMap};
 
+/// The main cache's lower segment. The queues are numbered in the order in which they give victims.
 const PROBATION: usize = 0;
+/// The main cache's upper segment, for keys that had a hit there.
 const PROTECTED: usize = 1;
+/// The LRU queue of new keys.
 const WINDOW: usize = 2;
+/// The protected segment's share of the main cache, as in libCacheSim.
 const PROTECTED_FRACTION: f64 = 0.8;
 
+/// `w-tinylfu`: evicts the less frequent of the window's oldest key and the main cache's.
 #[derive(Default)]
 pub struct WTinyLfu {
     queues: Queues<3>,
@@ -27,8 +38,8 @@ impl WTinyLfu {
     fn candidate(&mut self) -> Option<Slot> {
         while self.queues.size(WINDOW) + self.incoming_size > self.window_share {
             let oldest = self.queues.oldest(WINDOW)?;
-            if self.queues.size(PROBATION) + self.queues.size(PROTECTED) + self.queues.size_of(oldest) > self.main_share
-            {
+            let main_size = self.queues.size(PROBATION) + self.queues.size(PROTECTED);
+            if main_size + self.queues.size_of(oldest) > self.main_share {
                 return Some(oldest);
             }
             self.queues.move_to(PROBATION, oldest);
@@ -60,6 +71,7 @@ impl Eviction for WTinyLfu {
     }
 
     fn inserted(&mut self, key: &Key) {
+        // Called for its effect: it moves the window's overflow into the main cache's free room.
         self.candidate();
         self.incoming_size = 0;
         self.queues.push(WINDOW, key);
@@ -76,7 +88,9 @@ impl Eviction for WTinyLfu {
         self.sketch.count(key.fingerprint);
         self.queues.push(PROTECTED, key);
         let limit = share(self.main_share, PROTECTED_FRACTION);
-        while let Some(oldest) = self.queues.oldest(PROTECTED).filter(|_| self.queues.size(PROTECTED) > limit) {
+        while let Some(oldest) = self.queues.oldest(PROTECTED)
+            && self.queues.size(PROTECTED) > limit
+        {
             self.queues.move_to(PROBATION, oldest);
         }
     }
@@ -94,7 +108,11 @@ impl Eviction for WTinyLfu {
         let candidate = self.candidate();
         let incumbent = self.queues.first()?;
         let frequency = |slot| self.sketch.estimate(self.fingerprints[slot]);
-        candidate.filter(|&candidate| frequency(candidate) <= frequency(incumbent)).or(Some(incumbent))
+        match candidate {
+            Some(candidate) if frequency(candidate) <= frequency(incumbent) => Some(candidate),
+            _ => Some(incumbent),
+        }
+        .or(Some(incumbent))
     }
 
     fn capacity_changed(&mut self, capacity: u64) {

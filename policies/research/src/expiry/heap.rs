@@ -1,5 +1,11 @@
+//! Exact expiry: a heap keeps every deadline in order.
+//!
+//! A cycle reclaims all expired keys that its budget allows, and looks at only one other. The price
+//! is a heap entry for each key, and logarithmic work whenever a deadline changes.
+
 use evictlab_sdk::{About, Cycle, Expiry, Heap, Key, Micros, Setup};
 
+/// `heap`: reclaims expired keys in the order of their deadlines.
 #[derive(Default)]
 pub struct DeadlineHeap(Heap<Micros>);
 

@@ -1,5 +1,10 @@
+//! No active expiry. An expired key holds its memory until a request finds it or it is evicted.
+//!
+//! It is the baseline that shows what the other expiry policies save.
+
 use evictlab_sdk::{About, Cycle, Expiry, Key, Setup};
 
+/// `lazy-only`: never reclaims a key.
 pub struct LazyOnly;
 
 impl Expiry for LazyOnly {

@@ -1,14 +1,20 @@
 //! Redis's active expiry before version 6.
+//!
+//! A round tests 20 random keys with a TTL and reclaims those that have expired. Rounds go on while
+//! over a quarter had. Unlike the later sweep, it may test one key twice and miss another for long.
+//! Here both numbers are settings.
 
 use evictlab_sdk::abi::NEVER;
 use evictlab_sdk::{About, Cycle, Expiry, Heap, Key, Micros, Sampler, Setting, Setup, Slot};
 
+/// Redis looks at the clock once in this many rounds.
 const ROUNDS_PER_TIME_CHECK: u32 = 16;
 
+/// `random-sample`: tests random keys, for as long as many of them turn out to have expired.
 pub struct RandomSample {
     deadlines: Sampler<Micros>,
     /// Takes no part in decisions and is not charged: it only tells a replay which ticks are idle.
-    next_deaths: Heap<Micros>,
+    by_deadline: Heap<Micros>,
     next_db: usize,
     samples: u32,
     tolerated_percent: u32,
@@ -16,19 +22,21 @@ pub struct RandomSample {
 }
 
 impl RandomSample {
-    /// Returns whether the database deserves another round.
+    /// Tests one sample. Returns whether the database deserves another round.
     fn round(&mut self, db: usize, cycle: &mut Cycle) -> bool {
-        let mut dead = 0;
+        let mut expired = 0;
         for _ in 0..self.samples.min(self.deadlines.count(db)) {
             let picked = self.deadlines.random(db, &mut self.scratch);
-            if let Some(slot) = picked.filter(|&slot| cycle.is_dead(self.deadlines[slot])) {
+            if let Some(slot) = picked
+                && cycle.is_dead(self.deadlines[slot])
+            {
                 cycle.expire(slot);
                 self.deadlines.remove(db as u16, slot);
-                self.next_deaths.remove(slot);
-                dead += 1;
+                self.by_deadline.remove(slot);
+                expired += 1;
             }
         }
-        dead * 100 > self.samples * self.tolerated_percent
+        expired * 100 > self.samples * self.tolerated_percent
     }
 }
 
@@ -44,7 +52,7 @@ impl Expiry for RandomSample {
     fn new(setup: &Setup) -> Self {
         Self {
             deadlines: Sampler::new(setup),
-            next_deaths: Heap::default(),
+            by_deadline: Heap::default(),
             next_db: 0,
             samples: setup.settings[0] as u32,
             tolerated_percent: setup.settings[1] as u32,
@@ -54,12 +62,12 @@ impl Expiry for RandomSample {
 
     fn inserted(&mut self, key: &Key) {
         self.deadlines.insert(key, key.deadline);
-        self.next_deaths.set(key.slot, key.deadline);
+        self.by_deadline.set(key.slot, key.deadline);
     }
 
     fn removed(&mut self, key: &Key) {
         self.deadlines.remove(key.db, key.slot);
-        self.next_deaths.remove(key.slot);
+        self.by_deadline.remove(key.slot);
     }
 
     fn run(&mut self, cycle: &mut Cycle) {
@@ -73,7 +81,7 @@ impl Expiry for RandomSample {
                 }
             }
         }
-        cycle.idle_until(self.next_deaths.lowest().map_or(NEVER, |(deadline, _)| deadline));
+        cycle.idle_until(self.by_deadline.lowest().map_or(NEVER, |(deadline, _)| deadline));
     }
 
     fn table_resized(&mut self, db: u16, bits: u32) {
