@@ -1,7 +1,8 @@
-//! The C exports behind [`export_eviction!`] and [`export_expiry!`]. No panic passes this edge.
+//! The C exports behind [`crate::export_eviction!`] and [`crate::export_expiry!`]. No panic passes
+//! this edge.
 //!
-//! Each export is one method of an [`Instance`], which holds the buffer shared with the host and
-//! the policy itself. A panic becomes [`abi::FAILED`], and its message goes into the next report.
+//! Each export is one method of an `Instance`, which holds the buffer shared with the host and the
+//! policy itself. A panic becomes [`abi::FAILED`], and its message goes into the next report.
 
 use crate::Slot;
 use crate::abi::{self, Buffer, Reads, Window};

@@ -93,10 +93,10 @@ impl SlotSet {
     #[inline]
     pub fn remove(&mut self, slot: Slot) -> bool {
         let (word, bit) = Self::locate(slot);
-        let Some(word) = self.0.get_mut(word) else { return false };
-        let before = *word;
-        *word = before & !bit;
-        before & bit != 0
+        self.0.get_mut(word).is_some_and(|word| {
+            let before = std::mem::replace(word, *word & !bit);
+            before & bit != 0
+        })
     }
 
     /// Whether the slot is marked.

@@ -10,12 +10,9 @@ use evictlab_sdk::{About, Eviction, Heap, Key, Micros, Setup, Slot, SlotMap};
 /// The cost of a miss, which only scales priorities. It is libCacheSim's, so that they round alike.
 const MISS_COST: f64 = 1e6;
 
-/// Compared field by field, so that the least recently used goes among equal priorities.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-struct Rank {
-    priority: f64,
-    last_use: u64,
-}
+/// A key's priority, then its last use, so that the least recently used goes among equals. A tuple
+/// compares with fewer branches than a derived struct.
+type Rank = (f64, u64);
 
 /// `gdsf`: evicts the key with the lowest priority.
 #[derive(Default)]
@@ -24,7 +21,7 @@ pub struct Gdsf {
     counts: SlotMap<u32>,
     /// The last victim's priority. Adding it to new priorities ages the old ones.
     inflation: f64,
-    /// Uses of all keys so far: the clock for `last_use`.
+    /// Uses of all keys so far: the clock for a key's last use.
     uses: u64,
 }
 
@@ -54,7 +51,7 @@ impl Eviction for Gdsf {
         *count = count.saturating_add(1);
         self.uses += 1;
         let priority = self.inflation + f64::from(*count) * MISS_COST / f64::from(key.size);
-        self.ranks.set(key.slot, Rank { priority, last_use: self.uses });
+        self.ranks.set(key.slot, (priority, self.uses));
     }
 
     fn resized(&mut self, key: &Key) {
@@ -68,8 +65,8 @@ impl Eviction for Gdsf {
     }
 
     fn victim(&mut self, _: Micros) -> Option<Slot> {
-        let (rank, slot) = self.ranks.lowest()?;
-        self.inflation = rank.priority;
+        let ((priority, _), slot) = self.ranks.lowest()?;
+        self.inflation = priority;
         Some(slot)
     }
 }

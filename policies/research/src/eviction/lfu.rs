@@ -6,18 +6,14 @@
 use evictlab_sdk::abi::{INCOMING, MISS};
 use evictlab_sdk::{About, Eviction, Heap, Key, Micros, Setup, Slot};
 
-/// Compared field by field, in this order.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-struct Rank {
-    count: u64,
-    last_use: u64,
-}
+/// A key's count, then its last use. A tuple compares with fewer branches than a derived struct.
+type Rank = (u64, u64);
 
 /// `lfu`: evicts the key with the fewest uses since it was stored.
 #[derive(Default)]
 pub struct Lfu {
     ranks: Heap<Rank>,
-    /// Uses of all keys so far: the clock for `last_use`.
+    /// Uses of all keys so far: the clock for a key's last use.
     uses: u64,
 }
 
@@ -34,9 +30,9 @@ impl Eviction for Lfu {
     }
 
     fn accessed(&mut self, key: &Key) {
-        let Rank { count, .. } = self.ranks.get(key.slot).unwrap_or_default();
+        let (count, _) = self.ranks.get(key.slot).unwrap_or_default();
         self.uses += 1;
-        self.ranks.set(key.slot, Rank { count: count + 1, last_use: self.uses });
+        self.ranks.set(key.slot, (count + 1, self.uses));
     }
 
     fn removed(&mut self, key: &Key) {

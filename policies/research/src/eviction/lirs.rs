@@ -44,9 +44,7 @@ impl Lirs {
         self.queues.push(if proven || room { HOT } else { COLD }, key);
         self.uses += 1;
         self.used_at[key.slot] = self.uses;
-        while let Some(bottom) = self.queues.oldest(HOT)
-            && self.queues.size(HOT) > self.hot_share
-        {
+        while let Some(bottom) = self.queues.oldest(HOT).filter(|_| self.queues.size(HOT) > self.hot_share) {
             self.queues.move_to(COLD, bottom);
         }
     }

@@ -35,9 +35,7 @@ impl Eviction for Sieve {
 
     fn removed(&mut self, key: &Key) {
         // Deletes and expiries land here too, so the hand steps off any departing key.
-        if self.hand == Some(key.slot) {
-            self.hand = self.queue.newer(key.slot);
-        }
+        self.hand = if self.hand == Some(key.slot) { self.queue.newer(key.slot) } else { self.hand };
         self.visited.remove(key.slot);
         self.queue.remove(key.slot);
     }

@@ -56,8 +56,7 @@ impl Eviction for Slru {
         let mut segment = (self.segments.queue_of(key.slot) + 1).min(SEGMENTS - 1);
         self.segments.move_to(segment, key.slot);
         while segment > 0 && self.segments.size(segment) > self.share {
-            while let Some(oldest) = self.segments.oldest(segment)
-                && self.segments.size(segment) > self.share
+            while let Some(oldest) = self.segments.oldest(segment).filter(|_| self.segments.size(segment) > self.share)
             {
                 self.segments.move_to(segment - 1, oldest);
             }

@@ -88,9 +88,7 @@ impl Eviction for WTinyLfu {
         self.sketch.count(key.fingerprint);
         self.queues.push(PROTECTED, key);
         let limit = share(self.main_share, PROTECTED_FRACTION);
-        while let Some(oldest) = self.queues.oldest(PROTECTED)
-            && self.queues.size(PROTECTED) > limit
-        {
+        while let Some(oldest) = self.queues.oldest(PROTECTED).filter(|_| self.queues.size(PROTECTED) > limit) {
             self.queues.move_to(PROBATION, oldest);
         }
     }
