@@ -153,6 +153,11 @@ pub fn expiry_workload(policy: BuiltIn, seed: u64) -> Vec<String> {
             expirer.clear();
         }
     }
+    // With no more writes, each cycle puts the last one's promise of idleness to the test.
+    for _ in 0..NAMES {
+        expirer.wait(rng.below(1_000_000).into());
+        reclaimed.extend(expirer.cycle().reclaimed);
+    }
     expirer.wait(1 << MAX_TTL_BITS);
     for _ in 0..NAMES {
         reclaimed.extend(expirer.cycle().reclaimed);

@@ -19,6 +19,8 @@ pub struct Expirer {
     driver: Box<dyn Driver>,
     keys: Keyspace,
     now: Micros,
+    /// What the last cycle promised. A new deadline ends the promise.
+    idle_until: Micros,
 }
 
 impl Expirer {
@@ -29,7 +31,7 @@ impl Expirer {
     pub fn new(policy: BuiltIn, change: impl FnOnce(&mut Setup)) -> Self {
         let mut setup = default_setup(policy);
         change(&mut setup);
-        Self { driver: (policy.start)(&setup), keys: Keyspace::default(), now: 0 }
+        Self { driver: (policy.start)(&setup), keys: Keyspace::default(), now: 0, idle_until: 0 }
     }
 
     /// Gives a key a TTL, or a new one.
@@ -42,6 +44,7 @@ impl Expirer {
             self.keys.resize_table(&mut *self.driver, key.db, bits);
         }
         self.keys.put(name, key);
+        self.idle_until = 0;
         self.tell(if stored.is_some() { abi::UPDATE } else { abi::INSERT }, key);
     }
 
@@ -86,6 +89,8 @@ impl Expirer {
             assert!(self.now > entry.key.deadline, "the policy named {}, which has not expired", entry.name);
             reclaimed.push(entry.name);
         }
+        assert!(reclaimed.is_empty() || self.now > self.idle_until, "a replay would have skipped this cycle");
+        self.idle_until = step.idle_until;
         Outcome { reclaimed, visited: step.visited, unfinished: step.unfinished != 0, idle_until: step.idle_until }
     }
 
