@@ -43,3 +43,12 @@ fn the_sweep_is_idle_until_the_first_deadline_once_it_has_seen_every_key() {
     let idle_until = (0..5).map(|_| server.cycle().idle_until).max();
     assert_eq!(idle_until, Some(30 * SECOND));
 }
+
+#[test]
+fn an_earlier_deadline_shortens_the_idle_time_in_the_middle_of_a_pass() {
+    let mut server = Expirer::of::<ExpireCycle>();
+    server.set_many("k", 500, 60 * SECOND);
+    assert!((0..100).any(|_| server.cycle().idle_until == 60 * SECOND));
+    server.set("k0", SECOND);
+    assert_eq!(server.cycle().idle_until, SECOND);
+}
