@@ -1,11 +1,19 @@
-//! Exact LFU without ageing. Counts are forgotten on eviction; among equals the least recently used goes.
+//! Exact LFU: every key counts its uses, and the lowest count goes.
+//!
+//! Unlike Redis's `allkeys-lfu`, counts never age, so a key that was once popular can stay for
+//! ever. Counts are forgotten on eviction, and among equals the least recently used goes.
 
 use evictlab_sdk::abi::{INCOMING, MISS};
 use evictlab_sdk::{About, Eviction, Heap, Key, Micros, Setup, Slot};
 
+/// A key's count, then its last use. A tuple compares with fewer branches than a derived struct.
+type Rank = (u64, u64);
+
+/// `lfu`: evicts the key with the fewest uses since it was stored.
 #[derive(Default)]
 pub struct Lfu {
-    by_count_then_use: Heap<(u64, u64)>,
+    ranks: Heap<Rank>,
+    /// Uses of all keys so far: the clock for a key's last use.
     uses: u64,
 }
 
@@ -22,16 +30,16 @@ impl Eviction for Lfu {
     }
 
     fn accessed(&mut self, key: &Key) {
-        let (count, _) = self.by_count_then_use.get(key.slot).unwrap_or_default();
+        let (count, _) = self.ranks.get(key.slot).unwrap_or_default();
         self.uses += 1;
-        self.by_count_then_use.set(key.slot, (count + 1, self.uses));
+        self.ranks.set(key.slot, (count + 1, self.uses));
     }
 
     fn removed(&mut self, key: &Key) {
-        self.by_count_then_use.remove(key.slot);
+        self.ranks.remove(key.slot);
     }
 
     fn victim(&mut self, _: Micros) -> Option<Slot> {
-        self.by_count_then_use.lowest().map(|(_, slot)| slot)
+        self.ranks.lowest().map(|(_, slot)| slot)
     }
 }
