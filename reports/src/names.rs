@@ -10,6 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 const LEAST_KEYS: u64 = 3;
 /// First words name the kinds of keys. More of them than this are names of users or tenants.
 const MAX_FIRST_WORDS: usize = 20;
+/// A longer word, or one with more capitals, may be a token. `userProfileCache` is neither.
+const MAX_WORD_LETTERS: usize = 16;
+const MAX_CAPITALS: usize = 2;
+/// These end the parts of a name.
+const DIVIDERS: [char; 5] = [':', '/', '|', '{', '}'];
 /// These join the pieces of one address, name or id.
 const JOINERS: &str = "-._@+=";
 /// What `--anonymize` puts in front of a pattern's letters.
@@ -78,11 +83,30 @@ fn is_common(stem: &str) -> bool {
     is_anonymous || COMMON_WORDS.split(' ').any(|word| word == lower || Some(word) == lower.strip_suffix('s'))
 }
 
+fn may_be_token(stem: &str) -> bool {
+    stem.len() > MAX_WORD_LETTERS || stem.chars().filter(char::is_ascii_uppercase).count() > MAX_CAPITALS
+}
+
+/// The words of those first parts that stand before the same words, as users do in `alice:inbox` and `bob:inbox`.
+fn owners<'a>(names: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let mut heads_by_tail: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for (head, tail) in names.filter_map(|name| name.trim_start_matches(DIVIDERS).split_once(DIVIDERS)) {
+        if tail.contains(char::is_alphabetic) {
+            heads_by_tail.entry(tail).or_default().insert(head);
+        }
+    }
+    let heads = heads_by_tail.into_values().filter(|heads| heads.len() > 1).flatten();
+    heads.flat_map(pieces).map(|(word, _)| stem(word)).collect()
+}
+
 /// The words that do not vary, from each of a trace's patterns and how many keys have it.
 ///
 /// Place by place, names are grouped by what comes before, as that is masked. A word varies if its group has others.
 pub fn fixed_words<'a>(patterns: impl Iterator<Item = (&'a str, u64)>) -> BTreeSet<String> {
-    let mut names: Vec<_> = patterns.map(|(name, keys)| (String::new(), pieces(name).peekable(), keys)).collect();
+    let patterns: Vec<_> = patterns.collect();
+    let owners = owners(patterns.iter().map(|&(name, _)| name));
+    let mut names: Vec<_> =
+        patterns.iter().map(|&(name, keys)| (String::new(), pieces(name).peekable(), keys)).collect();
     let (mut fixed, mut varying, mut most_words) = (BTreeSet::new(), BTreeSet::new(), MAX_FIRST_WORDS);
     while !names.is_empty() {
         let mut groups: BTreeMap<String, BTreeMap<&str, u64>> = BTreeMap::new();
@@ -92,7 +116,8 @@ pub fn fixed_words<'a>(patterns: impl Iterator<Item = (&'a str, u64)>) -> BTreeS
         });
         for (before, rest, _) in &mut names {
             let ((word, separator), group) = (rest.next().unwrap_or_default(), &groups[before]);
-            let is_fixed = group.len() <= most_words && group[stem(word)] >= LEAST_KEYS;
+            let is_shared = group.len() <= most_words && group[stem(word)] >= LEAST_KEYS;
+            let is_fixed = is_shared && !may_be_token(stem(word)) && !owners.contains(stem(word));
             if is_fixed { &mut fixed } else { &mut varying }.insert(stem(word));
             *before += if is_fixed || is_common(stem(word)) { word } else { "*" };
             *before += separator;
@@ -105,9 +130,9 @@ pub fn fixed_words<'a>(patterns: impl Iterator<Item = (&'a str, u64)>) -> BTreeS
 fn masked(name: &str, fixed: &BTreeSet<String>) -> String {
     let mut shown = String::new();
     // No piece of an e-mail address is kept, however common a word it is.
-    for part in name.split_inclusive([':', '/', '|', '{', '}']) {
+    for part in name.split_inclusive(DIVIDERS) {
         for (word, separator) in pieces(part) {
-            let is_kept = !part.contains('@') && (is_common(stem(word)) || fixed.contains(stem(word)));
+            let is_kept = !part.contains(['@', '%']) && (is_common(stem(word)) || fixed.contains(stem(word)));
             let kept = if is_kept { stem(word) } else { "" };
             shown += kept;
             if kept.len() < word.len() {
@@ -193,12 +218,18 @@ mod tests {
             ("acme:page:*", 50),
             ("acme:cart:*", 9),
             ("carol", 1),
+            ("dave.smith:inbox:*", 20),
+            ("erin:inbox:*", 20),
+            ("ratelimit:tUBDmbqhAZJj:*", 30),
         ];
         let fixed = fixed_words(patterns.into_iter());
         for (name, shown) in [
             ("shop:alice:wishes:*", "shop:*:wishes:*"),
             ("acme:page17", "acme:page*"),
             ("carol", "*"),
+            ("dave.smith:inbox:7", "*:inbox:*"),
+            ("ratelimit:tUBDmbqhAZJj:7", "ratelimit:*:*"),
+            ("user:info%40page.example", "user:*%*"),
             ("{session:Zk3Q-p9Xw_7Lm==}", "{session:*==}"),
             ("user:info.page@shop.example:cart", "user:*:cart"),
             ("用户:张三", "*:*"),

@@ -5,7 +5,6 @@ use evictlab_core::settings::{parse_bytes, parse_duration};
 use evictlab_record::{Credentials, Ending, Method, Options, Outcome, Recorder, TlsFiles, Url};
 use evictlab_reports::text::{bytes, count, inert, percent, seconds};
 use evictlab_system as system;
-use evictlab_workloads::Format;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::ffi::OsStringExt;
@@ -124,6 +123,7 @@ fn method(arguments: &Arguments) -> Result<(Method, String), Failure> {
     let listening = TcpListener::bind(place).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (place, listener) =
         listening.map_err(|error| Failure::input(format!("cannot listen on {place}: {error}; choose another port")))?;
+    system::widen_backlog(&listener);
     let connections = system::possible_connections(PROXY_CONNECTIONS);
     let limit = match connections {
         PROXY_CONNECTIONS => String::new(),
@@ -153,8 +153,7 @@ pub fn guard() -> Result<(), Failure> {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let url = url(arguments)?;
-    let destination =
-        Destination { path: &arguments.out, content: Content::Trace(Format::Native), inputs: &[], has_names: true };
+    let destination = Destination { path: &arguments.out, content: Content::Recording, inputs: &[], has_names: true };
     destination.check()?;
     system::survive_file_size_limit();
     let (address, (method, note)) = (url.address.clone(), method(arguments)?);

@@ -12,6 +12,8 @@ const MAX_TEXT_BYTES: u64 = 1 << 30;
 #[derive(Clone, Copy)]
 pub enum Content {
     Trace(Format),
+    /// A native trace too, but one that cannot be made again.
+    Recording,
     Results(Form),
     Calibration,
 }
@@ -19,7 +21,8 @@ pub enum Content {
 impl Content {
     pub(super) fn description(self) -> String {
         match self {
-            Self::Trace(Format::Native) => "a recording or a native trace".into(),
+            Self::Recording => "a recording or a native trace".into(),
+            Self::Trace(Format::Native) => "a generated or converted native trace".into(),
             Self::Trace(format) => format!("a trace in the {} format", format.name()),
             Self::Results(_) => "a report or results from evictlab".into(),
             Self::Calibration => "a calibration".into(),
@@ -36,8 +39,11 @@ impl Content {
         match self {
             Self::Trace(format) => Source::open(path, Options::default()).is_ok_and(|source| {
                 // Any table with a column called `key` is recognised, but only a trace can be read.
-                source.format == format && (format != Format::Csv || starts_as_a_trace(&source))
+                source.format == format
+                    && (format != Format::Csv || starts_as_a_trace(&source))
+                    && !is_recorded(&source)
             }),
+            Self::Recording => Source::open(path, Options::default()).is_ok_and(|it| it.format == Format::Native),
             Self::Results(form) => text().is_some_and(|text| form.recognises(&text)),
             Self::Calibration => text().is_some_and(|text| Calibration::parse(&text).is_ok()),
         }
@@ -46,4 +52,9 @@ impl Content {
 
 fn starts_as_a_trace(source: &Source) -> bool {
     source.read(false).and_then(|mut trace| trace.next(&mut Default::default(), 1)).is_ok()
+}
+
+/// Only the recorder asks a server for its own counts, or for its list of keys.
+fn is_recorded(source: &Source) -> bool {
+    source.format == Format::Native && source.facts.is_recording && source.facts.release.is_some()
 }

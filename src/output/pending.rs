@@ -57,6 +57,9 @@ impl<'a> Destination<'a> {
         if self.inputs.iter().copied().filter_map(metadata_of_input).any(is_the_same) {
             return Err(self.refuse("this is also an input, which would be lost; name another file"));
         }
+        if existing.permissions().readonly() {
+            return Err(self.refuse("it is write-protected; name another file, or remove it"));
+        }
         if existing.len() > 0 && !self.content.is_in(self.path) {
             let kind = self.content.description();
             return Err(self.refuse(&format!("it is not {kind}, and would be lost; name another file, or remove it")));

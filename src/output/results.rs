@@ -81,6 +81,7 @@ impl ResultOptions {
             return Ok(());
         }
         let results = self.prepared(results, true);
+        let traces: Vec<_> = results.runs.iter().map(|run| Path::new(&run.trace)).collect();
         // A study's part may have no runs, and the merge must still find it.
         let is_part = results.study.as_ref().is_some_and(|study| study.part.is_some());
         for path in self.out.iter().filter(|it| !results.runs.is_empty() || (is_part && extension(it) == "json")) {
@@ -90,7 +91,7 @@ impl ResultOptions {
                 console::say("note", &format!("{} is not written: these runs have nothing to chart", path.display()));
             }
             for (path, content) in files {
-                destination(form, &path, &[]).write(&content)?;
+                Destination { has_names: self.key_names, ..destination(form, &path, &traces) }.write(&content)?;
                 console::say("wrote", &path.display().to_string());
             }
         }

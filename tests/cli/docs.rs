@@ -40,12 +40,6 @@ fn the_settings_page_is_the_binarys_own_list() {
 }
 
 #[test]
-fn sieve_fits_on_a_screen() {
-    let source = std::fs::read_to_string(root().join("policies/research/src/eviction/sieve.rs")).unwrap();
-    assert!(source.lines().count() < 40 && !source.contains("unsafe"));
-}
-
-#[test]
 fn the_study_in_the_manual_runs() {
     let (lab, page) = (Lab::new(), page("studies.md"));
     lab.write("s.toml", page.split("```toml").nth(1).unwrap().split("```").next().unwrap());

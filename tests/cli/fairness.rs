@@ -21,18 +21,11 @@ fn stating_a_default_changes_no_count() {
     };
     lab.write("t.csv", format!("time,op,key,size,ttl\n{}", (0..12_000).map(row).collect::<String>()));
     let options = "t.csv --policy allkeys-lru --maxmemory 2mb";
-    let (plain, mut accepted) = (counts(&lab.run(options), COUNTS), 0);
+    let plain = counts(&lab.run(options), COUNTS);
     for spec in SPECS {
-        let output =
-            lab.command(&format!("compare {options} --json --set {}={}", spec.name, spec.default)).output().unwrap();
-        if let Ok(results) = serde_json::from_slice::<Value>(&output.stdout) {
-            assert_eq!(counts(&results["runs"][0], COUNTS), plain, "{}", spec.name);
-            accepted += 1;
-        } else {
-            assert!(text(&output.stderr).contains("does nothing without"), "{}", text(&output.stderr));
-        }
+        let stated = lab.run(&format!("{options} --set {}={}", spec.name, spec.default));
+        assert_eq!(counts(&stated, COUNTS), plain, "{}", spec.name);
     }
-    assert!(accepted > 40);
 }
 
 #[test]

@@ -89,6 +89,57 @@ fn monitor_ends_before_a_slow_link_costs_a_key() {
     }
 }
 
+/// A port that leads to `port`, and carries 2 MB a second back for all connections together, through a queue of 2 MB.
+fn tunnel(port: u16) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let own_port = listener.local_addr().unwrap().port();
+    let (queue, queued) = std::sync::mpsc::sync_channel::<(Arc<TcpStream>, Vec<u8>)>(128);
+    std::thread::spawn(move || {
+        for (near, bytes) in queued {
+            _ = (&*near).write_all(&bytes);
+            std::thread::sleep(Duration::from_nanos(500 * bytes.len() as u64));
+        }
+    });
+    std::thread::spawn(move || {
+        for near in listener.incoming().map_while(Result::ok) {
+            let Ok(mut far) = TcpStream::connect(("127.0.0.1", port)) else { return };
+            [&near, &far].iter().for_each(|socket| socket.set_nodelay(true).unwrap());
+            let (mut from, mut to) = (near.try_clone().unwrap(), far.try_clone().unwrap());
+            let (near, queue) = (Arc::new(near), queue.clone());
+            std::thread::spawn(move || {
+                _ = std::io::copy(&mut from, &mut to);
+                _ = to.shutdown(Shutdown::Write);
+            });
+            std::thread::spawn(move || {
+                let mut buffer = [0; 16 << 10];
+                while let Ok(count @ 1..) = far.read(&mut buffer) {
+                    queue.send((near.clone(), buffer[..count].into())).unwrap();
+                }
+            });
+        }
+    });
+    own_port
+}
+
+#[test]
+fn monitor_ends_although_the_servers_answers_queue_behind_its_output() {
+    let (lab, server) = (Lab::new(), loaded(&server_binaries()[0]));
+    let command = lab.command(&format!("record redis://127.0.0.1:{} r.evl", tunnel(server.port)));
+    let (recorder, mut client) = Recorder::start_with(&lab, command, server.port);
+    write_megabytes(&mut client, 30, Duration::from_micros(500));
+    assert_eq!((keys(&mut client), is_monitored(&mut client)), (KEYS, false));
+    assert!(recorder.ends_with(Some(1)).contains("MONITOR was ended to protect"));
+}
+
+#[test]
+fn a_primary_that_becomes_a_replica_ends_the_recording() {
+    let (lab, server, successor) = (Lab::new(), Server::start(""), Server::start(""));
+    let (recorder, mut client) = Recorder::start(&lab, server.port, "");
+    client.call(&format!("REPLICAOF 127.0.0.1 {}", successor.port));
+    assert!(recorder.ends_with(Some(1)).contains("cut short"));
+    lab.refuses("generate ycsb-b r.evl", &["would be lost"]);
+}
+
 #[test]
 fn the_recorders_own_statistics_and_connections_stay_under_512_kb() {
     for binary in server_binaries() {

@@ -55,6 +55,19 @@ fn a_popular_key_that_always_misses_counts_once_whether_the_sample_has_it_or_not
 }
 
 #[test]
+fn popular_keys_that_are_large_widen_a_samples_error() {
+    let (lab, mut rng) = (Lab::new(), evictlab_sdk::Rng::new(1));
+    let row = |step: u32| match step % 10 {
+        0 => format!("{},get,large{},1000000,\n", f64::from(step) / 5000.0, rng.below(6)),
+        _ => format!("{},get,k{},200,\n", f64::from(step) / 5000.0, rng.below(40_000)),
+    };
+    lab.write("t.csv", format!("time,op,key,size,ttl\n{}", (0..200_000).map(row).collect::<String>()));
+    let [whole, sampled] =
+        ["100%", "12.5%"].map(|share| lab.run(&format!("t.csv --policy allkeys-lru --maxmemory 9mb --sample {share}")));
+    assert_near(number(&sampled, "hit_ratio"), number(&whole, "hit_ratio"), number(&sampled, "sample.hit_ratio_error"));
+}
+
+#[test]
 fn a_sample_of_a_log_does_not_count_its_fills_as_requests() {
     let commands = |step: u32| {
         let (time, key) = (f64::from(step) / 1000.0, step % 10_000);

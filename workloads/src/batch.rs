@@ -147,6 +147,16 @@ impl Sink {
         self.at(time)
     }
 
+    /// As `at_row` for rows from `first` to `last`. False, with nothing changed, if one of them may be refused.
+    pub(crate) fn at_rows(&mut self, first: Micros, last: Micros) -> bool {
+        let before = if self.has_rows { self.now } else { first };
+        let is_ordinary = last < (before + MAX_PAUSE).min(MAX_TIME) && last >= self.now;
+        if is_ordinary {
+            (self.now, self.has_rows) = (last, true);
+        }
+        is_ordinary
+    }
+
     #[cold]
     fn long_pause(&self, time: Micros) -> String {
         let (from, to) = (self.now / SECOND, time / SECOND);

@@ -19,6 +19,8 @@ pub struct HeavyKey {
     pub fingerprint: u64,
     /// Of all requests, roughly.
     pub share: f64,
+    /// The largest value that it was seen to get.
+    pub bytes: u32,
     /// Even with room for it: nothing fills it, it is often deleted, or its TTL is short.
     pub may_miss_often: bool,
 }
@@ -29,6 +31,7 @@ struct Sightings {
     /// Reads that fill nothing, and writes that can end the key.
     risky: u64,
     shortest_ttl_ms: u64,
+    bytes: u32,
 }
 
 #[derive(Default)]
@@ -50,11 +53,12 @@ impl HeavyKeys {
 
     fn sight(&mut self, request: &Request) {
         self.span = Some((self.span.map_or(request.time, |(first, _)| first), request.time));
-        let new = Sightings { all: 0, risky: 0, shortest_ttl_ms: u64::MAX };
+        let new = Sightings { all: 0, risky: 0, shortest_ttl_ms: u64::MAX, bytes: 0 };
         let key = self.keys.entry(request.fingerprint).or_insert(new);
         let stores = request.op == Op::Set || request.has(flag::FILLS);
         key.all += 1;
         key.risky += u64::from(!stores);
+        key.bytes = key.bytes.max(if stores { request.size } else { 0 });
         if stores && request.argument > 0 {
             key.shortest_ttl_ms = key.shortest_ttl_ms.min(request.argument);
         }
@@ -74,7 +78,12 @@ impl HeavyKeys {
         let heavy = |(&fingerprint, key): (&u64, &Sightings)| {
             let endings = key.risky.saturating_mul(SIGHTED) + length_ms / key.shortest_ttl_ms;
             let may_miss_often = hides_ttls || endings.saturating_mul(REQUESTS_FOR_EACH_HEAVY) > self.requests;
-            (key.all >= least).then(|| HeavyKey { fingerprint, share: key.all as f64 / sighted as f64, may_miss_often })
+            (key.all >= least).then(|| HeavyKey {
+                fingerprint,
+                share: key.all as f64 / sighted as f64,
+                bytes: key.bytes,
+                may_miss_often,
+            })
         };
         let mut keys: Vec<_> = self.keys.iter().filter_map(heavy).collect();
         keys.sort_unstable_by_key(|key| key.fingerprint);

@@ -85,6 +85,11 @@ impl Endpoint {
     }
 }
 
+/// Changes when the server restarts or fails over.
+pub(crate) fn identity_of(info: &Info) -> Option<String> {
+    Some(format!("{} {}", info.text("run_id")?, info.text("role")?))
+}
+
 pub(crate) struct Connection {
     pub input: BufReader<Transport>,
     pub address: Address,
@@ -125,9 +130,9 @@ impl Connection {
         self.fact("redis_mode").or(self.fact("server_mode")) == Some("sentinel")
     }
 
-    /// Changes when the server restarts or fails over.
+    /// As of the greeting. See [`identity_of`].
     pub fn identity(&self) -> Option<String> {
-        Some(format!("{} {}", self.fact("run_id")?, self.fact("role")?))
+        identity_of(self.greeting.as_ref()?)
     }
 
     pub fn lost(&self, error: &io::Error) -> Error {

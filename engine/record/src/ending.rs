@@ -18,13 +18,12 @@ pub enum Ending {
     /// The server held, or was about to hold, more for the recorder than it may.
     OverAllowance {
         server: Address,
-        held_bytes: u64,
+        /// `None` if commands kept coming, but the server's answers did not.
+        held_bytes: Option<u64>,
         allowed_bytes: u64,
         /// For any reason, from shortly before until MONITOR had ended.
         evicted_keys: Option<u64>,
     },
-    /// Commands kept coming, but the server no longer said what it held.
-    Unwatched(Address),
     /// The recorder was stopped or too slow for longer than commands can wait for it.
     FellBehind,
     GuardLost,
@@ -41,19 +40,16 @@ impl fmt::Display for Ending {
                 write!(f, "{server} forbids MONITOR; allow it for this user (+monitor), or use --proxy PORT")
             }
             Self::OverAllowance { server, held_bytes, allowed_bytes, evicted_keys } => {
-                let (held, allowed) = (bytes(*held_bytes), bytes(*allowed_bytes));
-                write!(f, "MONITOR was ended to protect {server}, whose unsent output was outgrowing the ")?;
-                write!(f, "allowance of {allowed} (it held at least {held} for the recorder")?;
-                if let Some(keys) = evicted_keys {
-                    write!(f, ", and evicted {} keys in the last moments", count(*keys))?;
+                let allowed = bytes(*allowed_bytes);
+                write!(f, "MONITOR was ended to protect {server}, whose unsent output ")?;
+                match held_bytes.map(bytes) {
+                    Some(held) => write!(f, "was outgrowing the allowance of {allowed} (it held at least {held}")?,
+                    None => write!(f, "may have outgrown the allowance of {allowed} (its answers came too late")?,
                 }
-                write!(f, "); record from nearer, use --proxy PORT, or raise --allowance")
-            }
-            Self::Unwatched(server) => {
-                write!(
-                    f,
-                    "MONITOR was ended to protect {server}, which no longer said how much it held for the recorder"
-                )
+                if let Some(keys) = evicted_keys {
+                    write!(f, ", and it evicted {} keys in the last moments", count(*keys))?;
+                }
+                write!(f, "); use --proxy PORT, raise --allowance, or record from nearer if the link is slow")
             }
             Self::FellBehind => write!(f, "the recorder was stopped or too slow, and later commands were let go"),
             Self::GuardLost => write!(f, "the process that read MONITOR was ended"),

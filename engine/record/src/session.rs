@@ -1,7 +1,7 @@
 //! One recording from start to end: describe the servers, list their keys, then write what arrives.
 
 use crate::backlog::{Consumer, backlog};
-use crate::connection::Connection;
+use crate::connection::{Connection, identity_of};
 use crate::guard::{Guard, Orders, Report};
 use crate::ledger::{COUNT_EVERY, Counts};
 use crate::proxy::{Arrival, Proxy};
@@ -19,6 +19,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const POLL: Duration = Duration::from_millis(50);
+/// A listing that takes this share of the recorded period leaves out enough new keys to show in the hit ratio.
+const LONG_LISTING: f64 = 0.1;
 
 /// Is told the stage, the share done if known, and a count of keys or commands.
 type Progress<'a> = &'a dyn Fn(&str, Option<f64>, u64);
@@ -141,6 +143,7 @@ impl Recorder {
     pub fn record(&mut self, output: impl Write + Send + 'static, progress: Progress) -> Result<Outcome, Error> {
         let mut transcript = Transcript::new(output, &self.facts, self.options.anonymize)?;
         let starting_keys = if self.facts.lists_keys { self.list_keys(&mut transcript, progress)? } else { 0 };
+        let listing = self.started.elapsed().as_secs_f64();
         transcript.begin_requests();
         self.started = Instant::now();
         let follower = Follower { options: &self.options, servers: &self.servers, started: self.started, progress };
@@ -161,6 +164,13 @@ impl Recorder {
         };
         if ending != Ending::AsAsked {
             transcript.note(format!("The recording was cut short after {}: {ending}.", seconds(period)));
+        }
+        if starting_keys > 0 && listing > (period * LONG_LISTING).max(1.0) {
+            transcript.note(format!(
+                "Listing the keys took {}, and keys written meanwhile may be missing. If the replay does not match \
+                 the server, record for longer or raise --scan-rate.",
+                seconds(listing)
+            ));
         }
         let (observed, notes) = transcript.finish(matches!(self.source, Source::Proxy(..)))?;
         Ok(Outcome { ending, starting_keys, commands, seconds: period, observed, notes })
@@ -286,7 +296,7 @@ impl Follower<'_> {
 
 /// Puts the server's counts behind the exchanges so far. Returns false if the server is lost.
 fn queue_counts(server: &Server, control: &mut Option<Connection>, proxy: &Proxy) -> bool {
-    let ask = |control: &mut Option<Connection>| control.as_mut()?.info("stats").ok();
+    let ask = |control: &mut Option<Connection>| control.as_mut()?.info("default").ok();
     let answer = ask(control).or_else(|| {
         *control = server.reconnect();
         ask(control)
@@ -294,5 +304,5 @@ fn queue_counts(server: &Server, control: &mut Option<Connection>, proxy: &Proxy
     if let Some(counts) = answer.iter().flatten().find_map(Counts::of) {
         proxy.arrivals.tell(Arrival::Counts(counts));
     }
-    answer.is_some()
+    answer.is_some_and(|info| info.as_ref().and_then(identity_of).is_none_or(|now| Some(now) == server.identity))
 }

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io;
+use std::net::TcpListener;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -97,4 +99,10 @@ pub fn cpu_times() -> [Duration; 2] {
         usage
     };
     [usage.ru_stime, usage.ru_utime].map(|time| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000))
+}
+
+/// Lets as many connections wait to be accepted as the system allows. The standard library asks for 128.
+pub fn widen_backlog(listener: &TcpListener) {
+    // SAFETY: the descriptor is open for as long as `listener` is borrowed, and listening again only sets the backlog.
+    unsafe { libc::listen(listener.as_raw_fd(), libc::SOMAXCONN) };
 }

@@ -68,6 +68,10 @@ fn decode(record: &[u8; RECORD], latest: &mut Micros, ordinary: &mut bool) -> (M
     (time, numbered_fingerprint(id), size)
 }
 
+fn first_time(records: &[[u8; RECORD]]) -> Micros {
+    records.first().map_or(0, |record| u64::from(fields(record).0) * SECOND)
+}
+
 /// Takes the whole chunk in one tight loop, and returns true, if no record in it needs attention.
 fn take_ordinary(records: &[[u8; RECORD]], sink: &mut Sink) -> bool {
     let (start, mut latest, mut ordinary) = (sink.batch.requests.len(), sink.now(), true);
@@ -75,7 +79,7 @@ fn take_ordinary(records: &[[u8; RECORD]], sink: &mut Sink) -> bool {
         let (time, fingerprint, size) = decode(record, &mut latest, &mut ordinary);
         Request { time, fingerprint, size, flags: flag::FILLS | flag::NUMBERED, ..Request::default() }
     }));
-    let taken = ordinary && sink.at(latest).is_ok();
+    let taken = ordinary && sink.at_rows(first_time(records), latest);
     if !taken {
         sink.batch.requests.truncate(start);
     }
@@ -96,7 +100,7 @@ impl Reader for Oracle {
             columns.times.set(number, &times);
             columns.next_uses.set(number, &[0; WINDOW]);
         }
-        if !ordinary || sink.at(latest).is_err() {
+        if !ordinary || !sink.at_rows(first_time(records), latest) {
             self.held = Some(length);
             return Ok(false);
         }
@@ -112,7 +116,7 @@ impl Reader for Oracle {
         }
         for record in records {
             let (seconds, id, size, _) = fields(record);
-            sink.at(u64::from(seconds) * SECOND).map_err(|problem| self.error(problem))?;
+            sink.at_row(u64::from(seconds) * SECOND).map_err(|problem| self.error(problem))?;
             self.records += 1;
             if size == 0 {
                 self.sizeless += 1;

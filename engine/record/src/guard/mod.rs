@@ -5,6 +5,7 @@
 //! waits for the recorder. It is told what to do on its standard input, and stops when that closes, so it also ends
 //! with a recorder that is killed.
 
+mod delay;
 mod messages;
 mod reader;
 mod watcher;

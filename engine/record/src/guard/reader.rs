@@ -1,10 +1,13 @@
 //! Reads one MONITOR connection as fast as the server writes it, so that the server's buffer stays empty.
 
 use super::Report;
+use super::delay::Delay;
 use crate::backlog::Producer;
 use crate::connection::Connection;
+use crate::transport::Transport;
+use evictlab_workloads::readers::monitor::split_stamp;
 use memchr::{memchr, memmem, memrchr};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -40,6 +43,17 @@ pub(super) struct Shared {
     /// When the server last said what it held, if it ever does.
     pub answered_at: Option<Instant>,
     pub bytes_since_answer: u64,
+    /// The watcher's connection, and the CLIENT KILL that ends this monitor. Taken by whoever sends it.
+    pub kill: Option<(Transport, Vec<u8>)>,
+}
+
+impl Shared {
+    /// Does not wait for the reply. A close can be slow to get through a tunnel, but serves if this is forbidden.
+    pub fn kill_monitor(&mut self) {
+        if let Some((mut control, command)) = self.kill.take() {
+            _ = control.write_all(&command);
+        }
+    }
 }
 
 pub(super) fn locked(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
@@ -50,6 +64,7 @@ pub(super) struct Reader {
     pub server: usize,
     pub monitor: Connection,
     pub room: u64,
+    pub delay: Delay,
     pub shared: Arc<Mutex<Shared>>,
     pub reports: Producer<(Report, Vec<u8>)>,
 }
@@ -59,6 +74,10 @@ impl Reader {
     pub fn run(mut self) -> Stop {
         let stop = self.read_all().err().unwrap_or(Stop::Closed);
         self.monitor.input.get_ref().close(Shutdown::Both);
+        // The watcher may be waiting for an answer.
+        if let Stop::LongLine(_) | Stop::Unwatched = stop {
+            locked(&self.shared).kill_monitor();
+        }
         stop
     }
 
@@ -83,12 +102,16 @@ impl Reader {
         Ok(())
     }
 
-    fn pass_on(&self, mut lines: Vec<u8>) -> Result<(), Stop> {
+    fn pass_on(&mut self, mut lines: Vec<u8>) -> Result<(), Stop> {
         let mut shared = locked(&self.shared);
         shared.bytes_since_answer += lines.len() as u64;
-        if shared.bytes_since_answer > self.room && shared.answered_at.is_some_and(|at| at.elapsed() > LONGEST_SILENCE)
-        {
-            return Err(Stop::Unwatched);
+        if let Some(answered_at) = shared.answered_at {
+            let is_silent = shared.bytes_since_answer > self.room && answered_at.elapsed() > LONGEST_SILENCE;
+            let last_line = memrchr(b'\n', &lines[..lines.len() - 1]).map_or(0, |end| end + 1);
+            let arrival = split_stamp(&lines[last_line..]).map(|(stamp, _)| (stamp.time, lines.len() as u64));
+            if is_silent || arrival.is_some_and(|it| self.delay.outgrows(self.room, it, answered_at, Instant::now())) {
+                return Err(Stop::Unwatched);
+            }
         }
         let found = shared.awaited.as_ref().and_then(|mark| memmem::find(&lines, &mark.line_end));
         if let Some((at, mark)) = found.and_then(|at| Some((at, shared.awaited.take()?))) {

@@ -3,15 +3,16 @@
 //! CLIENT LIST is an administrative command, so MONITOR does not show it. INFO is shown, with its letters' case as it
 //! was sent. So an INFO in a spelling of our own marks the exact place among the commands where the counts were taken.
 
+use super::delay::Delay;
 use super::reader::{Mark, Reader, Shared, Stop, locked};
 use super::{Report, Ward};
 use crate::Ending;
 use crate::backlog::Producer;
-use crate::connection::{Connection, Endpoint};
+use crate::connection::{Connection, Endpoint, identity_of};
 use crate::ledger::{COUNT_EVERY, Counts};
 use crate::transport::Transport;
 use evictlab_workloads::info::Info;
-use evictlab_workloads::resp::Reply;
+use evictlab_workloads::resp::{Reply, write_command};
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::net::Shutdown;
@@ -91,6 +92,8 @@ struct Watch {
     unmarked: Option<Counts>,
     evicted_keys: Option<u64>,
     unsent_bytes: u64,
+    /// As of the latest counts.
+    identity: Option<String>,
 }
 
 impl Watcher {
@@ -146,10 +149,16 @@ impl Watcher {
         if let Some(lost_at) = lost_at {
             self.report(Report::Gap { server: self.number, length: lost_at.elapsed() });
         }
+        let kill = monitor_id.map(|id| {
+            let mut command = Vec::new();
+            write_command(&mut command, &["CLIENT", "KILL", "ID", &id.to_string()]);
+            (control.input.get_ref().clone(), command)
+        });
         let answered_at = self.ward.listing.map(|_| Instant::now());
-        let shared = Arc::new(Mutex::new(Shared { answered_at, ..Shared::default() }));
+        let shared = Arc::new(Mutex::new(Shared { answered_at, kill, ..Shared::default() }));
         let (room, reports) = (self.ward.allowance.room(), self.reports.clone());
-        let reader = Reader { server: self.number, monitor, room, shared: shared.clone(), reports };
+        let delay = Delay::new(Instant::now());
+        let reader = Reader { server: self.number, monitor, room, delay, shared: shared.clone(), reports };
         Ok(Watch {
             control,
             monitor: transport,
@@ -160,6 +169,7 @@ impl Watcher {
             unmarked: None,
             evicted_keys: None,
             unsent_bytes: 0,
+            identity: self.ward.identity.clone(),
         })
     }
 
@@ -178,11 +188,16 @@ impl Watcher {
                 self.look(&mut watch)
             };
             match step() {
+                // A failover can leave the connections open, and the clients go to another server.
+                Ok(_) if watch.identity != self.ward.identity => {
+                    watch.monitor.close(Shutdown::Both);
+                    return Some(self.lost());
+                }
                 Ok(None) => std::thread::sleep(self.ward.allowance.look_interval()),
                 Ok(unsent) => excess = unsent,
                 // MONITOR may not run unwatched, so there is one try.
                 Err(_) => match self.endpoint.connect().ok().filter(|it| self.is_same_server(it)) {
-                    Some(control) => watch.control = control,
+                    Some(control) => watch.replace_control(control),
                     None => break,
                 },
             }
@@ -212,19 +227,17 @@ impl Watcher {
     fn conclude(&self, mut watch: Watch, excess: Option<u64>, is_over: bool) -> Option<Ending> {
         self.pass_on_counts(&mut watch);
         let unsent = match (excess, watch.reader.join().unwrap_or(Stop::Closed)) {
-            (Some(unsent), _) | (_, Stop::LongLine(unsent)) => unsent,
-            (_, Stop::Unwatched) => return Some(Ending::Unwatched(self.ward.address.clone())),
+            (Some(unsent), _) | (_, Stop::LongLine(unsent)) => Some(unsent),
+            (_, Stop::Unwatched) => None,
             (_, Stop::FellBehind) => return Some(Ending::FellBehind),
             (_, Stop::LastMark | Stop::Closed) => return is_over.then_some(Ending::AsAsked),
         };
-        // The close can be slow to get through a busy link or a tunnel. It still serves if this is forbidden.
-        if let Some(id) = watch.monitor_id {
-            _ = watch.control.call(&["CLIENT", "KILL", "ID", &id.to_string()]);
-        }
-        let evicted_now = watch.control.info("stats").ok().flatten().and_then(|info| info.observed());
+        locked(&watch.shared).kill_monitor();
+        let is_answering = watch.monitor_id.is_none() || Reply::read(&mut watch.control.input).is_ok();
+        let evicted_now = is_answering.then(|| watch.control.info("stats").ok()??.observed()).flatten();
         Some(Ending::OverAllowance {
             server: self.ward.address.clone(),
-            held_bytes: self.ward.allowance.fixed + unsent,
+            held_bytes: unsent.map(|unsent| self.ward.allowance.fixed + unsent),
             allowed_bytes: self.ward.allowance.total,
             evicted_keys: evicted_now.zip(watch.evicted_keys).map(|(now, then)| now.evicted_keys.saturating_sub(then)),
         })
@@ -232,13 +245,22 @@ impl Watcher {
 }
 
 impl Watch {
+    fn replace_control(&mut self, control: Connection) {
+        if let Some((transport, _)) = &mut locked(&self.shared).kill {
+            *transport = control.input.get_ref().clone();
+        }
+        self.control = control;
+    }
+
     fn take_counts(&mut self, is_last: bool) -> io::Result<()> {
         self.marks_sent = self.marks_sent.wrapping_add(1);
         let command = spelling(self.marks_sent);
         let (name, section) = command.split_once(' ').expect("two words");
         let line_end = format!("] \"{name}\" \"{section}\"\r\n").into_bytes();
         (self.unmarked, locked(&self.shared).awaited) = (None, Some(Mark { line_end, is_last }));
-        self.unmarked = self.control.text(&[name, section])?.and_then(|text| Counts::of(&Info::parse(&text)));
+        let info = self.control.text(&[name, section])?.map(|text| Info::parse(&text));
+        self.identity = info.as_ref().and_then(identity_of).or(self.identity.take());
+        self.unmarked = info.as_ref().and_then(Counts::of);
         self.evicted_keys = self.unmarked.map(|counts| counts.observed.evicted_keys);
         Ok(())
     }

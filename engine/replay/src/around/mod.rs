@@ -138,7 +138,8 @@ impl Application {
         }
         self.cache.shards.iter_mut().for_each(|shard| shard.run.finish_loading());
         self.cache.fault.start(request.time);
-        (self.phase, self.tally) = (Phase::Serving, Tally::starting_at(request.time));
+        let loaded_at = self.cache.shards.iter().map(|shard| shard.run.server().now()).max();
+        (self.phase, self.tally) = (Phase::Serving, Tally::starting_at(loaded_at.unwrap_or(request.time)));
         false
     }
 

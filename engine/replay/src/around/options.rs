@@ -173,7 +173,8 @@ pub(crate) fn check_settings(all: &[Settings]) -> Result<(), Error> {
         return Err(Error((*problem).into()));
     }
     for (names, is_used, needed) in NEEDS {
-        if let Some(name) = names.iter().find(|name| all[0].0.contains_key(**name) && !all.iter().any(is_used)) {
+        let is_changed = |name: &str| all.iter().any(|it| it.text(name) != Settings::default().text(name));
+        if let Some(name) = names.iter().find(|name| is_changed(name) && !all.iter().any(is_used)) {
             return Err(Error(format!("{name} does nothing without {needed}; set that too, or leave it out")));
         }
     }

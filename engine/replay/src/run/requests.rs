@@ -156,7 +156,9 @@ impl Run {
         };
         if !request.has(flag::STEP) && request.op != Op::Expire {
             *(if needed { &mut self.tally.refills_kept } else { &mut self.tally.refills_dropped }) += 1;
-            self.tally.counts.miss_bytes += if needed { u64::from(request.size) } else { 0 };
+            let bytes = if needed { u64::from(request.size) } else { 0 };
+            self.tally.counts.miss_bytes += bytes;
+            self.tally.refill_bytes += bytes;
         }
         needed
     }

@@ -35,6 +35,8 @@ pub(crate) struct Tally {
     backend_second_end: Micros,
     backend_reads_before_second: u64,
     pub refills_kept: u64,
+    /// Their bytes, which the reads that missed did not know.
+    pub refill_bytes: u64,
     pub refills_dropped: u64,
     pub refills_supplied: u64,
     pub unrefilled_misses: u64,
@@ -97,6 +99,7 @@ impl Tally {
 
     pub fn add_refills(&mut self, other: &Self) {
         self.refills_kept += other.refills_kept;
+        self.counts.miss_bytes += other.refill_bytes;
         self.refills_dropped += other.refills_dropped;
         self.refills_supplied += other.refills_supplied;
         self.unrefilled_misses += other.unrefilled_misses;

@@ -2,13 +2,16 @@
 
 use super::heavy::{Correction, Heavy};
 use crate::run::Tally;
+use evictlab_core::Limit;
 use evictlab_reports::text::{count, points};
 use evictlab_reports::{Results, Run, Sample, Warning, WarningKind};
-use evictlab_workloads::Scale;
+use evictlab_workloads::{HeavyKey, Scale};
 
 /// A sampled server with fewer keys than this evicts too coarsely.
 const FEWEST_KEYS: u64 = 1000;
 const LARGEST_ERROR: f64 = 0.01;
+/// A key is large from this part of a sampled server's limit.
+const LARGE_PART_OF_LIMIT: u64 = 100;
 
 /// Multiplies a sample's counts up to the whole. Its queue and its disk are not a small copy of the whole's.
 pub(crate) fn enlarge(result: &mut Run, one_in: u64) {
@@ -91,8 +94,26 @@ pub(super) fn finish(result: &mut Run, run: &crate::run::Run, scale: Scale, heav
         let from_chance = 2.0 * variance.sqrt() * scale.one_in as f64 / reads.max(1) as f64;
         // Any heavy key may be among those that a full server refused, and then it misses with every read.
         let from_refusals = if result.rejected_writes > 0 { correction.heavy_share } else { 0.0 };
-        result.sample = Some(Sample { one_in: scale.one_in, hit_ratio_error: from_chance + from_refusals });
+        let from_sizes = match run.spec.limit {
+            Limit::Bytes(limit) => error_from_large_keys(result, limit, scale, heavy.keys),
+            Limit::None | Limit::Keys(_) => 0.0,
+        };
+        let hit_ratio_error = from_chance.hypot(from_sizes) + from_refusals;
+        result.sample = Some(Sample { one_in: scale.one_in, hit_ratio_error });
     }
+}
+
+/// Heavy keys stay in the cache, so a sample with too many or too few large ones leaves the others another room than
+/// they really have. Their hits change by about as large a share as that room does, at most.
+fn error_from_large_keys(result: &Run, limit: u64, scale: Scale, keys: &[HeavyKey]) -> f64 {
+    let (mut whole, mut sampled) = (0.0, 0.0);
+    for key in keys.iter().filter(|key| u64::from(key.bytes) * scale.one_in > limit / LARGE_PART_OF_LIMIT) {
+        whole += f64::from(key.bytes) * scale.growth;
+        sampled += f64::from(key.bytes) * (scale.copies_of(key.fingerprint) * scale.one_in) as f64;
+    }
+    let room = (limit.saturating_sub(result.memory.server) as f64 - sampled).max(1.0);
+    let hit_ratio = result.hit_ratio.unwrap_or(0.0).max(LARGEST_ERROR);
+    (hit_ratio * (sampled - whole).abs() / room).min(1.0)
 }
 
 pub(super) fn explain(result: &Run, results: &mut Results) {

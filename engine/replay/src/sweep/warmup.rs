@@ -46,9 +46,14 @@ impl Warmup {
     pub(super) fn cutter(self, workload: &Workload) -> Result<Cutter, Error> {
         let (time, mut requests) = (if let Self::Time(time) = self { time } else { 0 }, 0);
         if let Self::Share(share) = self {
-            workload.each_batch("counting requests", false, |batch| {
+            let summary = workload.each_batch("counting requests", false, |batch| {
                 requests += batch.requests.iter().filter(|it| it.is_counted()).count() as u64
             })?;
+            // One popular key in a sample would otherwise move the end of the warm-up.
+            if workload.scale.picks_keys() {
+                let whole_requests = (summary.unscaled.requests as f64 * share).round() as u64;
+                return Ok(Cutter { whole_requests, ended: whole_requests == 0, ..Cutter::new(0, 0) });
+            }
             requests = (requests as f64 * share).round() as u64;
         }
         Ok(Cutter::new(time, requests))
@@ -61,6 +66,8 @@ pub(crate) struct Cutter {
     time: Micros,
     /// Those still to pass.
     requests: u64,
+    /// Of the trace that a sample was taken from.
+    whole_requests: u64,
     start: Option<Micros>,
     ended: bool,
     /// In a scaled workload, what the warm-up stands for.
@@ -69,7 +76,14 @@ pub(crate) struct Cutter {
 
 impl Cutter {
     pub fn new(time: Micros, requests: u64) -> Self {
-        Self { time, requests, start: None, ended: time == 0 && requests == 0, unscaled: Unscaled::default() }
+        Self {
+            time,
+            requests,
+            whole_requests: 0,
+            start: None,
+            ended: time == 0 && requests == 0,
+            unscaled: Unscaled::default(),
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -80,12 +94,13 @@ impl Cutter {
         if self.ended {
             return None;
         }
-        let found = batch.requests.iter().position(|request| {
+        let found = batch.requests.iter().enumerate().position(|(index, request)| {
             if request.has(flag::PRELOAD) {
                 return false;
             }
             let elapsed = request.time - *self.start.get_or_insert(request.time);
-            let is_over = self.requests == 0 && elapsed >= self.time && request.is_counted();
+            let is_far_enough = batch.unscaled.get(index).is_none_or(|whole| whole.requests >= self.whole_requests);
+            let is_over = self.requests == 0 && is_far_enough && elapsed >= self.time && request.is_counted();
             self.requests = self.requests.saturating_sub(request.is_counted().into());
             is_over
         });
