@@ -1,8 +1,8 @@
 //! Standard output, standard error and the progress bar.
 
 use crate::failure::Failure;
-use evictlab_reports::Warning;
-use evictlab_reports::text::{count, inert};
+use evictlab_results::Warning;
+use evictlab_results::text::{count, inert};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{self, IsTerminal, Write};
 

@@ -39,8 +39,8 @@ impl From<evictlab_replay::Error> for Failure {
     }
 }
 
-impl From<evictlab_workloads::Error> for Failure {
-    fn from(error: evictlab_workloads::Error) -> Self {
+impl From<evictlab_traces::Error> for Failure {
+    fn from(error: evictlab_traces::Error) -> Self {
         Self::input(error.to_string())
     }
 }

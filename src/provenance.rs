@@ -1,7 +1,7 @@
 //! The command and the hashes that let others get the same results.
 
 use crate::failure::Failure;
-use evictlab_reports::{Input, Provenance};
+use evictlab_results::{Input, Provenance};
 use ring::digest::{Context, SHA256};
 use std::io::{self, Write};
 use std::path::Path;

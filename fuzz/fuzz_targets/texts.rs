@@ -1,10 +1,10 @@
 //! The small parsers: the Redis protocol, redis.conf, INFO, plugin manifests and units.
 #![no_main]
 
-use evictlab_core::policy::Manifest;
-use evictlab_core::settings::{parse_bytes, parse_duration};
-use evictlab_workloads::resp::{Reply, Words, read_command, read_line};
-use evictlab_workloads::{conf, info::Info};
+use evictlab_config::{Manifest, parse_bytes, parse_duration};
+use evictlab_protocol::resp::{Reply, Words, read_command, read_line};
+use evictlab_protocol::conf;
+use evictlab_protocol::info::Info;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (mut input, mut line) = (data, Vec::new());
@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let text = String::from_utf8_lossy(data);
     let info = Info::parse(&text);
     _ = (
-        info.facts(),
+        evictlab_traces::Facts::of_info(&info),
         info.observed(),
         conf::parse(&text),
         Manifest::parse(&text),

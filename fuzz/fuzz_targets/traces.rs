@@ -1,8 +1,9 @@
 //! Every trace reader, format recognition and the refill survey. The first byte picks the format.
 #![no_main]
 
-use evictlab_workloads::refills::{Rules, Survey};
-use evictlab_workloads::{Batch, Error, Format::*, Options, Source};
+use evictlab_traces::refills::{Rules, Survey};
+use evictlab_traces::{Batch, Error, Options, Source};
+use evictlab_traces::Format::*;
 
 /// A Meta row may stand for millions of requests.
 const MOST_BATCHES: usize = 20;

@@ -1,7 +1,7 @@
 //! The live server's request parser: no input panics, and how it is cut into packets changes nothing.
 #![no_main]
 
-use evictlab_workloads::wire::{Limits, parse_in_steps, peek_key};
+use evictlab_protocol::wire::{Limits, parse_in_steps, peek_key};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((&step, input)) = data.split_first() else { return };

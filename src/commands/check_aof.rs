@@ -1,6 +1,6 @@
 use crate::console;
 use crate::failure::Failure;
-use evictlab_reports::text::{count, inert};
+use evictlab_results::text::{count, inert};
 use evictlab_server::Checked;
 use std::path::PathBuf;
 

@@ -1,8 +1,8 @@
 use super::options::{Limits, Prepared, Replay};
 use crate::console::with_progress;
 use crate::failure::Failure;
-use evictlab_replay::compare;
-use evictlab_reports::Results;
+use evictlab_lab::compare;
+use evictlab_results::Results;
 use std::path::PathBuf;
 
 pub const EXAMPLES: &str = "\

@@ -3,10 +3,10 @@ use super::options::Budget;
 use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
 use crate::output::{Content, Destination, Pending, extension};
-use evictlab_replay::{Target, convert};
-use evictlab_reports::text::bytes;
-use evictlab_workloads::writers::Compressed;
-use evictlab_workloads::{Format, Options, Source};
+use evictlab_lab::{Target, convert};
+use evictlab_results::text::bytes;
+use evictlab_traces::writers::Compressed;
+use evictlab_traces::{Format, Options, Source};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 

@@ -1,12 +1,12 @@
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::output::ResultOptions;
-use evictlab_core::settings::Settings;
+use evictlab_config::Settings;
 use evictlab_host::{Policy, Sandbox, Selection};
-use evictlab_replay::{Sweep, compare};
-use evictlab_reports::Results;
-use evictlab_workloads::Source;
-use evictlab_workloads::generate::{Generator, Pattern};
+use evictlab_lab::{Sweep, compare};
+use evictlab_results::Results;
+use evictlab_traces::Source;
+use evictlab_traces::generate::{Generator, Pattern};
 use std::sync::Arc;
 
 const PLUGIN: &[u8] = include_bytes!("../../policies/examples/big-idle/big-idle.wasm");

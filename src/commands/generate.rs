@@ -3,9 +3,9 @@ use super::options::Budget;
 use crate::failure::Failure;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use evictlab_core::settings::{parse_bytes, parse_duration};
-use evictlab_workloads::generate::{Generator, PATTERNS, Pattern};
-use evictlab_workloads::{Request, Source};
+use evictlab_config::{parse_bytes, parse_duration};
+use evictlab_traces::generate::{Generator, PATTERNS, Pattern};
+use evictlab_traces::{Request, Source};
 
 const MOST: u64 = 1_000_000_000_000;
 const DEFAULT_TTL_MS: u64 = 60_000;

@@ -23,9 +23,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     arguments.budget.enforce();
     let source = arguments.reading.open(&arguments.file)?;
-    let found = with_progress(|progress| evictlab_replay::inspect(source, arguments.server.as_deref(), progress))?;
+    let found = with_progress(|progress| evictlab_lab::inspect(source, arguments.server.as_deref(), progress))?;
     console::warnings(&found.warnings, !arguments.json);
-    console::print(&if arguments.json { found.to_json() } else { found.to_text() })?;
+    console::print(&if arguments.json { found.to_json() } else { evictlab_render::inspection_text(&found) })?;
     console::notes(&found.notes);
     Ok(())
 }

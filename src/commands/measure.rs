@@ -6,7 +6,7 @@ use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::output::{Content, Destination};
 use evictlab_measure::{Launcher, check_verifiable, measure};
-use evictlab_reports::text::seconds;
+use evictlab_results::text::seconds;
 use std::path::PathBuf;
 
 /// A client that is this late has not replayed the trace's timing.
@@ -72,9 +72,8 @@ pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) ->
         ));
     }
     let (release, allocator) = launcher.identify()?;
-    let (profile, _) = evictlab_replay::resolve_server(&release)?;
-    if sweep.servers.iter().any(|name| !evictlab_replay::resolve_server(name).is_ok_and(|(named, _)| named == profile))
-    {
+    let (profile, _) = evictlab_lab::resolve_server(&release)?;
+    if sweep.servers.iter().any(|name| !evictlab_lab::resolve_server(name).is_ok_and(|(named, _)| named == profile)) {
         return Err(Failure::input(format!("{} is {release}; leave out --server", server.binary.display())));
     }
     sweep.servers = vec![release];
@@ -89,11 +88,11 @@ pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) ->
     }
     (sweep.ignores_recorded_machine, sweep.with_references) = (true, false);
 
-    let mut results = evictlab_reports::Results { provenance, ..Default::default() };
+    let mut results = evictlab_results::Results { provenance, ..Default::default() };
     for mut source in sources {
         let first = results.runs.len();
         source.allow_many_passes()?;
-        with_progress(|progress| evictlab_replay::compare(&mut source, &sweep, &mut results, progress))?;
+        with_progress(|progress| evictlab_lab::compare(&mut source, &sweep, &mut results, progress))?;
         check_verifiable(&source, &results.runs[first..])?;
         console::say(
             "verifying",

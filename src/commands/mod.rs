@@ -16,7 +16,7 @@ pub mod serve;
 pub mod settings;
 pub mod study;
 
-use evictlab_workloads::{Format, Options, Source};
+use evictlab_traces::{Format, Options, Source};
 use std::path::Path;
 
 #[derive(clap::Args, Default)]
@@ -30,7 +30,7 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    pub fn open(&self, path: &Path) -> Result<Source, evictlab_workloads::Error> {
+    pub fn open(&self, path: &Path) -> Result<Source, evictlab_traces::Error> {
         Source::open(path, Options { format: self.format, columns: self.columns.clone(), ..Options::default() })
     }
 }

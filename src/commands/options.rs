@@ -2,9 +2,10 @@
 
 use super::ReadOptions;
 use crate::failure::Failure;
-use evictlab_core::settings::{parse_bytes, parse_percent};
-use evictlab_replay::{Sweep, Warmup, read_calibration, read_conf, read_info};
-use evictlab_workloads::{Facts, Options, Scale, Source};
+use evictlab_config::{parse_bytes, parse_percent};
+use evictlab_lab::{Sweep, read_calibration, read_conf, read_info};
+use evictlab_replay::Warmup;
+use evictlab_traces::{Facts, Options, Scale, Source};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args, Clone, Default)]
@@ -145,7 +146,7 @@ pub struct Budget {
 impl Budget {
     /// From now on, the program ends with a message before it takes more.
     pub fn enforce(&self) {
-        evictlab_replay::limit_memory(self.max_ram, |problem| {
+        evictlab_replay::budget::limit_memory(self.max_ram, |problem| {
             let failure = Failure::input(problem);
             crate::output::remove_unfinished();
             failure.say();
@@ -197,7 +198,7 @@ pub struct Prepared {
     pub sweep: Sweep,
     pub sources: Vec<Source>,
     /// For the results, if they go to a file.
-    pub provenance: Vec<evictlab_reports::Provenance>,
+    pub provenance: Vec<evictlab_results::Provenance>,
 }
 
 impl Replay {

@@ -1,9 +1,10 @@
 use super::options::{Limits, Prepared, Replay};
 use crate::console::with_progress;
 use crate::failure::Failure;
-use evictlab_core::settings::{parse_bytes, parse_duration, parse_percent};
-use evictlab_replay::{Goal, Warmup, plan};
-use evictlab_reports::Results;
+use evictlab_config::{parse_bytes, parse_duration, parse_percent};
+use evictlab_lab::{Goal, plan};
+use evictlab_replay::Warmup;
+use evictlab_results::Results;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 

@@ -1,9 +1,9 @@
 use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
 use crate::output::{Content, Destination};
-use evictlab_core::settings::{parse_bytes, parse_duration};
+use evictlab_config::{parse_bytes, parse_duration};
 use evictlab_record::{Credentials, Ending, Method, Options, Outcome, Recorder, TlsFiles, Url};
-use evictlab_reports::text::{bytes, count, inert, percent, seconds};
+use evictlab_results::text::{bytes, count, inert, percent, seconds};
 use evictlab_system as system;
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};

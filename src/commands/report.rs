@@ -1,7 +1,7 @@
 use super::options::Budget;
 use crate::failure::Failure;
 use crate::output::ResultOptions;
-use evictlab_reports::{Results, from_json, merge};
+use evictlab_results::{Results, from_json, merge};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 

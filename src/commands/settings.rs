@@ -2,7 +2,7 @@
 
 use crate::console;
 use crate::failure::Failure;
-use evictlab_core::settings::{SPECS, Spec};
+use evictlab_config::{SPECS, Spec};
 
 pub fn run() -> Result<(), Failure> {
     let row = |spec: &Spec| {

@@ -1,8 +1,8 @@
 //! What a file holds. A slip in the order of arguments must not cost a snapshot, a conf or somebody's notes.
 
 use evictlab_core::costs::Calibration;
-use evictlab_reports::Form;
-use evictlab_workloads::{Format, Options, Source};
+use evictlab_render::Form;
+use evictlab_traces::{Format, Options, Source};
 use std::io::Read;
 use std::path::Path;
 

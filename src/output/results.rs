@@ -3,7 +3,8 @@
 use super::{Content, Destination, extension};
 use crate::console;
 use crate::failure::Failure;
-use evictlab_reports::{Form, Results, to_csv, to_figures, to_html, to_markdown, to_table};
+use evictlab_render::{Form, to_csv, to_figures, to_html, to_markdown, to_table};
+use evictlab_results::Results;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -104,7 +105,7 @@ impl ResultOptions {
         let printed = console::print(&if self.json { results.to_json() } else { to_table(&results) });
         if printed.is_ok() {
             console::notes(notes);
-            if let Some(name) = results.baseline.as_ref().filter(|_| !results.has_baseline()) {
+            if let Some(name) = results.baseline.as_ref().filter(|_| !evictlab_render::has_baseline(&results)) {
                 console::say(
                     "note",
                     &format!("no ranked run is {name}, so there is no baseline; `report --baseline` can name another"),

@@ -1,7 +1,7 @@
 //! Figures that are compared are of the same requests, and nothing but the set-up decides them.
 
 use crate::support::*;
-use evictlab_core::settings::SPECS;
+use evictlab_config::SPECS;
 use serde_json::Value;
 
 const COUNTS: [&str; 7] =

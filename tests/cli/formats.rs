@@ -150,7 +150,7 @@ fn inspect_recovers_what_the_generator_was_told() {
 #[test]
 fn every_generator_repeats_with_its_seed_and_has_the_size_asked_for() {
     let lab = Lab::new();
-    for (_, name, _) in evictlab_workloads::generate::PATTERNS {
+    for (_, name, _) in evictlab_traces::generate::PATTERNS {
         let [first, again, other] =
             [1, 1, 2].map(|seed| lab.ok(&format!("generate {name} - --requests 500 --keys 50 --seed {seed}")).stdout);
         assert!(first == again && first != other && text(&first).lines().count() == 501, "{name}");

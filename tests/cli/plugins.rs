@@ -1,9 +1,9 @@
 //! Working plugins: every form gives the same result, and a new one builds anywhere.
 
 use crate::support::*;
-use evictlab_core::policy::Kind;
-use evictlab_core::settings::Settings;
-use evictlab_host::{Policy, Sandbox, built_ins, conformance};
+use evictlab_config::{PolicyKind, Settings};
+use evictlab_host::{Policy, Sandbox, built_ins};
+use evictlab_lab::conformance;
 use serde_json::Value;
 use std::path::PathBuf;
 
@@ -17,11 +17,11 @@ fn built_dylibs() -> Vec<PathBuf> {
     files.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "so")).collect()
 }
 
-fn assert_same_runs(lab: &Lab, kind: Kind, forms: &[String]) {
+fn assert_same_runs(lab: &Lab, kind: PolicyKind, forms: &[String]) {
     let forms = forms.join(",");
     let options = match kind {
-        Kind::Eviction => format!("--policy {forms}"),
-        Kind::Expiry => format!("--expiry {forms} --policy allkeys-lru"),
+        PolicyKind::Eviction => format!("--policy {forms}"),
+        PolicyKind::Expiry => format!("--expiry {forms} --policy allkeys-lru"),
     };
     let mut runs = lab.runs(&format!("t.evl --server redis-7.0,valkey-9.1 --maxmemory 1500kb {options}"));
     let count = runs.len() / 2;
@@ -94,7 +94,7 @@ fn a_plugin_gets_the_same_events_on_the_short_path_as_off_it() {
 #[test]
 fn the_committed_example_is_what_its_source_builds() {
     let forms = ["policies/examples/big-idle/big-idle.wasm", "target/plugins/big_idle.wasm"];
-    assert_same_runs(&lab(), Kind::Eviction, &forms.map(|path| root().join(path).display().to_string()));
+    assert_same_runs(&lab(), PolicyKind::Eviction, &forms.map(|path| root().join(path).display().to_string()));
 }
 
 #[test]
@@ -114,8 +114,9 @@ fn every_built_in_policy_conforms() {
 #[test]
 fn a_new_plugin_of_each_language_and_kind_builds_and_conforms() {
     let lab = lab();
-    for (language, kind) in
-        ["c", "rust"].into_iter().flat_map(|language| [(language, Kind::Eviction), (language, Kind::Expiry)])
+    for (language, kind) in ["c", "rust"]
+        .into_iter()
+        .flat_map(|language| [(language, PolicyKind::Eviction), (language, PolicyKind::Expiry)])
     {
         let name = format!("{language}-{kind}");
         lab.shell(&format!("evictlab plugin new {name} --lang {language} --kind {kind}; make -C {name} CFLAGS='-O2 -Wall -Wextra -Werror'"));

@@ -1,8 +1,8 @@
 //! What can go wrong while a server is recorded. None of it may cost that server keys, or its clients their service.
 
 use crate::support::*;
+use evictlab_protocol::resp::Reply;
 use evictlab_record::{Method, Options, Url};
-use evictlab_workloads::resp::Reply;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;

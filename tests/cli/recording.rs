@@ -1,7 +1,7 @@
 //! `record`, against servers that the tests start.
 
 use crate::support::*;
-use evictlab_workloads::resp::Reply;
+use evictlab_protocol::resp::Reply;
 
 const FULL: &str = "--maxmemory 3mb --maxmemory-policy allkeys-lru";
 

@@ -3,9 +3,8 @@
 use crate::costs::Calibration;
 use crate::memory::{Allocator, Encodings, Layout};
 use crate::persistence::Rules;
-use crate::policy::Manifest;
-use crate::settings::Settings;
 use crate::{Family, Micros, NEVER, Profile, SECOND};
+use evictlab_config::{Manifest, Settings};
 use evictlab_sdk::Setup;
 
 /// A tick is scheduled when the last one ends, so real servers reach about 98 a second at `hz 100` and 465 at 500.

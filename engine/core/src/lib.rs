@@ -9,7 +9,6 @@ pub mod persistence;
 pub mod policy;
 mod profile;
 mod server;
-pub mod settings;
 mod stale;
 
 pub use config::{Config, Limit};

@@ -1,8 +1,7 @@
 //! From what the user typed to a policy and its scope.
 
 use crate::{Policy, Sandbox};
-use evictlab_core::policy::Kind;
-use evictlab_core::settings::nearest;
+use evictlab_config::{PolicyKind, nearest};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -30,9 +29,9 @@ pub fn is_path(typed: &str) -> bool {
 /// Takes a built-in name or a plugin's path, either with `volatile-` in front.
 ///
 /// `volatile-lru` and `volatile-lfu` are Redis's; the exact ones are `volatile-exact-lru` and `volatile-exact-lfu`.
-pub fn select(typed: &str, kind: Kind, sandbox: Sandbox) -> Result<Selection, String> {
+pub fn select(typed: &str, kind: PolicyKind, sandbox: Sandbox) -> Result<Selection, String> {
     let lower = typed.to_ascii_lowercase();
-    let scoped = kind == Kind::Eviction && lower.starts_with("volatile-") && !Path::new(typed).is_file();
+    let scoped = kind == PolicyKind::Eviction && lower.starts_with("volatile-") && !Path::new(typed).is_file();
     let rest = if scoped { &typed["volatile-".len()..] } else { typed };
     let policy = if is_path(rest) {
         Arc::new(Policy::load(Path::new(rest), sandbox)?)
@@ -40,16 +39,17 @@ pub fn select(typed: &str, kind: Kind, sandbox: Sandbox) -> Result<Selection, St
         built_in(&lower, kind).map_err(|unknown| unknown + ", and a plugin is a path such as ./mine.wasm")?
     };
     if policy.manifest.kind != kind {
-        let option = if kind == Kind::Eviction { "--expiry" } else { "--policy" };
+        let option = if kind == PolicyKind::Eviction { "--expiry" } else { "--policy" };
         return Err(format!("{typed} is an {} policy; give it to {option}", policy.manifest.kind));
     }
     Ok(Selection { label: typed.into(), policy, volatile: scoped })
 }
 
 /// `name` is in lower case. The policy may be of the other kind.
-pub fn built_in(name: &str, kind: Kind) -> Result<Arc<Policy>, String> {
+pub fn built_in(name: &str, kind: PolicyKind) -> Result<Arc<Policy>, String> {
     let find = |name: &str| built_ins().iter().find(|policy| policy.manifest.name == name);
-    let unscoped = name.strip_prefix("volatile-").or(name.strip_prefix("allkeys-")).filter(|_| kind == Kind::Eviction);
+    let unscoped =
+        name.strip_prefix("volatile-").or(name.strip_prefix("allkeys-")).filter(|_| kind == PolicyKind::Eviction);
     let bare = unscoped.unwrap_or(name);
     let exact = bare.strip_prefix("exact-").filter(|rest| ["lru", "lfu"].contains(rest));
     let found = find(name).or_else(|| find(&format!("allkeys-{}", unscoped?))).or_else(|| find(exact.unwrap_or(bare)));

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
-use evictlab_core::policy::Kind;
+use evictlab_config::PolicyKind;
 use evictlab_sdk::abi::{Buffer, WindowBuffer};
 use evictlab_sdk::driver::Fault;
 use evictlab_sdk::{Micros, Slot};
@@ -68,8 +68,8 @@ impl Dylib {
         }
     }
 
-    pub fn check_exports(&self, kind: Kind) -> Result<(), String> {
-        let present = if kind == Kind::Eviction { self.victim.is_some() } else { self.expire_step.is_some() };
+    pub fn check_exports(&self, kind: PolicyKind) -> Result<(), String> {
+        let present = if kind == PolicyKind::Eviction { self.victim.is_some() } else { self.expire_step.is_some() };
         if present { Ok(()) } else { Err(missing_export(decision_export(kind))) }
     }
 

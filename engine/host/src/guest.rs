@@ -1,6 +1,6 @@
 //! The ABI's protocol, written once for both forms of plugin.
 
-use evictlab_core::policy::Kind;
+use evictlab_config::PolicyKind;
 use evictlab_sdk::abi::{self, Buffer, Event, Step, Window, WindowBuffer};
 use evictlab_sdk::driver::{Driver, Fault};
 use evictlab_sdk::window::ReadColumns;
@@ -35,8 +35,8 @@ pub(crate) fn check_version(version: u32) -> Result<(), String> {
     ))
 }
 
-pub(crate) fn decision_export(kind: Kind) -> &'static str {
-    if kind == Kind::Eviction { "evictlab_victim" } else { "evictlab_expire_step" }
+pub(crate) fn decision_export(kind: PolicyKind) -> &'static str {
+    if kind == PolicyKind::Eviction { "evictlab_victim" } else { "evictlab_expire_step" }
 }
 
 pub(crate) fn missing_export(name: &str) -> String {

@@ -1,7 +1,6 @@
 //! Finds policies by name, and loads wasm and dylib plugins behind one interface.
 
 mod catalog;
-pub mod conformance;
 mod dylib;
 mod guest;
 mod policy;

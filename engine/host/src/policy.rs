@@ -3,8 +3,7 @@
 use crate::dylib::Dylib;
 use crate::guest::Plugin;
 use crate::wasm::Wasm;
-use evictlab_core::policy::Manifest;
-use evictlab_core::settings::Settings;
+use evictlab_config::{Manifest, Settings};
 use evictlab_sdk::Setup;
 use evictlab_sdk::driver::{BuiltIn, Driver, Fault};
 use std::io::Read;

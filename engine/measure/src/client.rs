@@ -1,8 +1,8 @@
 //! A blocking client that sends commands in pipelines.
 
+use evictlab_protocol::info::Info;
+use evictlab_protocol::resp::{Reply, write_command};
 use evictlab_sdk::Rng;
-use evictlab_workloads::info::Info;
-use evictlab_workloads::resp::{Reply, write_command};
 use std::io::{self, BufReader, Write};
 use std::net::TcpStream;
 use std::sync::Arc;

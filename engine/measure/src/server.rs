@@ -65,8 +65,10 @@ impl Launcher {
     pub fn identify(&self) -> Result<(String, &'static str), Error> {
         self.with_server(self.private_folder()?.path(), &[], |client| {
             let info = client.info()?.0;
-            let release =
-                info.facts().ok().and_then(|facts| facts.release).ok_or(io::Error::other("its INFO has no version"))?;
+            let release = evictlab_traces::Facts::of_info(&info)
+                .ok()
+                .and_then(|facts| facts.release)
+                .ok_or(io::Error::other("its INFO has no version"))?;
             let allocator = match info.text("mem_allocator") {
                 Some("libc") => "libc",
                 _ if client.text("MEMORY MALLOC-STATS")?.contains("Quantum size: 16") => "jemalloc-16",

@@ -2,11 +2,11 @@
 
 use crate::client::{Client, Figures, Values};
 use crate::{Error, Launcher};
-use evictlab_core::settings::{Settings, Spec};
+use evictlab_config::{Settings, Spec};
+use evictlab_protocol::resp::Reply;
 use evictlab_replay::each_batch;
-use evictlab_reports::{Latency, Measured, Run};
-use evictlab_workloads::resp::Reply;
-use evictlab_workloads::{Micros, Op, Request, Source, flag};
+use evictlab_results::{Latency, Measured, Run};
+use evictlab_traces::{Micros, Op, Request, Source, flag};
 use hdrhistogram::Histogram;
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

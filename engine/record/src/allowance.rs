@@ -6,8 +6,8 @@
 
 use crate::connection::Connection;
 use evictlab_core::memory::HISTOGRAM_BYTES;
-use evictlab_reports::text::bytes;
-use evictlab_workloads::info::Info;
+use evictlab_protocol::info::Info;
+use evictlab_results::text::bytes;
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::time::{Duration, Instant};

@@ -2,8 +2,8 @@
 
 use crate::transport::{PATIENCE, Transport};
 use crate::{Address, Credentials, Error};
-use evictlab_workloads::info::Info;
-use evictlab_workloads::resp::{Reply, write_command};
+use evictlab_protocol::info::Info;
+use evictlab_protocol::resp::{Reply, write_command};
 use rustls::ClientConfig;
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::sync::Arc;

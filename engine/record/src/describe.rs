@@ -2,9 +2,9 @@
 
 use crate::allowance::statistics_bytes;
 use crate::connection::Connection;
-use evictlab_core::settings::{SPECS, current_name, parse_bytes};
-use evictlab_workloads::Facts;
-use evictlab_workloads::resp::Reply;
+use evictlab_config::{SPECS, current_name, parse_bytes};
+use evictlab_protocol::resp::Reply;
+use evictlab_traces::Facts;
 use std::io;
 
 pub(crate) fn facts(connection: &mut Connection) -> io::Result<Facts> {
@@ -22,7 +22,7 @@ pub(crate) fn facts(connection: &mut Connection) -> io::Result<Facts> {
     let has_wide_quantum =
         connection.text(&["MEMORY", "MALLOC-STATS"])?.map(|statistics| statistics.contains("Quantum size: 16"));
     let info = connection.info("ALL")?;
-    let mut facts = info.as_ref().and_then(|info| info.facts().ok()).unwrap_or_default();
+    let mut facts = info.as_ref().and_then(|info| evictlab_traces::Facts::of_info(info).ok()).unwrap_or_default();
     facts.recorder_bytes = info.as_ref().map_or(0, statistics_bytes);
     facts.keys = facts.keys.or(info.as_ref().map(|_| 0));
     let losses = [

@@ -1,7 +1,7 @@
 //! Why a recording ended.
 
 use crate::Address;
-use evictlab_reports::text::{bytes, count};
+use evictlab_results::text::{bytes, count};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 

@@ -4,8 +4,7 @@
 //! interval with `CONFIG RESETSTAT` or a lost connection in it cannot be counted. If such intervals hold more than a
 //! few of the reads, the observed hit ratio is unknown.
 
-use evictlab_workloads::Observed;
-use evictlab_workloads::info::Info;
+use evictlab_protocol::info::{Info, Observed};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

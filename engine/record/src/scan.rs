@@ -4,8 +4,9 @@ use crate::Error;
 use crate::connection::Connection;
 use crate::server::Server;
 use crate::sizing::Sizer;
-use evictlab_workloads::resp::{Reply, write_command};
-use evictlab_workloads::{Edit, Kind, Op, Request, Sink};
+use evictlab_protocol::CollectionKind;
+use evictlab_protocol::resp::{Reply, write_command};
+use evictlab_traces::{Edit, Op, Request, Sink};
 use std::io;
 
 /// Few enough that the server answers a page in about a millisecond.
@@ -19,15 +20,15 @@ const DEFAULT_DATABASES: u16 = 16;
 /// A key that is probed for nothing but the server's permission.
 const PROBE: &str = "evictlab:probe";
 
-fn kind_and_length_command(type_name: &[u8]) -> (Option<Kind>, Option<&'static str>) {
+fn kind_and_length_command(type_name: &[u8]) -> (Option<CollectionKind>, Option<&'static str>) {
     match type_name {
         b"string" => (None, Some("STRLEN")),
-        b"hash" => (Some(Kind::Hash), Some("HLEN")),
-        b"list" => (Some(Kind::List), Some("LLEN")),
-        b"set" => (Some(Kind::Set), Some("SCARD")),
-        b"zset" => (Some(Kind::SortedSet), Some("ZCARD")),
-        b"stream" => (Some(Kind::Stream), Some("XLEN")),
-        _ => (Some(Kind::Opaque), None),
+        b"hash" => (Some(CollectionKind::Hash), Some("HLEN")),
+        b"list" => (Some(CollectionKind::List), Some("LLEN")),
+        b"set" => (Some(CollectionKind::Set), Some("SCARD")),
+        b"zset" => (Some(CollectionKind::SortedSet), Some("ZCARD")),
+        b"stream" => (Some(CollectionKind::Stream), Some("XLEN")),
+        _ => (Some(CollectionKind::Opaque), None),
     }
 }
 

@@ -6,8 +6,8 @@ use crate::guard::{Listing, Ward};
 use crate::scan::Permissions;
 use crate::{Credentials, Ending, Error, describe};
 use evictlab_core::memory::HISTOGRAM_BYTES;
-use evictlab_workloads::Facts;
-use evictlab_workloads::resp::Reply;
+use evictlab_protocol::resp::Reply;
+use evictlab_traces::Facts;
 use std::io;
 
 /// With less allowance, the statistics of the commands that ask for lengths would take most of it.

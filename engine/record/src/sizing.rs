@@ -3,10 +3,11 @@
 //! MEMORY USAGE touches nothing, but gives a size class and not a length. Any length in the class takes the same
 //! memory on that server, so the middle one stands for it.
 
-use evictlab_core::memory::{self, Body, CollectionKind, Layout, MAX_VALUE_BYTES, Value};
-use evictlab_core::settings::Settings;
+use evictlab_config::Settings;
+use evictlab_core::memory::{Body, Layout, MAX_VALUE_BYTES, Value};
 use evictlab_core::{Config, Family, Limit, Profile};
-use evictlab_workloads::{Action, Facts, Kind, Request, Word, flag};
+use evictlab_protocol::{CollectionKind, Word};
+use evictlab_traces::{Action, Facts, Request, flag};
 
 const MAX_LEN: u32 = 512 << 20;
 /// Where a collection's length cannot be asked for, its elements are taken to cost this much each.
@@ -59,35 +60,26 @@ impl Sizer {
     /// Equal elements that together take about `usage`.
     pub fn collection(
         &self,
-        kind: Kind,
+        kind: CollectionKind,
         key_len: u32,
         has_ttl: bool,
         usage: Option<u64>,
         count: Option<u64>,
     ) -> [Action; 2] {
-        let model = match kind {
-            Kind::Hash => CollectionKind::Hash,
-            Kind::List => CollectionKind::List,
-            Kind::Set => CollectionKind::Set,
-            Kind::SortedSet => CollectionKind::SortedSet,
-            Kind::Stream => CollectionKind::Stream,
-            Kind::Opaque => CollectionKind::Opaque,
-        };
         let usage = usage.unwrap_or(count.unwrap_or(1).saturating_mul(USUAL_ELEMENT_BYTES)).min(MAX_VALUE_BYTES);
         let words = |len: u32| {
-            if kind == Kind::Hash { [len.min(8), len.saturating_sub(8)] } else { [len, 0] }
+            if kind == CollectionKind::Hash { [len.min(8), len.saturating_sub(8)] } else { [len, 0] }
                 .map(|len| Word::text(len.into()))
         };
         let count = count.unwrap_or(usage / USUAL_ELEMENT_BYTES).clamp(1, u32::MAX.into());
         let bytes = |len: u32| {
-            let (mut body, [name, value]) =
-                (Body::new(model), words(len).map(|word| memory::Word { len: word.len, integer_bits: 0 }));
+            let (mut body, [name, value]) = (Body::new(kind), words(len));
             body.add(&self.0, name, value, count);
             self.usage(key_len, Value::Collection { len: 0, bytes: body.bytes(&self.0) }, has_ttl)
         };
         // Redis 8 reports a listpack's length, not its size class.
         let body = usage.saturating_sub(self.usage(key_len, Value::Collection { len: 0, bytes: 0 }, has_ttl));
-        let is_listpack = body <= 8192 && (kind == Kind::List || (count <= 128 && body <= count * 2 * 66));
+        let is_listpack = body <= 8192 && (kind == CollectionKind::List || (count <= 128 && body <= count * 2 * 66));
         let usage = if self.0.family == Family::Redis8 && is_listpack {
             usage - body + self.0.allocator.round(body)
         } else {

@@ -2,7 +2,7 @@
 
 use crate::connection::{Connection, Endpoint};
 use crate::{Address, Credentials, Error, Url};
-use evictlab_workloads::resp::Reply;
+use evictlab_protocol::resp::Reply;
 use std::io;
 
 /// `primary` chooses among those that a Sentinel watches. What could not be found out is added to `notes`.

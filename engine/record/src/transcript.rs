@@ -4,11 +4,12 @@ use crate::Error;
 use crate::ledger::Ledger;
 use crate::proxy::{Arrival, Exchange};
 use crate::spool::Spool;
-use evictlab_workloads::commands::Commands;
-use evictlab_workloads::readers::monitor::{lines_of, split_stamp};
-use evictlab_workloads::resp::Words;
-use evictlab_workloads::writers::NativeWriter;
-use evictlab_workloads::{Facts, Micros, Observed, Sink, flag};
+use evictlab_protocol::info::Observed;
+use evictlab_protocol::resp::Words;
+use evictlab_traces::commands::Commands;
+use evictlab_traces::readers::monitor::{lines_of, split_stamp};
+use evictlab_traces::writers::NativeWriter;
+use evictlab_traces::{Facts, Micros, Sink, flag};
 use std::io::{self, Write};
 use std::time::{Duration, Instant, SystemTime};
 

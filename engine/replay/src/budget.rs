@@ -4,13 +4,12 @@
 //! really takes. So a thread watches the resident size. Near the budget, a pass of several runs is given up and made
 //! again with fewer. At the budget the work ends with a message, which is better than being killed by the kernel.
 
-use evictlab_reports::text::bytes;
+use evictlab_results::text::bytes;
 use evictlab_system as system;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-pub(crate) const WAY_ROUND: &str =
-    "use --sample, a smaller limit, or a larger machine (--max-ram sets what may be used)";
+pub const WAY_ROUND: &str = "use --sample, a smaller limit, or a larger machine (--max-ram sets what may be used)";
 /// Percentages. The default budget is of what is free, and the others are of the budget.
 const DEFAULT_PERCENT: u64 = 90;
 const SHARED_PERCENT: u64 = 85;
@@ -53,23 +52,23 @@ pub fn limit_memory(max_bytes: Option<u64>, give_up: fn(&str) -> !) {
 }
 
 /// In bytes.
-pub(crate) fn whole() -> u64 {
+pub fn whole() -> u64 {
     BUDGET.load(Relaxed)
 }
 
 /// What runs that share a pass may take, which leaves them room to stop.
-pub(crate) fn for_several_runs() -> u64 {
+pub fn for_several_runs() -> u64 {
     whole() / 100 * SHARED_PERCENT
 }
 
 /// Whether the present pass is being given up, so that its runs should stop.
 #[inline]
-pub(crate) fn is_short() -> bool {
+pub fn is_short() -> bool {
     IS_SHORT.load(Relaxed)
 }
 
 /// Returns `None` if memory ran short during `pass`, which is then to be made again with fewer runs.
-pub(crate) fn unless_short<T>(pass: impl FnOnce() -> T) -> Option<T> {
+pub fn unless_short<T>(pass: impl FnOnce() -> T) -> Option<T> {
     IS_SHORT.store(false, Relaxed);
     MAY_GIVE_UP.store(true, Relaxed);
     let outcome = pass();

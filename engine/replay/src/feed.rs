@@ -1,22 +1,21 @@
 //! Passes over a workload, with what earlier passes learned marked on its requests.
 
-use crate::Error;
 use crate::prefixes::Prefixes;
 use crate::simulation::Simulation;
-use crate::sweep::Cutter;
 use crate::turn::{Turn, Turns};
-use evictlab_core::settings::Settings;
-use evictlab_workloads::refills::{Marker, Refills, Rules, StartingKeys, Survey};
-use evictlab_workloads::{Batch, Columns, NextUses, Scale, Source, Summary, Trace};
+use crate::{Cutter, Error};
+use evictlab_config::Settings;
+use evictlab_traces::refills::{Marker, Refills, Rules, StartingKeys, Survey};
+use evictlab_traces::{Batch, Columns, NextUses, Scale, Source, Summary, Trace};
 use rayon::prelude::*;
 
 /// One run reads a batch while it is still in the processor's cache.
-pub(crate) const SMALL_BATCH: usize = 32 << 10;
+pub const SMALL_BATCH: usize = 32 << 10;
 
 /// Called now and then with the stage, the share of it that is done if known, and the requests read.
 pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
 
-pub(crate) struct Workload<'a> {
+pub struct Workload<'a> {
     pub source: &'a Source,
     pub scale: Scale,
     pub refills: Option<Refills>,
@@ -151,7 +150,7 @@ impl<'a> Workload<'a> {
     }
 }
 
-pub(crate) struct Feed<'a> {
+pub struct Feed<'a> {
     workload: &'a Workload<'a>,
     pub trace: Trace<'a>,
     prefixes: Option<&'a mut Prefixes>,

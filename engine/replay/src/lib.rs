@@ -1,46 +1,16 @@
-//! Replays workloads on the core in virtual time. Requests are decoded once and shared by all runs of a sweep.
+//! One run: what requests do to the core in virtual time, alone or behind the application model. Requests are decoded
+//! once and shared by all the runs of a pass.
 
-mod around;
-mod budget;
-mod conf;
-mod convert;
-mod feed;
-mod inspect;
-mod plan;
-mod prefixes;
-mod run;
-mod simulation;
-mod sweep;
+pub mod around;
+pub mod budget;
+mod error;
+pub mod feed;
+pub mod prefixes;
+pub mod run;
+pub mod simulation;
 mod turn;
+mod warmup;
 
-pub use budget::limit_memory;
-pub use conf::{read_calibration, read_conf, read_info};
-pub use convert::{Target, convert};
+pub use error::Error;
 pub use feed::{Progress, each_batch};
-pub use inspect::inspect;
-pub use plan::{Goal, plan};
-pub use sweep::{Journal, Sweep, Warmup, compare, resolve_server};
-
-/// Bad usage, input or plugin, in words: the cause and the remedy.
-#[derive(Clone, Debug)]
-pub struct Error(pub String);
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<String> for Error {
-    fn from(message: String) -> Self {
-        Self(message)
-    }
-}
-
-impl From<evictlab_workloads::Error> for Error {
-    fn from(error: evictlab_workloads::Error) -> Self {
-        Self(error.to_string())
-    }
-}
+pub use warmup::{Cutter, Warmup};

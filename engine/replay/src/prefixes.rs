@@ -1,12 +1,12 @@
 //! Which pattern of names each key has, so that results can be split by it.
 
-use evictlab_workloads::{Batch, Patterns};
+use evictlab_traces::{Batch, Patterns};
 use std::collections::BTreeSet;
 
 const UNKNOWN: u16 = u16::MAX;
 
 #[derive(Default)]
-pub(crate) struct Prefixes {
+pub struct Prefixes {
     patterns: Patterns,
     /// By key id.
     of_key: Vec<u16>,
@@ -37,7 +37,7 @@ impl Prefixes {
 
     /// The words in the names that do not vary from key to key.
     pub fn fixed_words(&self) -> BTreeSet<String> {
-        evictlab_reports::fixed_words(self.patterns.census())
+        evictlab_results::fixed_words(self.patterns.census())
     }
 
     /// An index into `names`, or past them.

@@ -4,10 +4,10 @@ use crate::around::{self, Application, Survey};
 use crate::prefixes::Prefixes;
 use crate::run::{Purpose, Run, Spec, Tally};
 use crate::turn::Turn;
-use evictlab_reports as reports;
+use evictlab_results as results;
 use std::sync::Arc;
 
-pub(crate) enum Simulation {
+pub enum Simulation {
     Plain(Box<Run>),
     Layered(Box<Application>),
 }
@@ -57,7 +57,7 @@ impl Simulation {
     }
 
     /// The result, and a run whose tally and flags are those of the whole.
-    pub fn finish(self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, reports::Run), String> {
+    pub fn finish(self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, results::Run), String> {
         match self {
             Self::Plain(mut run) => {
                 run.leave_short_path();

@@ -1,16 +1,15 @@
 //! What every run replays before any goes on.
 
-use crate::Error;
 use crate::feed::{Feed, SMALL_BATCH};
-use crate::sweep::Cutter;
-use evictlab_workloads::{Batch, Columns};
+use crate::{Cutter, Error};
+use evictlab_traces::{Batch, Columns};
 
 /// Runs that share a core each need a long turn, to repay loading their state into the processor's cache.
 const LONG_TURN: usize = 1 << 20;
 
 /// A run on the short path takes the columns, and any run then takes the requests that it has not had.
 #[derive(Default)]
-pub(crate) struct Turn {
+pub struct Turn {
     pub columns: Columns,
     pub batch: Batch,
     pub batch_is_in_columns: bool,
@@ -19,7 +18,7 @@ pub(crate) struct Turn {
     pub warmup_end_in_batch: Option<usize>,
 }
 
-pub(crate) struct Turns<'a> {
+pub struct Turns<'a> {
     pub feed: Feed<'a>,
     cutter: &'a mut Cutter,
     length: usize,

@@ -3,7 +3,7 @@
 use crate::commands::Command;
 use evictlab_core::Micros;
 use evictlab_host::Policy;
-use evictlab_workloads::resp::Words;
+use evictlab_protocol::resp::Words;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::task::Waker;

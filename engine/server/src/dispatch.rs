@@ -5,7 +5,7 @@ use crate::commands::{Call, Command, flag, transactions};
 use crate::reply::{Output, Refusal, refusal, wrong_arity};
 use crate::state::State;
 use evictlab_core::{NEVER, SECOND};
-use evictlab_workloads::resp::{Words, write_quoted};
+use evictlab_protocol::resp::{Words, write_quoted};
 
 const NO_AUTH: Refusal = refusal("NOAUTH Authentication required.");
 const OUT_OF_MEMORY: Refusal = refusal("OOM command not allowed when used memory > 'maxmemory'.");

@@ -4,7 +4,6 @@ mod client;
 mod commands;
 mod disk;
 mod dispatch;
-mod glob;
 mod log;
 mod net;
 mod numbers;

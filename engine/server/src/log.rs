@@ -1,6 +1,6 @@
 //! The server's log, in Redis's layout and in UTC. It never gets a password or a value.
 
-use evictlab_reports::text::inert;
+use evictlab_results::text::inert;
 use std::cell::RefCell;
 use std::fs::OpenOptions;
 use std::io::{self, Write};

@@ -1,7 +1,7 @@
 //! Numbers as Redis reads and writes them.
 
 use crate::reply::{Refusal, refusal};
-use evictlab_workloads::canonical_integer;
+use evictlab_protocol::canonical_integer;
 use std::ops::Range;
 
 pub const NOT_INTEGER: Refusal = refusal("ERR value is not an integer or out of range");

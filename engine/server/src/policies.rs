@@ -1,7 +1,7 @@
 //! Which policies there are, built in or loaded as modules, and which two are in charge.
 
-use evictlab_core::policy::{Choice, Kind, PolicySetting};
-use evictlab_core::settings::{Settings, parse_bytes, parse_percent};
+use evictlab_config::{PolicyKind, PolicySetting, Settings, parse_bytes, parse_percent};
+use evictlab_core::policy::Choice;
 use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select};
 use std::sync::Arc;
 
@@ -21,8 +21,8 @@ pub fn form_name(policy: &Policy) -> &'static str {
 }
 
 /// The setting that names the policy of a kind.
-pub fn setting_for(kind: Kind) -> &'static str {
-    if kind == Kind::Eviction { "maxmemory-policy" } else { "expiry-policy" }
+pub fn setting_for(kind: PolicyKind) -> &'static str {
+    if kind == PolicyKind::Eviction { "maxmemory-policy" } else { "expiry-policy" }
 }
 
 /// A policy's own settings, under the names that CONFIG gives them.
@@ -46,7 +46,7 @@ pub fn with_choice<T>(selection: &Selection, settings: &Settings, start: impl Fn
     })
 }
 
-pub fn built_in(name: &str, kind: Kind) -> Selection {
+pub fn built_in(name: &str, kind: PolicyKind) -> Selection {
     select(name, kind, Sandbox::new(&Settings::default())).expect("a built-in policy")
 }
 
@@ -54,17 +54,17 @@ pub fn built_in(name: &str, kind: Kind) -> Selection {
 pub fn fallback(failed: &Selection) -> Selection {
     let manifest = &failed.policy.manifest;
     let name = match manifest.kind {
-        Kind::Expiry => "redis",
-        Kind::Eviction if manifest.passive => "noeviction",
-        Kind::Eviction if failed.volatile => "volatile-lru",
-        Kind::Eviction => "allkeys-lru",
+        PolicyKind::Expiry => "redis",
+        PolicyKind::Eviction if manifest.passive => "noeviction",
+        PolicyKind::Eviction if failed.volatile => "volatile-lru",
+        PolicyKind::Eviction => "allkeys-lru",
     };
     built_in(name, manifest.kind)
 }
 
-fn split_scope(typed: &str, kind: Kind) -> (bool, &str) {
+fn split_scope(typed: &str, kind: PolicyKind) -> (bool, &str) {
     let (prefix, rest) = typed.split_at_checked("volatile-".len()).unwrap_or_default();
-    if kind == Kind::Eviction && prefix.eq_ignore_ascii_case("volatile-") { (true, rest) } else { (false, typed) }
+    if kind == PolicyKind::Eviction && prefix.eq_ignore_ascii_case("volatile-") { (true, rest) } else { (false, typed) }
 }
 
 fn refuse_future(policy: &Policy) -> Result<(), String> {
@@ -84,12 +84,12 @@ pub struct Policies {
 
 impl Policies {
     pub fn new() -> Self {
-        let (eviction, expiry) = (built_in("noeviction", Kind::Eviction), built_in("redis", Kind::Expiry));
+        let (eviction, expiry) = (built_in("noeviction", PolicyKind::Eviction), built_in("redis", PolicyKind::Expiry));
         Self { modules: Vec::new(), eviction, expiry, failures: 0, last_failure: String::new() }
     }
 
-    pub fn in_charge(&mut self, kind: Kind) -> &mut Selection {
-        if kind == Kind::Eviction { &mut self.eviction } else { &mut self.expiry }
+    pub fn in_charge(&mut self, kind: PolicyKind) -> &mut Selection {
+        if kind == PolicyKind::Eviction { &mut self.eviction } else { &mut self.expiry }
     }
 
     /// Modules come first, and so hide a built-in policy of their name.
@@ -113,7 +113,7 @@ impl Policies {
     }
 
     /// At the start, a path may stand for a policy. This loads it, and returns the name to use instead.
-    pub fn load_if_path(&mut self, typed: &str, kind: Kind, sandbox: Sandbox) -> Result<String, String> {
+    pub fn load_if_path(&mut self, typed: &str, kind: PolicyKind, sandbox: Sandbox) -> Result<String, String> {
         if !is_path(typed) {
             return Ok(typed.into());
         }
@@ -128,7 +128,7 @@ impl Policies {
 
     pub fn load_shadow_paths(&mut self, text: &str, sandbox: Sandbox) -> Result<String, String> {
         let load = |(typed, size): (&str, Option<&str>)| {
-            let name = self.load_if_path(typed, Kind::Eviction, sandbox)?;
+            let name = self.load_if_path(typed, PolicyKind::Eviction, sandbox)?;
             Ok(size.map_or(name.clone(), |size| format!("{name}@{size}")))
         };
         Ok(shadow_words(text).into_iter().map(load).collect::<Result<Vec<_>, String>>()?.join(" "))
@@ -141,7 +141,7 @@ impl Policies {
     }
 
     /// Never reads a file, since clients choose `typed`.
-    pub fn resolve(&self, typed: &str, kind: Kind) -> Result<Selection, String> {
+    pub fn resolve(&self, typed: &str, kind: PolicyKind) -> Result<Selection, String> {
         if is_path(typed) {
             return Err("a policy goes by its name; load a plugin with `loadmodule` or MODULE LOAD first".into());
         }
@@ -171,7 +171,7 @@ impl Policies {
                 Some((_, Some(share))) => (maxmemory as f64 * share?).min(1e18) as u64,
                 Some((size, None)) => parse_bytes(size)?,
             };
-            Ok((self.resolve(name, Kind::Eviction)?, bytes))
+            Ok((self.resolve(name, PolicyKind::Eviction)?, bytes))
         };
         words.into_iter().map(resolve).collect()
     }

@@ -1,7 +1,7 @@
 //! Replies in RESP2 or RESP3, and the errors that many commands share.
 
 use crate::numbers::format_score;
-use evictlab_workloads::resp::{write_bulk, write_header};
+use evictlab_protocol::resp::{write_bulk, write_header};
 use std::borrow::Cow;
 
 /// An error reply, starting with its code.

@@ -5,8 +5,8 @@
 
 use crate::policies::with_choice;
 use crate::store::{Key, Moves};
+use evictlab_config::Settings;
 use evictlab_core::memory::Value;
-use evictlab_core::settings::Settings;
 use evictlab_core::{Config, Index, Limit, Micros, Name, Server, Slot};
 use evictlab_host::Selection;
 use std::collections::HashMap;

@@ -8,8 +8,7 @@ use crate::policies::{self, Policies, setting_for, with_choice};
 use crate::settings::{Limits, Shutdown, Startup, core_config};
 use crate::shadows::Shadows;
 use crate::store::{Moves, Store};
-use evictlab_core::policy::Kind;
-use evictlab_core::settings::Settings;
+use evictlab_config::{PolicyKind, Settings};
 use evictlab_core::{Limit, Micros, Server};
 use evictlab_host::{Policy, Sandbox, Selection};
 use evictlab_sdk::Rng;
@@ -90,7 +89,7 @@ impl State {
                 loaded.map_err(|problem| format!("{}: {problem}", module.place))?
             ));
         }
-        for kind in [Kind::Eviction, Kind::Expiry] {
+        for kind in [PolicyKind::Eviction, PolicyKind::Expiry] {
             let name = policies.load_if_path(settings.text(setting_for(kind)), kind, sandbox);
             let name = name.and_then(|name| policies.resolve(&name, kind)).map(|selection| selection.label);
             settings.0.insert(setting_for(kind).into(), name.map_err(|it| format!("{}: {it}", setting_for(kind)))?);
@@ -188,7 +187,7 @@ impl State {
         let blame = |name: &'static str| move |problem: String| (name.to_owned(), problem);
         let config = core_config(&self.settings, self.seed).map_err(blame("maxmemory"))?;
         let mut restarts = Vec::new();
-        for (kind, setup) in [(Kind::Eviction, &EVICTION_SETUP[..]), (Kind::Expiry, &EXPIRY_SETUP)] {
+        for (kind, setup) in [(PolicyKind::Eviction, &EVICTION_SETUP[..]), (PolicyKind::Expiry, &EXPIRY_SETUP)] {
             let (setting, old) = (setting_for(kind), self.policies.in_charge(kind).clone());
             let typed = self.settings.text(setting);
             let new =

@@ -1,9 +1,9 @@
 use crate::console;
 use crate::failure::Failure;
-use evictlab_core::settings::Settings;
-use evictlab_host::conformance::{Conformance, check};
+use evictlab_config::Settings;
 use evictlab_host::{Policy, Sandbox, built_ins};
-use evictlab_reports::text::{count, inert};
+use evictlab_lab::conformance::{Conformance, check};
+use evictlab_results::text::{count, inert};
 use std::sync::Arc;
 use std::time::Instant;
 

@@ -1,6 +1,6 @@
 use crate::console;
 use crate::failure::Failure;
-use evictlab_core::policy::{Kind, Manifest};
+use evictlab_config::{Manifest, PolicyKind};
 use std::fmt::Write;
 
 fn describe(manifest: &Manifest) -> String {
@@ -33,7 +33,7 @@ pub fn run() -> Result<(), Failure> {
          Bytes are charged against maxmemory, beyond the 24 bits a key that Redis already has.\n\
          Every eviction policy has a form that evicts only keys with a TTL: volatile-lru, volatile-sieve,\n\
          volatile-./mine.wasm. For the exact lru and lfu it is volatile-exact-lru and volatile-exact-lfu.\n",
-        of_kind(Kind::Eviction),
-        of_kind(Kind::Expiry)
+        of_kind(PolicyKind::Eviction),
+        of_kind(PolicyKind::Expiry)
     ))
 }

@@ -73,7 +73,7 @@ pub fn run(Arguments { folder, lang, kind }: &Arguments) -> Result<(), Failure> 
     let whole = folder.canonicalize().unwrap_or(folder.clone());
     let name = whole.file_name().unwrap_or_default().to_string_lossy();
     // The name goes into a Makefile and into source text.
-    if !evictlab_core::policy::is_name(&name) || name.starts_with('-') {
+    if !evictlab_config::is_name(&name) || name.starts_with('-') {
         return Err(refuse(
             "the folder's name becomes the policy's, so use up to 64 letters, digits, - and _, with no - first",
         ));

@@ -1,7 +1,7 @@
 //! A TOML table's fields, read as the command-line options of the same names. Each error names its line.
 
 use crate::failure::Failure;
-use evictlab_core::settings::nearest;
+use evictlab_config::nearest;
 use std::error::Error;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};

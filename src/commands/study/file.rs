@@ -6,8 +6,8 @@ use crate::commands::options::{Choices, Inputs, Limits};
 use crate::failure::Failure;
 use crate::output::ResultOptions;
 
-use evictlab_workloads::Source;
-use evictlab_workloads::generate::Generator;
+use evictlab_traces::Source;
+use evictlab_traces::generate::Generator;
 use std::path::{Path, PathBuf};
 
 const VERSION: u32 = 1;

@@ -19,7 +19,7 @@ impl Folder {
     }
 }
 
-impl evictlab_replay::Journal for Folder {
+impl evictlab_lab::Journal for Folder {
     fn recall(&self, run: &str) -> Option<String> {
         let text = std::fs::read_to_string(self.file(run).ok()?).ok()?;
         self.reused.fetch_add(1, Ordering::Relaxed);

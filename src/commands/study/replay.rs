@@ -6,9 +6,9 @@ use crate::commands::options::Machine;
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::provenance::{self, hashed};
-use evictlab_replay::{Sweep, compare};
-use evictlab_reports::text::count;
-use evictlab_reports::{Input, Results, SCHEMA};
+use evictlab_lab::{Sweep, compare};
+use evictlab_results::text::count;
+use evictlab_results::{Input, Results, SCHEMA};
 use std::path::Path;
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
 //! Real servers, each started by a test in its own folder and stopped with it.
 
-use evictlab_workloads::info::Info;
-use evictlab_workloads::resp::{Reply, write_command};
+use evictlab_protocol::info::Info;
+use evictlab_protocol::resp::{Reply, write_command};
 use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;

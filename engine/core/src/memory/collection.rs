@@ -3,6 +3,7 @@
 use super::layout::sds;
 use super::{Layout, Table};
 use crate::Family;
+use evictlab_protocol::{CollectionKind, Word};
 use serde::{Deserialize, Serialize};
 
 const LISTPACK_FRAME: u64 = 7;
@@ -10,18 +11,6 @@ const LIST_NODE: u64 = 40;
 const TABLE_ENTRY: u64 = 24;
 /// A stream's own structures, and the last node, which is allocated whole.
 const STREAM_FRAME: u64 = 600 + 4096;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum CollectionKind {
-    Hash,
-    List,
-    Set,
-    SortedSet,
-    /// Approximated: an element is an entry, and its length that of the entry's values.
-    Stream,
-    /// A value of known size and unknown structure.
-    Opaque,
-}
 
 /// When collections leave their compact encodings.
 #[derive(Clone, Copy, Debug)]
@@ -37,27 +26,18 @@ pub struct Encodings {
     pub list_node: i64,
 }
 
-/// A field, member or value, as far as memory depends on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Word {
-    pub len: u32,
-    /// For a canonical integer, the least of 7 (unsigned), 13, 16, 24, 32 and 64 bits that holds it; else 0.
-    pub integer_bits: u8,
-}
-
-impl Word {
-    fn listpack_bytes(self) -> u64 {
-        let len = u64::from(self.len);
-        let encoded = match (self.integer_bits, len) {
-            (0, ..64) => len + 1,
-            (0, ..4096) => len + 2,
-            (0, _) => len + 5,
-            (7, _) => 1,
-            (13, _) => 2,
-            (bits, _) => 1 + u64::from(bits) / 8,
-        };
-        encoded + 1 + u64::from(encoded >= 128) + u64::from(encoded >= 16_384)
-    }
+/// An entry of a listpack: its encoding, its bytes and the length behind them.
+fn listpack_entry_bytes(word: Word) -> u64 {
+    let len = u64::from(word.len);
+    let encoded = match (word.integer_bits, len) {
+        (0, ..64) => len + 1,
+        (0, ..4096) => len + 2,
+        (0, _) => len + 5,
+        (7, _) => 1,
+        (13, _) => 2,
+        (bits, _) => 1 + u64::from(bits) / 8,
+    };
+    encoded + 1 + u64::from(encoded >= 128) + u64::from(encoded >= 16_384)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -219,7 +199,7 @@ impl Body {
     /// An element's own bytes, its bytes in a listpack, and its allocations in a table.
     fn element_bytes(&self, layout: &Layout, name: Word, value: Word) -> (u64, u64, f64) {
         let paired = matches!(self.kind, CollectionKind::Hash | CollectionKind::SortedSet);
-        let listpack = name.listpack_bytes() + if paired { value.listpack_bytes() } else { 0 };
+        let listpack = listpack_entry_bytes(name) + if paired { listpack_entry_bytes(value) } else { 0 };
         let string = |word: Word| layout.round(sds(word.len));
         let old = layout.family == Family::Redis7;
         let separate_name = if old { layout.round(TABLE_ENTRY) + string(name) } else { 0 };

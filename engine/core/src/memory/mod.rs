@@ -6,7 +6,7 @@ mod layout;
 mod table;
 
 pub use allocator::Allocator;
-pub use collection::{Body, CollectionKind, Encodings, Word};
+pub use collection::{Body, Encodings};
 pub use layout::{Layout, MAX_VALUE_BYTES, Value};
 pub(crate) use table::Table;
 

@@ -9,9 +9,9 @@ pub(crate) use encoding::Dataset;
 pub use encoding::{bulk_bytes, record_bytes};
 
 use crate::costs::Calibration;
-use crate::settings::Settings;
 use crate::{Family, Micros, NEVER, SECOND};
 use cow::Copying;
+use evictlab_config::Settings;
 use exposure::Exposure;
 
 /// Linux writes dirty pages back after this long, which is all that `appendfsync no` relies on.

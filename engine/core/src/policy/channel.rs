@@ -1,7 +1,8 @@
 //! Events wait here until a decision or a full batch takes them to the policy, whatever its form.
 
-use super::{Choice, Kind};
+use super::Choice;
 use crate::{Micros, Slot};
+use evictlab_config::PolicyKind;
 use evictlab_sdk::Setup;
 use evictlab_sdk::abi::{self, BATCH, Event, Step, Window};
 use evictlab_sdk::driver::{Driver, Fault};
@@ -12,7 +13,7 @@ use std::fmt;
 /// Why a policy was stopped.
 #[derive(Clone, Debug)]
 pub struct Failure {
-    pub kind: Kind,
+    pub kind: PolicyKind,
     pub call: &'static str,
     /// The requests whose events the call carried.
     pub requests: (u64, u64),
@@ -57,7 +58,7 @@ pub(crate) struct Channel {
     /// The policy is never asked: it is passive, or has failed.
     pub silent: bool,
     pub failure: Option<Failure>,
-    kind: Kind,
+    kind: PolicyKind,
 }
 
 impl Channel {

@@ -1,12 +1,11 @@
-//! The engine's side of a policy: its manifest, and the channel that carries events to it.
+//! The engine's side of a policy: how it is started, and the channel that carries events to it.
 
 mod channel;
-mod manifest;
 
 pub(crate) use channel::Channel;
 pub use channel::{Failure, PolicyReport};
-pub use manifest::{Kind, Manifest, PolicySetting, is_name};
 
+use evictlab_config::Manifest;
 use evictlab_sdk::Setup;
 use evictlab_sdk::driver::{Driver, Fault};
 

@@ -6,8 +6,9 @@
 use super::tables::{KEYS, TTLS};
 use super::{History, Index, Server};
 use crate::keyspace::State;
-use crate::policy::{Channel, Choice, Failure, Kind};
+use crate::policy::{Channel, Choice, Failure};
 use crate::{Config, Limit, Micros, NEVER, Name, Slot};
+use evictlab_config::PolicyKind;
 use evictlab_sdk::Setup;
 use evictlab_sdk::abi::{self, Event};
 
@@ -31,20 +32,20 @@ impl<I: Index> Server<I> {
     /// Replaces the policy of the choice's kind, and keeps the keys. [`Self::hand_over`] completes it.
     pub fn switch(&mut self, choice: &Choice) -> Result<(), Failure> {
         let kind = choice.manifest.kind;
-        let capacity = if kind == Kind::Eviction { self.told_capacity } else { NEVER };
+        let capacity = if kind == PolicyKind::Eviction { self.told_capacity } else { NEVER };
         let mut new = Channel::open(choice, Setup { capacity, ..self.config.setup })?;
         if !new.silent && self.keys > 0 {
             new.known_slots = 0;
         }
         let (channel, keys) = match kind {
-            Kind::Eviction => (&mut self.evictor, self.keys),
-            Kind::Expiry => (&mut self.expirer, self.keys_with_ttl),
+            PolicyKind::Eviction => (&mut self.evictor, self.keys),
+            PolicyKind::Expiry => (&mut self.expirer, self.keys_with_ttl),
         };
         let metadata = |channel: &Channel| channel.fixed_bytes + keys * channel.key_bytes;
         self.used = self.used - metadata(channel) + metadata(&new);
         *channel = new;
         self.announce_tables(kind);
-        if kind == Kind::Eviction {
+        if kind == PolicyKind::Eviction {
             self.volatile = choice.volatile;
             self.used -= std::mem::take(&mut self.ghost_bytes);
             self.forget_set_aside();

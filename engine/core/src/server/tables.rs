@@ -2,7 +2,7 @@
 
 use super::{Index, Server};
 use crate::memory::Table;
-use crate::policy::Kind;
+use evictlab_config::PolicyKind;
 use evictlab_sdk::abi::{self, Event};
 
 pub(super) const KEYS: usize = 0;
@@ -81,12 +81,12 @@ impl<I: Index> Server<I> {
     }
 
     /// Tells a policy that has just started how large the tables are.
-    pub(super) fn announce_tables(&mut self, to: Kind) {
-        let which = if to == Kind::Eviction { self.sampled_table() } else { TTLS };
+    pub(super) fn announce_tables(&mut self, to: PolicyKind) {
+        let which = if to == PolicyKind::Eviction { self.sampled_table() } else { TTLS };
         for db in self.databases_used.clone() {
             let detail = self.databases[usize::from(db)].tables[which].bits();
             let event = Event { db, detail, ..self.notice(abi::RESIZE) };
-            if to == Kind::Eviction { self.evictor.send(event) } else { self.expirer.send(event) }
+            if to == PolicyKind::Eviction { self.evictor.send(event) } else { self.expirer.send(event) }
         }
     }
 

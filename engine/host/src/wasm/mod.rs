@@ -5,15 +5,15 @@ mod watchdog;
 
 use crate::Sandbox;
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
-use evictlab_core::policy::Kind;
-use evictlab_core::settings::format_bytes;
+use evictlab_config::{PolicyKind, format_bytes};
 use evictlab_sdk::abi::{Buffer, WindowBuffer};
 use evictlab_sdk::driver::Fault;
 use evictlab_sdk::{Micros, Slot};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
-use wasmtime::{Config, Engine, Memory, MemoryType, Module, ResourceLimiter, Store, Trap, TypedFunc};
-use wasmtime::{WasmParams, WasmResults};
+use wasmtime::{
+    Config, Engine, Memory, MemoryType, Module, ResourceLimiter, Store, Trap, TypedFunc, WasmParams, WasmResults,
+};
 use watchdog::Watch;
 
 const ADDRESS_SPACE: u64 = 1 << 32;
@@ -65,9 +65,10 @@ impl Wasm {
         Ok((Self(module), space.text(address)))
     }
 
-    pub fn check_exports(&self, kind: Kind, sandbox: Sandbox) -> Result<(), String> {
+    pub fn check_exports(&self, kind: PolicyKind, sandbox: Sandbox) -> Result<(), String> {
         let instance = self.instantiate(sandbox).map_err(|fault| *fault)?;
-        let present = if kind == Kind::Eviction { instance.victim.is_some() } else { instance.expire_step.is_some() };
+        let present =
+            if kind == PolicyKind::Eviction { instance.victim.is_some() } else { instance.expire_step.is_some() };
         if present { Ok(()) } else { Err(missing_export(decision_export(kind))) }
     }
 

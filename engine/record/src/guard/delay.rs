@@ -4,7 +4,7 @@
 //! that it is about. The lines still tell: their timestamps give the rate at which the server writes them, and how much
 //! later they arrive than they did at best.
 
-use evictlab_workloads::Micros;
+use evictlab_traces::Micros;
 use std::time::{Duration, Instant};
 
 /// A busy machine may run the reader before the watcher, so an answer counts as late only after it has had this long.

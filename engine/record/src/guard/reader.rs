@@ -5,7 +5,7 @@ use super::delay::Delay;
 use crate::backlog::Producer;
 use crate::connection::Connection;
 use crate::transport::Transport;
-use evictlab_workloads::readers::monitor::split_stamp;
+use evictlab_traces::readers::monitor::split_stamp;
 use memchr::{memchr, memmem, memrchr};
 use std::io::{Read, Write};
 use std::net::Shutdown;

@@ -1,7 +1,7 @@
 //! A command and its reply, and what the reply shows.
 
-use evictlab_workloads::resp::{Reply, Words};
-use evictlab_workloads::{Micros, Request, flag};
+use evictlab_protocol::resp::{Reply, Words};
+use evictlab_traces::{Micros, Request, flag};
 
 /// Whether the command has one of these names.
 pub(super) fn is(words: &Words, names: &[&str]) -> bool {

@@ -12,7 +12,7 @@ use crate::backlog::Producer;
 use crate::connection::Endpoint;
 use crate::ledger::Counts;
 use crate::transport::Transport;
-use evictlab_workloads::resp::{Reply, Words, read_command, read_line};
+use evictlab_protocol::resp::{Reply, Words, read_command, read_line};
 use pairing::Pairing;
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};

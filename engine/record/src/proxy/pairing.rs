@@ -3,8 +3,8 @@
 
 use super::exchange::{Exchange, is};
 use crate::transcript::now;
-use evictlab_workloads::commands::selected_db;
-use evictlab_workloads::resp::{Reply, Words};
+use evictlab_protocol::resp::{Reply, Words};
+use evictlab_traces::commands::selected_db;
 use std::collections::VecDeque;
 
 /// More replies than this without a command were not asked for.

@@ -1,7 +1,7 @@
 //! What is under way: steps that are due later, and steps that wait for a lock.
 
 use evictlab_core::Micros;
-use evictlab_workloads::Request;
+use evictlab_traces::Request;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 

@@ -1,8 +1,8 @@
 //! The database behind the cache. Every request takes as long, so they end in the order in which they came.
 
 use super::options::delay;
+use evictlab_config::Settings;
 use evictlab_core::Micros;
-use evictlab_core::settings::Settings;
 use std::collections::VecDeque;
 
 #[derive(Default)]

@@ -5,8 +5,8 @@ use super::options::delay;
 use super::slots;
 use crate::run::{Found, Overhead, Purpose, Run, Spec};
 use evictlab_core::{Limit, Micros, NEVER};
-use evictlab_reports::text::bytes;
-use evictlab_workloads::{Batch, Op, Request, flag};
+use evictlab_results::text::bytes;
+use evictlab_traces::{Batch, Op, Request, flag};
 use std::collections::VecDeque;
 
 /// In place of a version: the application has deleted the key, or has seen that it is gone.

@@ -3,7 +3,7 @@
 use super::cache::{ABSENT, Cache};
 use super::options::delay;
 use crate::run::Snapshot;
-use evictlab_core::settings::Settings;
+use evictlab_config::Settings;
 use evictlab_core::{Micros, NEVER, SECOND};
 
 /// Linux writes dirty pages back after this long.

@@ -1,8 +1,8 @@
 //! The names of the busiest keys, without keeping every name.
 
 use super::cache::Row;
-use evictlab_reports::HotKey;
-use evictlab_workloads::Batch;
+use evictlab_results::HotKey;
+use evictlab_traces::Batch;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 

@@ -14,8 +14,8 @@ mod slots;
 mod survey;
 mod writes;
 
-pub(crate) use options::{check_settings, is_on, without_layer};
-pub(crate) use survey::{Survey, survey};
+pub use options::{check_settings, is_on, without_layer};
+pub use survey::{Survey, survey};
 
 use crate::run::{Spec, Tally};
 use agenda::{Agenda, Job, Step};
@@ -24,7 +24,7 @@ use bloom::Bloom;
 use cache::Cache;
 use evictlab_core::Micros;
 use evictlab_sdk::{Rng, prefetch};
-use evictlab_workloads::{Batch, Op, Request, flag};
+use evictlab_traces::{Batch, Op, Request, flag};
 use hot_keys::HotKeys;
 use options::{OnMiss, OnWrite, Options};
 use result::Counts;
@@ -41,7 +41,7 @@ enum Phase {
     Serving,
 }
 
-pub(crate) struct Application {
+pub struct Application {
     options: Options,
     survey: Arc<Survey>,
     cache: Cache,

@@ -1,8 +1,8 @@
 //! The layer's settings, in the types that it works with, and which of them contradict each other.
 
 use crate::Error;
+use evictlab_config::{Settings, around_the_cache};
 use evictlab_core::Micros;
-use evictlab_core::settings::{Settings, around_the_cache};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum OnMiss {
@@ -79,7 +79,7 @@ impl Options {
 }
 
 /// Any of its settings turns the layer on, even at its default, so that every run of a sweep has its figures.
-pub(crate) fn is_on(settings: &Settings) -> bool {
+pub fn is_on(settings: &Settings) -> bool {
     around_the_cache().any(|spec| settings.0.contains_key(spec.name))
         || ["mutex", "logical-expiry"].contains(&settings.text("on-miss"))
 }
@@ -90,7 +90,7 @@ pub(super) fn has_only_defaults(settings: &Settings) -> bool {
 }
 
 /// The same, but for the settings from `backend-latency` down.
-pub(crate) fn without_layer(settings: &Settings) -> Settings {
+pub fn without_layer(settings: &Settings) -> Settings {
     let mut settings = settings.clone();
     around_the_cache().for_each(|spec| _ = settings.0.remove(spec.name));
     settings
@@ -168,7 +168,7 @@ const CONTRADICTIONS: [(Test, &str); 9] = [
 ];
 
 /// `all` are a sweep's combinations. A setting may be idle in some of them, but not in all.
-pub(crate) fn check_settings(all: &[Settings]) -> Result<(), Error> {
+pub fn check_settings(all: &[Settings]) -> Result<(), Error> {
     if let Some((_, problem)) = CONTRADICTIONS.iter().find(|(holds, _)| all.iter().any(holds)) {
         return Err(Error((*problem).into()));
     }

@@ -4,7 +4,7 @@ use super::Application;
 use super::agenda::{Job, Step};
 use super::options::{OnMiss, OnWrite};
 use crate::run::Found;
-use evictlab_workloads::{Batch, Op, Request, flag};
+use evictlab_traces::{Batch, Op, Request, flag};
 
 impl Application {
     #[inline]

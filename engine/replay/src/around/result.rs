@@ -5,8 +5,8 @@ use super::options::OnWrite;
 use crate::prefixes::Prefixes;
 use crate::run::{Run, seconds};
 use evictlab_core::{Micros, NEVER};
-use evictlab_reports::{self as reports, Around, FullSync, Latency, Shard};
-use evictlab_workloads::Batch;
+use evictlab_results::{self as results, Around, FullSync, Latency, Shard};
+use evictlab_traces::Batch;
 use hdrhistogram::Histogram;
 
 pub(super) struct Counts {
@@ -82,7 +82,7 @@ impl Application {
     }
 
     /// The servers' figures are those at the last request. The application's include what was then under way.
-    pub fn finish(mut self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, reports::Run), String> {
+    pub fn finish(mut self, trace: &str, prefixes: Option<&Prefixes>) -> Result<(Run, results::Run), String> {
         if self.cache.fault.began_at.is_some_and(|began| began < self.tally.start) {
             return Err(format!(
                 "{trace}: the fault comes within the warm-up, where nothing is counted; make it later, or shorten --warmup"
@@ -93,7 +93,7 @@ impl Application {
             shard.run.advance(end);
             results.push(shard.run.finish(trace)?);
         }
-        let figures = |(result, shard): (&reports::Run, &super::cache::Shard)| Shard {
+        let figures = |(result, shard): (&results::Run, &super::cache::Shard)| Shard {
             keys: result.keys,
             used_memory: result.used_memory,
             requests: shard.requests,
@@ -101,7 +101,7 @@ impl Application {
         };
         let shards: Vec<_> =
             results.iter().zip(&self.cache.shards).map(figures).filter(|_| self.has_shards()).collect();
-        let mut result = results.into_iter().reduce(reports::Run::with_shard).expect("a shard");
+        let mut result = results.into_iter().reduce(results::Run::with_shard).expect("a shard");
         let slot_links = result.keys * u64::from(self.cache.overhead.per_key);
         result.memory.policies = result.memory.policies.saturating_sub(slot_links);
         result.memory.tables += slot_links;

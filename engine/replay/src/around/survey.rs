@@ -4,17 +4,17 @@ use super::is_on;
 use crate::Error;
 use crate::feed::Workload;
 use crate::run::{Spec, seconds};
-use evictlab_core::settings::Settings;
+use evictlab_config::Settings;
 use evictlab_core::{Micros, SECOND};
-use evictlab_reports::{Results, text};
-use evictlab_workloads::{Batch, Op, Request, flag};
+use evictlab_results::{Results, text};
+use evictlab_traces::{Batch, Op, Request, flag};
 use std::sync::Arc;
 
 /// Finer timestamps than this are taken as they are.
 const COARSE: Micros = 10_000;
 
 #[derive(Default)]
-pub(crate) struct Survey {
+pub struct Survey {
     /// By key id: the fingerprint of a key that has a size anywhere in the trace, or else 0.
     pub(super) sized: Vec<u64>,
     pub(super) is_recording: bool,
@@ -115,7 +115,7 @@ impl Survey {
 }
 
 /// `None` if no spec has the layer on.
-pub(crate) fn survey(workload: &Workload, specs: &[Spec], results: &mut Results) -> Result<Option<Arc<Survey>>, Error> {
+pub fn survey(workload: &Workload, specs: &[Spec], results: &mut Results) -> Result<Option<Arc<Survey>>, Error> {
     let (name, layered) =
         (&workload.source.name, specs.iter().filter(|spec| is_on(&spec.settings)).collect::<Vec<_>>());
     if layered.is_empty() {

@@ -4,7 +4,7 @@ use super::Application;
 use super::agenda::{Job, Step};
 use super::options::OnWrite;
 use evictlab_core::NEVER;
-use evictlab_workloads::{Batch, Op};
+use evictlab_traces::{Batch, Op};
 
 /// How often a binlog's consumer tries a delete.
 const BINLOG_TRIES: u8 = 10;

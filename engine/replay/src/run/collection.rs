@@ -3,14 +3,11 @@
 //! A recording or a large snapshot gives some elements without names. A command that changes or removes an
 //! element that is not known by name is taken to mean one of those.
 
-use evictlab_core::memory::{self, Body, CollectionKind, Layout, MAX_VALUE_BYTES, Value};
+use evictlab_core::memory::{Body, Layout, MAX_VALUE_BYTES, Value};
 use evictlab_core::{Micros, NEVER};
-use evictlab_workloads::{Action, Kind, Word};
+use evictlab_protocol::{CollectionKind, Word};
+use evictlab_traces::Action;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
-fn shape(word: Word) -> memory::Word {
-    memory::Word { len: word.len, integer_bits: word.integer_bits }
-}
 
 /// An integer that sorts as the score does.
 fn rank(score: f64) -> i64 {
@@ -37,7 +34,7 @@ pub(super) struct Stretch {
 
 #[derive(Clone)]
 pub(super) struct Collection {
-    pub kind: Kind,
+    pub kind: CollectionKind,
     pub is_refilled: bool,
     /// When a recorded fill created it, so that the rest of that fill applies.
     pub filled_at: Option<Micros>,
@@ -51,15 +48,8 @@ pub(super) struct Collection {
 }
 
 impl Collection {
-    pub fn new(kind: Kind) -> Self {
-        let body = Body::new(match kind {
-            Kind::Hash => CollectionKind::Hash,
-            Kind::List => CollectionKind::List,
-            Kind::Set => CollectionKind::Set,
-            Kind::SortedSet => CollectionKind::SortedSet,
-            Kind::Stream => CollectionKind::Stream,
-            Kind::Opaque => CollectionKind::Opaque,
-        });
+    pub fn new(kind: CollectionKind) -> Self {
+        let body = Body::new(kind);
         let (sequence, members, order) = Default::default();
         Self { kind, is_refilled: false, filled_at: None, body, padding: 0, sequence, members, order }
     }
@@ -78,14 +68,14 @@ impl Collection {
 
     /// Redis deletes a key with its last element, unless it is a stream.
     pub fn has_ended(&self) -> bool {
-        self.len() == 0 && self.kind != Kind::Stream
+        self.len() == 0 && self.kind != CollectionKind::Stream
     }
 
     /// Returns whether any field was dead.
     pub fn drop_dead_fields(&mut self, layout: &Layout, now: Micros) -> bool {
         let before = self.len();
         while let Some(&(_, id)) =
-            self.order.first().filter(|(deadline, _)| self.kind == Kind::Hash && now > *deadline as u64)
+            self.order.first().filter(|(deadline, _)| self.kind == CollectionKind::Hash && now > *deadline as u64)
         {
             self.remove_member(layout, id);
         }
@@ -156,14 +146,14 @@ impl Collection {
         let old = self.remove_member(layout, id);
         match (action, old) {
             (Action::PutIfNew { .. }, Some(old)) => member = old,
-            (Action::Increase { .. }, Some(old)) if self.kind == Kind::Hash => member = old,
+            (Action::Increase { .. }, Some(old)) if self.kind == CollectionKind::Hash => member = old,
             (Action::Increase { .. }, Some(old)) => {
                 member.score += old.score;
                 member.value = Word::score(member.score);
             }
             (_, Some(_)) | (Action::PutIfNew { .. }, None) => {}
             // Hashes are mostly overwritten, and sorted sets mostly added to.
-            (Action::Put { .. }, None) if self.kind != Kind::Hash => {}
+            (Action::Put { .. }, None) if self.kind != CollectionKind::Hash => {}
             (_, None) => {
                 if self.cut_sequence(layout, 0, 1).is_none() && matches!(action, Action::PutIfOld { .. }) {
                     return;
@@ -175,27 +165,27 @@ impl Collection {
 
     fn place_in_order(&self, member: &Member) -> Option<i64> {
         match self.kind {
-            Kind::Hash => (member.deadline != NEVER).then_some(member.deadline as i64),
+            CollectionKind::Hash => (member.deadline != NEVER).then_some(member.deadline as i64),
             _ => Some(rank(member.score)),
         }
     }
 
     fn add_member(&mut self, layout: &Layout, id: u64, member: Member) {
-        self.body.add(layout, shape(member.name), shape(member.value), 1);
+        self.body.add(layout, member.name, member.value, 1);
         self.order.extend(self.place_in_order(&member).map(|place| (place, id)));
         self.members.insert(id, member);
     }
 
     fn remove_member(&mut self, layout: &Layout, id: u64) -> Option<Member> {
         let member = self.members.remove(&id)?;
-        self.body.remove(layout, shape(member.name), shape(member.value), 1);
+        self.body.remove(layout, member.name, member.value, 1);
         self.place_in_order(&member).map(|place| self.order.remove(&(place, id)));
         Some(member)
     }
 
     fn push(&mut self, layout: &Layout, stretch: Stretch, at_front: bool) {
         if stretch.count > 0 {
-            self.body.add(layout, shape(stretch.name), shape(stretch.value), stretch.count);
+            self.body.add(layout, stretch.name, stretch.value, stretch.count);
             self.sequence.insert(if at_front { 0 } else { self.sequence.len() }, stretch);
         }
     }
@@ -233,7 +223,7 @@ impl Collection {
     fn take_from(&mut self, layout: &Layout, index: usize, most: u64) -> (Stretch, u64) {
         let stretch = self.sequence[index];
         let taken = most.min(stretch.count);
-        self.body.remove(layout, shape(stretch.name), shape(stretch.value), taken);
+        self.body.remove(layout, stretch.name, stretch.value, taken);
         self.sequence[index].count -= taken;
         if taken == stretch.count {
             self.sequence.remove(index);

@@ -3,7 +3,7 @@
 use std::iter::Sum;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Counters<T> {
+pub struct Counters<T> {
     pub hits: T,
     /// Evicted, expired, deleted, never stored, refused.
     pub misses: [T; 5],

@@ -3,8 +3,8 @@
 use super::result::{seconds, share};
 use super::{Point, Run, Tally};
 use crate::prefixes::Prefixes;
-use evictlab_reports::{Moment, PrefixRow};
-use evictlab_workloads::Batch;
+use evictlab_results::{Moment, PrefixRow};
+use evictlab_traces::Batch;
 use std::cmp::Reverse;
 use std::ops::Range;
 

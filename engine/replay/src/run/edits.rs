@@ -4,7 +4,7 @@ use super::Run;
 use super::collection::Collection;
 use super::requests::Sent;
 use evictlab_core::{Micros, NEVER, SECOND, Slot};
-use evictlab_workloads::{Action, Edit, Request, flag};
+use evictlab_traces::{Action, Edit, Request, flag};
 
 /// The writes of one recorded fill are at most this far apart.
 const FILL_SPAN: Micros = 5 * SECOND;

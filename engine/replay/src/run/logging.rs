@@ -2,7 +2,8 @@
 
 use super::Run;
 use evictlab_core::persistence::{bulk_bytes, record_bytes};
-use evictlab_workloads::{Action, Kind, Op, Request, flag};
+use evictlab_protocol::CollectionKind;
+use evictlab_traces::{Action, Op, Request, flag};
 
 const DEADLINE_DIGITS: u32 = 13;
 /// Where the trace does not keep a word: a command's name, a removed member, a rank.
@@ -33,13 +34,13 @@ impl Run {
     }
 
     /// `changes` is the number of elements added, overwritten or removed.
-    pub(super) fn log_edit(&mut self, request: &Request, kind: Kind, action: Action, changes: u64) {
+    pub(super) fn log_edit(&mut self, request: &Request, kind: CollectionKind, action: Action, changes: u64) {
         let arguments = match action {
             Action::Put { name, value, .. }
             | Action::PutIfNew { name, value, .. }
             | Action::PutIfOld { name, value, .. }
             | Action::Increase { name, value, .. } => {
-                bulk_bytes(name.len) + if kind == Kind::Set { 0 } else { bulk_bytes(value.len) }
+                bulk_bytes(name.len) + if kind == CollectionKind::Set { 0 } else { bulk_bytes(value.len) }
             }
             Action::Push { word, .. } => bulk_bytes(word.len),
             Action::Pop { .. } => 0,

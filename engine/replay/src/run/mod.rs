@@ -13,21 +13,21 @@ mod sampling;
 mod tally;
 mod textbook;
 
-pub(crate) use counters::Counters;
-pub(crate) use remote::{Found, Snapshot};
-pub(crate) use result::seconds;
-pub(crate) use tally::{Point, Tally};
+pub use counters::Counters;
+pub use remote::{Found, Snapshot};
+pub use result::seconds;
+pub use tally::{Point, Tally};
 
 use crate::budget;
 use collection::{Collection, Stretch};
+use evictlab_config::{Manifest, Settings};
 use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
-use evictlab_core::policy::{Choice, Failure, Manifest};
-use evictlab_core::settings::Settings;
+use evictlab_core::policy::{Choice, Failure};
 use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot, Textbook};
 use evictlab_host::{Sandbox, Selection};
 use evictlab_sdk::prefetch;
-use evictlab_workloads::{Action, Batch, Op, Request, flag};
+use evictlab_traces::{Action, Batch, Op, Request, flag};
 use keys::Keys;
 use sampling::Thinned;
 use std::collections::HashMap;
@@ -40,7 +40,7 @@ const LONGEST_STRETCH: usize = 4096;
 
 /// Everything that decides a run's result, besides the trace.
 #[derive(Clone)]
-pub(crate) struct Spec {
+pub struct Spec {
     pub profile: &'static Profile,
     pub eviction: Selection,
     pub expiry: Selection,
@@ -54,7 +54,7 @@ pub(crate) struct Spec {
 
 /// Runs that answer a question about the trace, and not about a policy, stop the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Purpose {
+pub enum Purpose {
     Replay,
     /// Nothing expires: the keys as an AOF states them.
     Stated,
@@ -69,8 +69,8 @@ impl Spec {
     pub fn unlimited(profile: &'static Profile, settings: Settings) -> Self {
         let select =
             |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
-        let eviction = select("noeviction", evictlab_core::policy::Kind::Eviction);
-        let expiry = select("redis", evictlab_core::policy::Kind::Expiry);
+        let eviction = select("noeviction", evictlab_config::PolicyKind::Eviction);
+        let expiry = select("redis", evictlab_config::PolicyKind::Expiry);
         Self {
             profile,
             eviction,
@@ -112,10 +112,10 @@ impl Spec {
 
     /// What names the run in a message.
     pub fn describe(&self, failure: &Failure) -> String {
-        let culprit = if failure.kind == evictlab_core::policy::Kind::Eviction { &self.eviction } else { &self.expiry };
+        let culprit = if failure.kind == evictlab_config::PolicyKind::Eviction { &self.eviction } else { &self.expiry };
         let limit = match self.limit {
             Limit::None => "no limit".into(),
-            Limit::Bytes(bytes) => format!("maxmemory {}", evictlab_core::settings::format_bytes(bytes)),
+            Limit::Bytes(bytes) => format!("maxmemory {}", evictlab_config::format_bytes(bytes)),
             Limit::Keys(keys) => format!("{keys} keys"),
         };
         let label = &culprit.label;
@@ -128,7 +128,7 @@ impl Spec {
 
 /// Bytes that the server holds besides those of its profile.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Overhead {
+pub struct Overhead {
     pub fixed: u64,
     pub per_key: u32,
 }
@@ -140,7 +140,7 @@ enum Phase {
     Stopped,
 }
 
-pub(crate) struct Run {
+pub struct Run {
     pub spec: Spec,
     server: Server<Keys>,
     /// Holds the keys until the first request that the short path cannot take.

@@ -4,9 +4,9 @@ use super::collection::Collection;
 use super::{Run, Tally};
 use evictlab_core::memory::Value;
 use evictlab_core::{Micros, Name, Server};
-use evictlab_workloads::{Batch, Request};
+use evictlab_traces::{Batch, Request};
 
-pub(crate) enum Found {
+pub enum Found {
     /// The value's bytes.
     Hit(u32),
     /// An index into a tally's `misses`.
@@ -17,7 +17,7 @@ pub(crate) enum Found {
 
 /// A server's keys at one moment.
 #[derive(Default)]
-pub(crate) struct Snapshot(Vec<(Name, Value, Micros, Option<Box<Collection>>)>);
+pub struct Snapshot(Vec<(Name, Value, Micros, Option<Box<Collection>>)>);
 
 impl Snapshot {
     pub fn keys(&self) -> impl Iterator<Item = u32> {

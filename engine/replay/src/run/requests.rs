@@ -3,7 +3,7 @@
 use super::{Purpose, Run};
 use evictlab_core::memory::Value;
 use evictlab_core::{Micros, NEVER, Name, Slot};
-use evictlab_workloads::{Batch, Op, Request, flag};
+use evictlab_traces::{Batch, Op, Request, flag};
 
 /// A command's name, its options and the array that holds them.
 const COMMAND_BYTES: u64 = 64;

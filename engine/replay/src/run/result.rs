@@ -4,19 +4,19 @@ use super::{Phase, Point, Run};
 use evictlab_core::costs::{CostSummary, Cpu};
 use evictlab_core::persistence::PersistenceSummary;
 use evictlab_core::{Limit, Micros, SECOND};
-use evictlab_reports::{self as reports, MemoryParts, Recording};
+use evictlab_results::{self as results, MemoryParts, Recording};
 
 pub(super) fn share(part: u64, rest: u64) -> Option<f64> {
     (part + rest > 0).then(|| part as f64 / (part + rest) as f64)
 }
 
-pub(crate) fn seconds(time: Micros) -> f64 {
+pub fn seconds(time: Micros) -> f64 {
     time as f64 / SECOND as f64
 }
 
 impl Run {
     /// The error describes a policy's failure.
-    pub fn finish(&mut self, trace: &str) -> Result<reports::Run, String> {
+    pub fn finish(&mut self, trace: &str) -> Result<results::Run, String> {
         if matches!(self.phase, Phase::Loading(..)) {
             self.finish_loading();
         }
@@ -36,7 +36,7 @@ impl Run {
             report.counters.iter().map(move |(counter, count)| (format!("{name}.{counter}"), *count))
         });
         let (counts, stale, memory) = (server.counts(), server.stale(), server.memory_use());
-        let mut result = reports::Run {
+        let mut result = results::Run {
             trace: trace.into(),
             server: spec.profile.name.into(),
             policy: spec.eviction.label.clone(),
@@ -70,18 +70,18 @@ impl Run {
 
             counters: counters.collect(),
             log,
-            ..reports::Run::default()
+            ..results::Run::default()
         };
         self.tally.report(&mut result);
         Ok(result)
     }
 
-    fn costs(&self, costs: &CostSummary, disk: &PersistenceSummary) -> reports::Costs {
+    fn costs(&self, costs: &CostSummary, disk: &PersistenceSummary) -> results::Costs {
         let Cpu { commands, cron, expiry, eviction, persistence } = costs.cpu;
         let [commands, cron, expiry, eviction, persistence] =
             [commands, cron, expiry, eviction, persistence].map(|ns| ns / 1e9);
         let [p50, p99, p999, max] = costs.latency.map(|ns| ns as f64 / 1e3);
-        reports::Costs {
+        results::Costs {
             aof_bytes_written: disk.aof_bytes_written,
             aof_fsyncs: disk.aof_fsyncs,
             aof_rewrites: disk.aof_rewrites,
@@ -100,9 +100,9 @@ impl Run {
             fork_us_max: disk.fork_ns_max / 1e3,
             child_seconds_max: disk.child_ns_max / 1e9,
             restart_seconds: disk.restart_ns / 1e9,
-            cpu_seconds: reports::CpuSeconds { commands, cron, expiry, eviction, persistence },
+            cpu_seconds: results::CpuSeconds { commands, cron, expiry, eviction, persistence },
             cpu_seconds_total: commands + cron + expiry + eviction + persistence,
-            latency_us: reports::Latency { p50, p99, p999, max },
+            latency_us: results::Latency { p50, p99, p999, max },
             stall_us_max: costs.longest_stall as f64 / 1e3,
             thread_utilization: costs.utilization,
         }

@@ -1,7 +1,7 @@
 //! A server for one key in N: as much smaller, and with as much less done by its timer.
 
+use evictlab_config::Manifest;
 use evictlab_core::memory::HISTOGRAM_BYTES;
-use evictlab_core::policy::Manifest;
 use evictlab_core::{Config, Limit};
 use evictlab_sdk::Slot;
 use evictlab_sdk::abi::{Event, Step};

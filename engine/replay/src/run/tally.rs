@@ -3,13 +3,13 @@
 use super::Counters;
 use super::result::{seconds, share};
 use evictlab_core::{Micros, SECOND};
-use evictlab_reports::{self as reports, MissCauses};
+use evictlab_results::{self as results, MissCauses};
 
 /// The timeline keeps between this many points and half as many.
 const MAX_POINTS: usize = 128;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Point {
+pub struct Point {
     pub time: Micros,
     pub backend_reads: u64,
     pub stale_reads: u64,
@@ -21,7 +21,7 @@ pub(crate) struct Point {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tally {
+pub struct Tally {
     pub start: Micros,
     pub requests: u64,
     pub counts: Counters<u64>,
@@ -113,7 +113,7 @@ impl Tally {
     }
 
     /// Puts what it counted into a result.
-    pub fn report(&self, result: &mut reports::Run) {
+    pub fn report(&self, result: &mut results::Run) {
         let ([evicted, expired, deleted, never_stored, refused], unreachable) =
             (self.counts.misses, self.unreachable_misses);
         result.misses_by_cause = MissCauses { never_stored, evicted, expired, deleted, refused, unreachable };

@@ -6,7 +6,7 @@ use evictlab_core::Textbook;
 use evictlab_sdk::abi::WINDOW;
 use evictlab_sdk::prefetch;
 use evictlab_sdk::window::{ReadColumns, indexes};
-use evictlab_workloads::Columns;
+use evictlab_traces::Columns;
 use std::ops::Range;
 
 const CACHE_LINE: usize = 64;

@@ -9,7 +9,7 @@ use crate::settings::Shutdown;
 use crate::state::State;
 use evictlab_core::SECOND;
 use evictlab_host::{Policy, Sandbox};
-use evictlab_reports::text::inert;
+use evictlab_results::text::inert;
 use std::path::PathBuf;
 use std::sync::Arc;
 

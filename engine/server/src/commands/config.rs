@@ -2,10 +2,10 @@
 
 use super::admin::is_allowed;
 use super::{Args, Call, Done};
-use crate::glob;
 use crate::policies::settings_of;
 use crate::reply::{Output, Refusal, SYNTAX, shown};
 use crate::settings::{self, Access};
+use evictlab_protocol::glob;
 use std::collections::BTreeMap;
 
 pub fn get(call: &mut Call, args: Args, out: &mut Output) -> Done {

@@ -2,7 +2,7 @@
 
 use super::{Args, Call, Done, clients, info, is, keys, transactions};
 use crate::reply::{Output, SYNTAX, shown, wrong_arity};
-use evictlab_workloads::canonical_integer;
+use evictlab_protocol::canonical_integer;
 use subtle::ConstantTimeEq;
 
 pub fn ping(_: &mut Call, args: Args, out: &mut Output) -> Done {

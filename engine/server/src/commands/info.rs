@@ -5,7 +5,7 @@ use crate::policies::form_name;
 use crate::reply::Output;
 use crate::state::State;
 use evictlab_core::{Profile, SECOND};
-use evictlab_reports::text::inert;
+use evictlab_results::text::inert;
 use std::fmt::{Display, Write};
 
 /// The release whose memory `used_memory` models, and whose replies are given.

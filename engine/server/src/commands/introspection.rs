@@ -5,7 +5,7 @@ use crate::numbers::integer;
 use crate::reply::{Output, SYNTAX};
 use crate::store::{Data, Record};
 use evictlab_core::memory::Value;
-use evictlab_workloads::canonical_integer;
+use evictlab_protocol::canonical_integer;
 
 /// Redis 8 keeps a string inside its key's object up to this length of both.
 const LONGEST_EMBEDDED: usize = 41;

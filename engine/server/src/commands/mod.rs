@@ -141,7 +141,7 @@ impl Registry {
     }
 
     /// Whether an AOF may hold this, and this server can replay it.
-    pub fn is_logged(&self, words: &evictlab_workloads::resp::Words) -> bool {
+    pub fn is_logged(&self, words: &evictlab_protocol::resp::Words) -> bool {
         let words: Vec<_> = words.iter().collect();
         let is_write =
             |command: &Command| command.takes(words.len()) && (command.has(flag::WRITES) || command.name == "select");

@@ -1,11 +1,11 @@
 //! Walking over keys and elements. SCAN's cursor is a slot: a key never changes its slot, so none is missed.
 
 use super::{Args, Call, Done, is, keyword};
-use crate::glob;
 use crate::numbers::{format_score, integer};
 use crate::reply::{Output, Refusal, SYNTAX};
 use crate::values::{Hash, Set, Sorted};
 use evictlab_core::Slot;
+use evictlab_protocol::glob;
 
 /// SCAN passes at most this many slots for each key that it is asked for. They may be empty, or another database's.
 const SLOTS_PER_KEY: usize = 1000;

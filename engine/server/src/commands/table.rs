@@ -1,12 +1,15 @@
 //! Every command. Arities and key positions are Redis's.
 
-use super::algebra::{self, Operation::*};
-use super::expiry::{self, Time::*};
+use super::algebra;
+use super::algebra::Operation::*;
+use super::expiry;
+use super::expiry::Time::*;
 use super::flag::*;
 use super::ranges::{self, By};
-use super::{Args, Call, Command, Done, Keys};
-use super::{admin, clients, config, connection, hashes, info, introspection, keys, lists, picks, scan, sets};
-use super::{sorted_sets, strings, transactions};
+use super::{
+    Args, Call, Command, Done, Keys, admin, clients, config, connection, hashes, info, introspection, keys, lists,
+    picks, scan, sets, sorted_sets, strings, transactions,
+};
 use crate::reply::{Output, wrong_arity};
 
 const NONE: Keys = Keys::Range(0, 0, 0);

@@ -3,7 +3,7 @@
 use super::files::{Temporary, at};
 use super::manifest::Manifest;
 use crate::store::Journal;
-use evictlab_workloads::readers::aof::Part;
+use evictlab_protocol::aof::Part;
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::os::unix::fs::FileExt;

@@ -4,9 +4,9 @@ use super::files::{at, cut_tail, lock};
 use super::manifest::read_parts;
 use super::scan::{Visitor, describe, scan_aof};
 use crate::commands::Registry;
-use evictlab_workloads::readers::aof::find_manifest;
-use evictlab_workloads::readers::rdb::StoredKey;
-use evictlab_workloads::resp::Words;
+use evictlab_protocol::aof::find_manifest;
+use evictlab_protocol::rdb::StoredKey;
+use evictlab_protocol::resp::Words;
 use std::path::{Path, PathBuf};
 
 /// One file that is sound, or has been made so.

@@ -11,8 +11,8 @@ use crate::store::{Owned, deadline_of};
 use crate::values::{Collection, Hash, List, Set, Sorted};
 use evictlab_core::NEVER;
 use evictlab_core::memory::Layout;
-use evictlab_workloads::readers::rdb::{Content, StoredKey};
-use evictlab_workloads::resp::Words;
+use evictlab_protocol::rdb::{Content, StoredKey};
+use evictlab_protocol::resp::Words;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 

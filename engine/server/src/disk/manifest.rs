@@ -2,8 +2,8 @@
 //! changes what a start would load.
 
 use super::files::{self, Temporary, at};
-use evictlab_workloads::readers::aof::{Part, parse_manifest};
-use evictlab_workloads::resp::write_quoted;
+use evictlab_protocol::aof::{Part, parse_manifest};
+use evictlab_protocol::resp::write_quoted;
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};

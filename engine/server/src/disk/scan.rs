@@ -1,9 +1,9 @@
 //! Reading one data file from end to end, to load it or only to check it.
 
 use super::files::at;
-use evictlab_workloads::readers::aof_records::{Record, Records, Tail, is_named};
-use evictlab_workloads::readers::rdb::{Bytes, Contents, StoredKey, is_snapshot};
-use evictlab_workloads::resp::Words;
+use evictlab_protocol::aof::{Record, Records, Tail, is_named};
+use evictlab_protocol::rdb::{Bytes, Contents, StoredKey, is_snapshot};
+use evictlab_protocol::resp::Words;
 use std::fs::File;
 use std::io::BufRead;
 use std::path::Path;
@@ -27,7 +27,7 @@ fn open(path: &Path) -> Result<Bytes, String> {
 }
 
 fn read_keys(bytes: &mut Bytes, path: &Path, visitor: &mut impl Visitor) -> Result<(), String> {
-    let in_file = |error: evictlab_workloads::Error| error.in_file(path.display()).to_string();
+    let in_file = |error: evictlab_traces::Error| error.in_file(path.display()).to_string();
     let mut contents = Contents::open(bytes).map_err(in_file)?;
     while let Some(key) = contents.next_key().map_err(in_file)? {
         let offset = key.offset;

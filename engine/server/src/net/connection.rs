@@ -10,7 +10,7 @@ use crate::dispatch;
 use crate::reply::Output;
 use crate::state::{State, wall_clock};
 use crate::store::LOOKAHEAD;
-use evictlab_workloads::wire::{Limits, Parser, peek_key};
+use evictlab_protocol::wire::{Limits, Parser, peek_key};
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};

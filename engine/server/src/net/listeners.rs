@@ -3,7 +3,7 @@
 use super::{Shared, connection};
 use crate::client::{Client, Peer};
 use crate::state::{State, wall_clock};
-use evictlab_core::settings::Settings;
+use evictlab_config::Settings;
 use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};

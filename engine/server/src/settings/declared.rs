@@ -1,6 +1,6 @@
 //! The settings that only a live server has. The others are the core's.
 
-use evictlab_core::settings::{Kind, SPECS, Spec, current_name};
+use evictlab_config::{Kind, SPECS, Spec, current_name};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {

@@ -1,6 +1,6 @@
 //! Redis's directives that this server does not have: which can be passed over, and which must stop the start.
 
-use crate::glob;
+use evictlab_protocol::glob;
 
 /// Each restricts who may do what, unless it has the value beside it, or none.
 const RESTRICTING: [(&str, Option<&str>); 14] = [

@@ -8,8 +8,8 @@ pub use declared::{Access, all, named, reference};
 pub use startup::Startup;
 
 use crate::commands::keyword;
+use evictlab_config::{Kind, Settings, Spec, format_bytes, parse_bytes};
 use evictlab_core::persistence::Rules;
-use evictlab_core::settings::{Kind, Settings, Spec, format_bytes, parse_bytes};
 use evictlab_core::{Config, Limit, Profile};
 use std::path::Path;
 

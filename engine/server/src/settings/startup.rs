@@ -2,11 +2,10 @@
 
 use super::foreign::{Foreign, classify};
 use super::{all, check, defaults, named};
-use crate::glob;
-use evictlab_core::policy::is_name;
-use evictlab_core::settings::{Settings, nearest};
-use evictlab_workloads::conf::{self, Directive};
-use evictlab_workloads::{Format, Options, Source};
+use evictlab_config::{Settings, is_name, nearest};
+use evictlab_protocol::conf::{self, Directive};
+use evictlab_protocol::glob;
+use evictlab_traces::{Format, Options, Source};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 

@@ -1,6 +1,6 @@
 //! Changes on their way to the disk: a count for save points, and records for the AOF.
 
-use evictlab_workloads::resp::write_command;
+use evictlab_protocol::resp::write_command;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Transaction {

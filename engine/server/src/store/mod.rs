@@ -20,7 +20,7 @@ use cells::{Cell, LARGEST_CELL, STAMP_MASK};
 use chains::Chains;
 use evictlab_core::memory::Value;
 use evictlab_core::{Index, Micros, NEVER, Name, SECOND, Server, Slot};
-use evictlab_workloads::canonical_integer;
+use evictlab_protocol::canonical_integer;
 use records::Records;
 use std::hash::{BuildHasher, Hasher, RandomState};
 use watches::Watches;

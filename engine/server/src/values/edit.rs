@@ -1,19 +1,16 @@
 //! The only way to change a collection, so that its memory model and the count of changes keep in step.
 
 use super::{Hash, List, Set, Sorted};
-use evictlab_core::memory::{Body, Layout, Word};
+use evictlab_core::memory::{Body, Layout};
+use evictlab_protocol::Word;
 use std::ops::{Deref, Range};
 
-fn shape(word: evictlab_workloads::Word) -> Word {
-    Word { len: word.len, integer_bits: word.integer_bits }
-}
-
 fn text(bytes: &[u8]) -> Word {
-    shape(evictlab_workloads::Word::of(bytes))
+    Word::of(bytes)
 }
 
 fn number(score: f64) -> Word {
-    shape(evictlab_workloads::Word::score(score))
+    Word::score(score)
 }
 
 struct Model<'a> {

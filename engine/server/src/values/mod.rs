@@ -16,7 +16,8 @@ pub use sequence::Sequence;
 pub use set::Set;
 pub use sorted::Sorted;
 
-use evictlab_core::memory::{Body, CollectionKind, Layout, Value};
+use evictlab_core::memory::{Body, Layout, Value};
+use evictlab_protocol::CollectionKind;
 use std::borrow::Cow;
 use std::ops::Deref;
 

@@ -3,7 +3,8 @@
 use super::chunk::Chunk;
 use super::integers::Integers;
 use super::{Collection, Elements, Hash, Map, Sequence, Set, Sorted};
-use evictlab_core::memory::{Body, CollectionKind};
+use evictlab_core::memory::Body;
+use evictlab_protocol::CollectionKind;
 
 impl Collection {
     /// `None` unless its items are in one piece that fits in the buffer. It is not empty.

@@ -3,7 +3,7 @@
 use super::Map;
 use super::integers::Integers;
 use evictlab_core::memory::Body;
-use evictlab_workloads::canonical_integer;
+use evictlab_protocol::canonical_integer;
 use std::borrow::Cow;
 
 #[derive(Clone)]

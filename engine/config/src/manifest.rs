@@ -1,0 +1,131 @@
+//! What a policy says about itself: lines of `name: value`.
+
+use evictlab_sdk::abi::{self, Event};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PolicyKind {
+    #[default]
+    Eviction,
+    Expiry,
+}
+
+impl fmt::Display for PolicyKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Eviction { "eviction" } else { "expiry" })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PolicySetting {
+    pub name: String,
+    pub whole: bool,
+    pub default: f64,
+    pub min: f64,
+    pub max: f64,
+    pub help: String,
+}
+
+impl PolicySetting {
+    pub fn check(&self, value: &str) -> Result<f64, String> {
+        let number = value.trim().parse().ok().filter(|&number| self.allows(number));
+        let kind = if self.whole { "a whole number" } else { "a number" };
+        number.ok_or_else(|| {
+            format!("{} cannot be {value:?}; it must be {kind} from {} to {}", self.name, self.min, self.max)
+        })
+    }
+
+    fn allows(&self, number: f64) -> bool {
+        (self.min..=self.max).contains(&number) && (!self.whole || number.fract() == 0.0)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.split_whitespace();
+        let name = words.next().filter(|name| is_name(name))?.to_owned();
+        let whole = words.next().filter(|kind| ["int", "float"].contains(kind))? == "int";
+        let mut number = || match words.next()? {
+            word if word.starts_with("0x") => u64::from_str_radix(&word[2..], 16).ok().map(f64::from_bits),
+            word => word.parse().ok(),
+        };
+        let (default, min, max) = (number()?, number()?, number()?);
+        Some(Self { name, whole, default, min, max, help: words.collect::<Vec<_>>().join(" ") })
+            .filter(|it| it.allows(default))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manifest {
+    pub name: String,
+    pub kind: PolicyKind,
+    pub idea: String,
+    pub paper: String,
+    pub fixed_bytes: u32,
+    pub key_bytes: u32,
+    pub ghost_bytes: u32,
+    /// Bit `1 << kind` for each kind of event that need not be sent.
+    pub ignores: u32,
+    pub reads_future: bool,
+    pub handles_scope: bool,
+    pub passive: bool,
+    /// It needs none of the 24 bits that Redis keeps with each value.
+    pub stampless: bool,
+    /// Each expiry cycle tests a fixed number of keys before it decides whether to go on.
+    pub samples_keys: bool,
+    pub settings: Vec<PolicySetting>,
+}
+
+/// Whether a policy or a setting may be called this.
+pub fn is_name(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (mut manifest, mut has_kind) = (Self::default(), false);
+        for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+            let (field, value) = line.split_once(':').unwrap_or((line, ""));
+            has_kind |= field.trim() == "kind";
+            manifest
+                .set(field.trim(), value.trim())
+                .map_err(|wanted| format!("line {number} of its manifest is {line:?}; write {wanted}"))?;
+        }
+        if manifest.name.is_empty() || !has_kind {
+            return Err("its manifest needs a `name:` line and a `kind:` line".into());
+        }
+        Ok(manifest)
+    }
+
+    /// On failure, says what was wanted.
+    fn set(&mut self, field: &str, value: &str) -> Result<(), &'static str> {
+        let bytes = || value.parse().map_err(|_| "a whole number of bytes");
+        match (field, value) {
+            ("name", _) if is_name(value) => self.name = value.into(),
+            ("name", _) => return Err("up to 64 letters, digits, `-` and `_`"),
+            ("kind", "eviction") => self.kind = PolicyKind::Eviction,
+            ("kind", "expiry") => self.kind = PolicyKind::Expiry,
+            ("kind", _) => return Err("eviction or expiry"),
+            ("idea", _) => self.idea = value.into(),
+            ("paper", _) => self.paper = value.into(),
+            ("fixed-bytes", _) => self.fixed_bytes = bytes()?,
+            ("key-bytes", _) => self.key_bytes = bytes()?,
+            ("ghost-bytes", _) => self.ghost_bytes = bytes()?,
+            ("ignores", _) => {
+                let kind = Event::KIND_NAMES.iter().position(|name| *name == value);
+                self.ignores |= 1 << kind.ok_or("one kind of event, such as access or miss")?;
+            }
+            ("capability", "reads-future") => self.reads_future = true,
+            ("capability", "handles-scope") => self.handles_scope = true,
+            ("capability", "passive") => self.passive = true,
+            ("capability", "stampless") => self.stampless = true,
+            ("capability", "samples-keys") => self.samples_keys = true,
+            ("capability", _) => return Err("reads-future, handles-scope, passive, stampless or samples-keys"),
+            ("setting", _) if self.settings.len() == abi::MAX_SETTINGS => return Err("at most 16 settings"),
+            ("setting", _) => {
+                let wanted = "NAME int|float DEFAULT MIN MAX HELP, with the default in range";
+                self.settings.push(PolicySetting::parse(value).ok_or(wanted)?);
+            }
+            _ => return Err("a field that docs/plugin-abi.md lists"),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,13 @@
+//! Hints for a name that was mistyped.
+
+/// How many slips of a key lie between two names.
+pub fn distance(a: &str, b: &str) -> usize {
+    if a.len().abs_diff(b.len()) > 32 { usize::MAX } else { strsim::damerau_levenshtein(a, b) }
+}
+
+/// The known name that `typed` is most like, if any is close.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_ascii_lowercase();
+    let scored = known.into_iter().map(|name| (distance(&typed, name), name));
+    scored.min().filter(|&(distance, name)| distance <= (name.len() / 3).max(2)).map(|(_, name)| name)
+}

@@ -1,0 +1,72 @@
+//! Declared metadata against the memory that a policy really takes.
+//!
+//! The two cannot be equal. A policy here also copies what a server already has for each key (its hash, size,
+//! deadline and place in a table), and its arrays have room to grow. So only a gross understatement fails.
+
+use super::script::{Scene, Stage, Step, partner};
+use evictlab_config::PolicyKind;
+use evictlab_core::PROFILES;
+use evictlab_host::{Policy, Sandbox};
+use evictlab_sdk::Rng;
+use std::time::{Duration, Instant};
+
+const KEYS: u32 = 300_000;
+const REQUESTS: u32 = 1_000_000;
+/// What a server already has for each key, and what a runtime takes however few there are.
+const COPIED_BYTES: u64 = 40;
+const RUNTIME_BYTES: u64 = 2 << 20;
+/// Arrays double, and a wasm heap does not give the old ones back.
+const SLACK: u64 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Metadata {
+    pub keys: u64,
+    pub declared: u64,
+    /// `None` for native code where the C library cannot say how much is allocated.
+    pub measured: Option<u64>,
+}
+
+impl Metadata {
+    pub(super) fn complaint(&self) -> Option<String> {
+        let measured = self
+            .measured
+            .filter(|&bytes| bytes > SLACK * (self.declared + COPIED_BYTES * self.keys) + RUNTIME_BYTES)?;
+        let (declared, measured) = (self.declared / self.keys, measured / self.keys);
+        Some(format!(
+            "it declares {declared} bytes a key but takes {measured}; declare its fixed, key and ghost bytes, or free what removed keys leave"
+        ))
+    }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code)]
+fn heap_bytes() -> Option<u64> {
+    // SAFETY: it only reads the allocator's statistics.
+    let heap = unsafe { libc::mallinfo2() };
+    Some((heap.uordblks + heap.hblkhd) as u64)
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn heap_bytes() -> Option<u64> {
+    None
+}
+
+/// Churns a cache of a third of the keys. Also returns the time per event, the engine's share included.
+pub(super) fn measure(policy: &Policy, sandbox: Sandbox) -> Result<(Metadata, Duration), String> {
+    let scene = Scene { keys: KEYS, profile: &PROFILES[1], counts_keys: false, volatile: false };
+    let (mut stage, mut rng, started) = (Stage::new(policy, sandbox, scene)?, Rng::new(1), Instant::now());
+    for _ in 0..REQUESTS {
+        stage.take(Step::Get { key: rng.below(KEYS), size: 200, ttl: Some(600) });
+    }
+    stage.verdict()?;
+    let (server, which) = (stage.server, usize::from(policy.manifest.kind == PolicyKind::Expiry));
+    let time_per_event = started.elapsed() / server.events_sent()[which].clamp(REQUESTS.into(), u32::MAX.into()) as u32;
+    let declared = server.memory_use().policies - server.keys() * u64::from(partner(policy).manifest.key_bytes);
+    let keys = server.keys().max(1);
+
+    let driver = server.into_policies().into_iter().nth(which);
+    let (private, before) = (driver.as_ref().and_then(|driver| driver.private_bytes()), heap_bytes());
+    drop(driver);
+    let freed = before.zip(heap_bytes()).map(|(before, after)| before.saturating_sub(after));
+    Ok((Metadata { keys, declared, measured: private.or(freed) }, time_per_event))
+}

@@ -1,0 +1,125 @@
+//! `convert` and `generate`: a workload, written in another format.
+
+use crate::sweep::notes;
+use evictlab_config::Settings;
+use evictlab_replay::feed::Workload;
+use evictlab_replay::{Error, Progress};
+use evictlab_results::text::count;
+use evictlab_traces::writers::{CsvWriter, NativeWriter, OracleWriter, keep_sized_reads, needs_key_size};
+use evictlab_traces::{Batch, Facts, Format, NextUses, Source, Summary, flag};
+use std::io::{self, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Native { anonymize: bool },
+    Csv,
+    OracleGeneral,
+}
+
+/// The outer error is the input's and the inner one the output's. Returns notes on what was left out.
+pub fn convert(
+    mut source: Source,
+    target: Target,
+    output: impl Write,
+    progress: Progress,
+) -> Result<io::Result<Vec<String>>, Error> {
+    let mut settings = Settings::default();
+    if let Target::Native { .. } = target {
+        // The native format keeps a recording as it is, and refills are found when it is replayed.
+        settings.0.insert("on-miss".into(), "recorded".into());
+    } else {
+        source.allow_many_passes()?;
+    }
+    let workload = Workload::for_export(&source, &settings, progress)?;
+    match target {
+        Target::Native { anonymize } => to_native(&workload, output, anonymize),
+        Target::Csv => to_csv(&workload, output),
+        Target::OracleGeneral => to_oracle(&workload, output),
+    }
+}
+
+/// Gives every batch to `write`, until that fails.
+fn pour(
+    workload: &Workload,
+    mut write: impl FnMut(&mut Batch) -> io::Result<()>,
+) -> Result<io::Result<Summary>, Error> {
+    let (mut feed, mut batch, mut any) = (workload.open("writing", true)?, Batch::default(), false);
+    while feed.next(&mut batch, 1 << 16)? {
+        any = true;
+        if let Err(error) = write(&mut batch) {
+            return Ok(Err(error));
+        }
+    }
+    if any {
+        Ok(Ok(feed.trace.summary()))
+    } else {
+        Err(Error(format!("{}: the trace is empty; give one that has requests", workload.source.name)))
+    }
+}
+
+fn to_native(workload: &Workload, output: impl Write, anonymize: bool) -> Result<io::Result<Vec<String>>, Error> {
+    let source = workload.source;
+    let facts =
+        Facts { is_recording: source.is_recording(), lists_keys: source.lists_starting_keys(), ..source.facts.clone() };
+    let mut writer = match NativeWriter::new(output, &facts, anonymize) {
+        Ok(writer) => writer,
+        Err(error) => return Ok(Err(error)),
+    };
+    let summary = pour(workload, |batch| writer.write(batch))?;
+    Ok(summary.and_then(|summary| writer.write_summary(&summary, true).map(|()| notes::of_summary(&summary))))
+}
+
+fn to_csv(workload: &Workload, output: impl Write) -> Result<io::Result<Vec<String>>, Error> {
+    let (mut with_db, mut with_key_size, mut preloads) = (false, false, false);
+    let mut survey = |batch: &mut Batch| {
+        for (index, request) in batch.requests.iter().enumerate().filter(|(_, request)| request.key != 0) {
+            with_db |= request.db != 0;
+            with_key_size |= needs_key_size(batch.name(index), request);
+            preloads |= request.has(flag::PRELOAD);
+        }
+    };
+    // Generators have none of these, so their rows can flow at once.
+    if workload.source.format != Format::Generated {
+        workload.each_batch("reading", true, &mut survey)?;
+    }
+    let mut writer = CsvWriter::new(output, with_db, with_key_size);
+    let summary = pour(workload, |batch| writer.write(batch))?;
+    Ok(summary.map(|summary| {
+        let mut notes = notes::of_summary(&summary);
+        notes.extend((writer.left_out > 0).then(|| {
+            format!("Left out, as CSV has no collections, renames or flushes: {} steps.", count(writer.left_out))
+        }));
+        notes.extend(preloads.then(|| "The starting keys became ordinary writes, without their idle times.".into()));
+        notes.extend(
+            workload.refills.is_some().then(|| "Recorded fills became the sizes and TTLs of the reads.".into()),
+        );
+        notes
+    }))
+}
+
+fn to_oracle(workload: &Workload, output: impl Write) -> Result<io::Result<Vec<String>>, Error> {
+    let (mut next_uses, mut left_out, mut position) = (NextUses::default(), 0, 0);
+    workload.each_batch("finding next uses", false, |batch| {
+        left_out += keep_sized_reads(batch);
+        next_uses.observe(batch);
+    })?;
+    next_uses.resolve();
+    let mut writer = OracleWriter::new(output);
+    let summary = pour(workload, |batch| {
+        keep_sized_reads(batch);
+        next_uses.annotate(batch, position);
+        position += batch.requests.len() as u64;
+        writer.write(batch)
+    })?;
+    if position == 0 && summary.is_ok() {
+        return Err(Error(format!(
+            "{}: no read has a size, and oracleGeneral holds nothing else; convert to .evl",
+            workload.source.name
+        )));
+    }
+    let note = format!(
+        "oracleGeneral holds only reads with a size, in whole seconds and without TTLs. Requests left out: {}.",
+        count(left_out)
+    );
+    Ok(summary.map(|summary| [notes::of_summary(&summary), vec![note]].concat()))
+}

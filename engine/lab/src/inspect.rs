@@ -1,0 +1,202 @@
+//! `inspect`: what a file holds, before any question of policy.
+
+use crate::conf::{conf_facts, info_facts};
+use crate::resolve_server;
+use crate::sweep::{notes, recorded};
+use evictlab_config::Settings;
+use evictlab_core::{Micros, Profile, SECOND};
+use evictlab_replay::feed::Workload;
+use evictlab_replay::run::{Purpose, Run, Spec};
+use evictlab_replay::{Error, Progress};
+use evictlab_results::{Inspection, PatternRow, SCHEMA, Spread};
+use evictlab_traces::{Batch, Format, Op, Patterns, Request, Source, flag};
+use std::cmp::Reverse;
+use std::path::Path;
+
+/// This many patterns by memory are shown, and as many by misses.
+const SHOWN_PATTERNS: usize = 8;
+/// Counts below this are too noisy to give a slope.
+const LEAST_READS_FOR_SKEW: u64 = 5;
+
+#[derive(Clone, Copy, Default)]
+struct KeyUse {
+    pattern: u32,
+    key_len: u32,
+    reads: u64,
+    misses: u64,
+    size: Option<u32>,
+    ttl: u64,
+    preloaded: bool,
+}
+
+#[derive(Default)]
+struct Census {
+    /// By key id.
+    keys: Vec<KeyUse>,
+    patterns: Patterns,
+    commands: Vec<(u64, Op)>,
+    second: (Micros, u64),
+    peak: u64,
+}
+
+impl Census {
+    fn observe(&mut self, batch: &Batch) {
+        self.keys
+            .resize(self.keys.len().max(batch.key_bound as usize), KeyUse { pattern: u32::MAX, ..KeyUse::default() });
+        self.commands.resize(256, (0, Op::Other));
+        for (index, request) in batch.requests.iter().enumerate() {
+            if !request.has(flag::CONTINUES | flag::PRELOAD) {
+                self.commands[usize::from(request.command)] =
+                    (self.commands[usize::from(request.command)].0 + 1, request.op);
+            }
+            if request.is_counted() {
+                let second = request.time / SECOND;
+                self.second = (second, if second == self.second.0 { self.second.1 + 1 } else { 1 });
+                self.peak = self.peak.max(self.second.1);
+            }
+            let key = &mut self.keys[request.key as usize];
+            let name = batch.name(index);
+            // Inferred starting keys have no name until their first request.
+            if key.pattern == u32::MAX && request.key != 0 && name.len() + usize::from(request.key_len == 0) > 0 {
+                (key.pattern, key.key_len) = (self.patterns.of(name), request.key_len);
+            }
+            key.note(request);
+        }
+    }
+
+    fn pattern_rows(&self, memory: impl Iterator<Item = (u32, u64)>) -> Vec<PatternRow> {
+        let mut rows: Vec<_> = self
+            .patterns
+            .names()
+            .iter()
+            .map(|name| PatternRow { pattern: name.clone(), ..PatternRow::default() })
+            .collect();
+        for key in &self.keys {
+            if let Some(row) = rows.get_mut(key.pattern as usize) {
+                (row.keys, row.reads, row.misses) = (row.keys + 1, row.reads + key.reads, row.misses + key.misses);
+            }
+        }
+        memory.for_each(|(key, bytes)| {
+            rows.get_mut(self.keys[key as usize].pattern as usize).into_iter().for_each(|row| row.memory += bytes)
+        });
+        rows.sort_by_key(|row| Reverse(row.memory));
+        let mut others = rows.split_off(rows.len().min(SHOWN_PATTERNS));
+        others.sort_by_key(|row| Reverse(row.misses));
+        rows.extend(others.into_iter().take(SHOWN_PATTERNS).filter(|row| row.misses > 0));
+        rows
+    }
+}
+
+impl KeyUse {
+    fn note(&mut self, request: &Request) {
+        self.reads += u64::from(request.is_read());
+        self.preloaded |= request.has(flag::PRELOAD);
+        let stores = request.op == Op::Set || request.has(flag::FILLS);
+        if stores && !request.has(flag::SIZELESS) {
+            self.size = Some(request.size);
+        }
+        if (stores || request.op == Op::Expire) && request.argument > 0 {
+            self.ttl = request.argument;
+        }
+    }
+}
+
+/// The slope of log reads against log rank, at ranks that grow by a quarter so that the tail does not outvote the head.
+fn zipf_exponent(reads_descending: &[u64]) -> Option<f64> {
+    let ranks = std::iter::successors(Some(1), |rank| Some(rank + rank / 4 + 1));
+    let counts = ranks.map_while(|rank: usize| {
+        reads_descending.get(rank - 1).filter(|&&reads| reads >= LEAST_READS_FOR_SKEW).map(|&reads| (rank, reads))
+    });
+    let points: Vec<_> = counts.map(|(rank, reads)| ((rank as f64).ln(), (reads as f64).ln())).collect();
+    let mean =
+        |part: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(x, y)| part(x, y)).sum::<f64>() / points.len() as f64;
+    let (x, y) = (mean(&|x, _| x), mean(&|_, y| y));
+    (points.len() >= 8).then(|| ((x * y - mean(&|x, y| x * y)) / (mean(&|x, _| x * x) - x * x)).max(0.0))
+}
+
+pub fn inspect(mut source: Source, server: Option<&str>, progress: Progress) -> Result<Inspection, Error> {
+    let path = Path::new(&source.name);
+    let facts = match source.format {
+        Format::Conf => conf_facts(&source.text()?, path)?,
+        Format::Info => info_facts(&source.text()?, path)?,
+        _ => source.facts.clone(),
+    };
+    let (profile, note) = server.or(facts.release.as_deref()).map_or(Ok((Profile::DEFAULT, None)), resolve_server)?;
+    let mut report = Inspection {
+        schema: SCHEMA,
+        file: source.name.clone(),
+        format: source.format.name().into(),
+        server: profile.name.into(),
+        keys: facts.keys.unwrap_or(0),
+        keys_with_ttl: facts.keys_with_ttl.unwrap_or(0),
+        release: facts.release,
+        notes: facts.notes.into_iter().chain(note).collect(),
+        settings: facts.settings,
+        ..Inspection::default()
+    };
+    if !matches!(source.format, Format::Conf | Format::Info) {
+        source.allow_many_passes()?;
+        survey(&source, profile, &mut report, progress)?;
+    }
+    if report.observed_hit_ratio.is_some() && report.reads > 0 {
+        report.warnings = recorded::warnings(&mut source, progress)?;
+    }
+    Ok(report)
+}
+
+fn survey(
+    source: &Source,
+    profile: &'static Profile,
+    report: &mut Inspection,
+    progress: Progress,
+) -> Result<(), Error> {
+    let settings = Settings::known(&report.settings);
+    let workload = Workload::new(source, &settings, report.keys > 0, progress)?;
+    let is_stored = matches!(source.format, Format::Rdb | Format::Aof);
+    let spec = Spec::unlimited(profile, settings);
+    let mut all_keys = Run::new(spec.clone(), if is_stored { Purpose::Stated } else { Purpose::AllKeys })?;
+    let (mut unlimited, mut census) = (Run::new(spec, Purpose::Replay)?, Census::default());
+    let summary = workload.each_batch("reading", true, |batch| {
+        census.observe(batch);
+        all_keys.replay(batch, None);
+        if source.format != Format::Rdb {
+            unlimited.replay_watching(batch, |index, added| {
+                census.keys[batch.requests[index].key as usize].misses += added.all_misses();
+            });
+        }
+    })?;
+    let (held, replayed) = (all_keys.finish("")?, unlimited.finish("")?);
+    let keys = census.keys.get(1..).unwrap_or_default();
+    if keys.is_empty() && summary.stated_keys.is_none() && summary.commands.is_empty() {
+        return Err(Error(format!("{}: the trace is empty; give one that reads or writes keys", source.name)));
+    }
+    let counted = |holds: fn(&&KeyUse) -> bool| keys.iter().filter(holds).count() as u64;
+    let of_trace = (keys.len() as u64, counted(|key| key.ttl > 0));
+    let mut reads: Vec<_> = keys.iter().map(|key| key.reads).filter(|&reads| reads > 0).collect();
+    reads.sort_unstable_by_key(|&reads| Reverse(reads));
+    let name = |number: usize, op: Op| {
+        summary.commands.get(number).cloned().unwrap_or_else(|| format!("{op:?}").to_uppercase())
+    };
+    let commands = census.commands.iter().enumerate().filter(|(_, (calls, _))| *calls > 0);
+
+    (report.keys, report.keys_with_ttl) =
+        summary.stated_keys.unwrap_or(if is_stored { (held.keys, held.keys_with_ttl) } else { of_trace });
+    report.starting_keys = counted(|key| key.preloaded);
+    (report.requests, report.reads, report.seconds) = (replayed.requests, reads.iter().sum(), replayed.seconds);
+    report.requests_per_second = (replayed.seconds > 0.0).then(|| replayed.requests as f64 / replayed.seconds);
+    report.requests_per_second_peak = census.peak;
+    report.commands = commands.map(|(number, &(calls, op))| (name(number, op), calls)).collect();
+    report.working_set = Some(held.memory.keys + held.memory.tables);
+    report.best_hit_ratio = replayed.hit_ratio;
+    report.observed_hit_ratio = summary.observed.and_then(|observed| observed.hit_ratio());
+    report.one_hit_keys = counted(|key| key.reads == 1);
+    report.top_percent_share =
+        (reads.len() >= 100).then(|| reads[..reads.len() / 100].iter().sum::<u64>() as f64 / report.reads as f64);
+    report.zipf_exponent = zipf_exponent(&reads);
+    report.key_bytes = Spread::of(keys.iter().filter(|key| key.key_len > 0).map(|key| key.key_len.into()).collect());
+    report.value_bytes = Spread::of(keys.iter().filter_map(|key| key.size).map(f64::from).collect());
+    report.ttl_seconds = Spread::of(keys.iter().filter(|key| key.ttl > 0).map(|key| key.ttl as f64 / 1000.0).collect());
+    report.patterns = census.pattern_rows(all_keys.stored());
+    report.notes.extend(notes::of_summary(&summary));
+    Ok(())
+}

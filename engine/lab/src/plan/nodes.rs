@@ -1,0 +1,64 @@
+//! The fewest shards whose nodes each fit in a given RAM.
+
+use super::{Goal, for_shards, gives};
+use crate::Sweep;
+use evictlab_replay::{Error, Progress};
+use evictlab_results::text::bytes;
+use evictlab_results::{Plan, Results, Verdict};
+use evictlab_traces::Source;
+
+const MOST_SHARDS: u64 = 1000;
+const MOST_SHARDS_FOR_LOAD: u64 = 32;
+
+/// What a node needs however few keys it has.
+fn fixed_bytes(plan: &Plan) -> u64 {
+    plan.ram.iter().filter(|item| ["server", "buffers", "program"].contains(&&*item.name)).map(|item| item.bytes).sum()
+}
+
+pub(super) fn plan(
+    source: &mut Source,
+    given: &Sweep,
+    goal: &Goal,
+    node: u64,
+    progress: Progress,
+) -> Result<Results, Error> {
+    if gives(given, "shards") {
+        return Err(Error("--node-size chooses the number of shards; leave out one or the other".into()));
+    }
+    let (mut shards, mut earlier) = (1, u64::MAX);
+    loop {
+        let mut sweep = given.clone();
+        sweep.settings.extend((shards > 1).then(|| ("shards".into(), vec![shards.to_string()])));
+        let mut results = for_shards(source, &sweep, goal, progress)?;
+        // Shards share the CPU and the queue too, so a plan that fails those limits may fit with more.
+        let is_overloaded = results
+            .planned
+            .as_ref()
+            .is_some_and(|it| it.plan.ram_total == 0 && it.plan.verdict != Some(Verdict::Unknown))
+            && goal.most_cpu.or(goal.most_p99_us).is_some();
+        if is_overloaded && shards < MOST_SHARDS_FOR_LOAD {
+            shards = (shards + shards / 3).max(shards + 1).max(3);
+            continue;
+        }
+        let Some(planned) = results.planned.as_mut().filter(|it| it.plan.ram_total > node) else { return Ok(results) };
+        let (needed, fixed) = (planned.plan.ram_total, fixed_bytes(&planned.plan));
+        // Keys never split more evenly than this, so no smaller number is passed over. A cluster has at least three.
+        let next = (shards * (needed - fixed)).div_ceil(node.saturating_sub(fixed).max(1)).max(shards + 1).max(3);
+        let reason = match () {
+            () if next > MOST_SHARDS => format!(
+                "a node needs {} before its first key, and a cluster has at most {MOST_SHARDS} shards",
+                bytes(fixed)
+            ),
+            () if shards > 3 && needed as f64 > 0.99 * earlier as f64 => {
+                "more shards no longer help, as when one hash tag holds too many keys".into()
+            }
+            () => {
+                (shards, earlier) = (next, if shards > 1 { needed } else { u64::MAX });
+                continue;
+            }
+        };
+        planned.plan.finding.insert(0, format!("No number of shards fits nodes of {}: {reason}.", bytes(node)));
+        (planned.best, planned.plan.verdict) = (None, Some(Verdict::OutOfReach));
+        return Ok(results);
+    }
+}

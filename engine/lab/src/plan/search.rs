@@ -1,0 +1,178 @@
+//! The least `maxmemory` at which one set-up meets the goal.
+//!
+//! The hit ratio rises with the logarithm of the room for keys, nearly in a line, so a few interpolations find it.
+//! But it falls where a hash table doubles, and a smaller limit just before that can do as well as the one found.
+
+use super::Goal;
+use crate::sweep::{Bench, Outcome};
+use evictlab_core::Limit;
+use evictlab_replay::Error;
+use evictlab_replay::run::Spec;
+use evictlab_results::Results;
+use std::collections::BTreeMap;
+
+/// The answer is this close to the least limit that would do.
+pub(super) const RESOLUTION: f64 = 0.01;
+/// Enough for a set-up that is well behind another.
+const ROUGH_RESOLUTION: f64 = 0.05;
+/// With the run without a limit and the other seeds, a plan for one policy stays under 20 replays.
+const MOST_PROBES: usize = 12;
+const LEAST_ROOM: u64 = 4096;
+
+/// Rounds up to a size that reads well in a conf, by less than `RESOLUTION`.
+fn tidy(bytes: f64) -> u64 {
+    let bytes = (bytes as u64).clamp(256, 1 << 61);
+    bytes.next_multiple_of(1 << (bytes.ilog2() - 7))
+}
+
+pub(super) struct Search {
+    pub spec: Spec,
+    /// What the server uses without keys.
+    floor: u64,
+    pub probes: BTreeMap<u64, Outcome>,
+    next: Vec<u64>,
+    /// Whether each interpolation so far met the goal.
+    verdicts: Vec<bool>,
+    looked_before_growth: bool,
+}
+
+impl Search {
+    /// `unlimited` shows how much there is to hold. `hint` is a limit that is thought to be close.
+    pub fn new(spec: Spec, unlimited: &Outcome, hint: Option<u64>) -> Self {
+        let metadata = if spec.profile.is_ideal() { 0 } else { spec.eviction.policy.manifest.fixed_bytes.into() };
+        let floor = unlimited.result.memory.server / spec.shards() + metadata;
+        let all = (unlimited.result.used_memory_peak.saturating_sub(unlimited.result.memory.server) / spec.shards())
+            .max(LEAST_ROOM) as f64;
+        let next = match hint {
+            Some(hint) => [0.98, 1.02].map(|share| tidy((hint as f64 * share).max((floor + 1) as f64))).into(),
+            None => [0.04, 0.09, 0.2, 0.45, 1.02].map(|share| tidy(floor as f64 + all * share)).into(),
+        };
+        Self { spec, floor, probes: BTreeMap::new(), next, verdicts: Vec::new(), looked_before_growth: false }
+    }
+
+    /// The least limit tried that meets the goal.
+    pub fn answer(&self, goal: &Goal) -> Option<(u64, &Outcome)> {
+        self.probes.iter().find(|(_, outcome)| goal.is_met(outcome)).map(|(&limit, outcome)| (limit, outcome))
+    }
+
+    fn log_room(&self, limit: u64) -> f64 {
+        (limit.saturating_sub(self.floor).max(1) as f64).ln()
+    }
+
+    fn limit_at(&self, log_room: f64) -> u64 {
+        tidy(self.floor as f64 + log_room.exp())
+    }
+
+    /// How often the answer may be raised and tried again with three seeds.
+    pub fn raises_left(&self) -> usize {
+        1 + usize::from(self.probes.len() + 3 <= MOST_PROBES)
+    }
+
+    /// The limit at which the hit ratio should be `gain` above that of `from`, by the slope below it.
+    pub fn raised(&self, from: &Outcome, gain: f64) -> u64 {
+        let limit = from.result.maxmemory;
+        let lower = self.probes.range(..(0.95 * limit as f64) as u64).next_back();
+        let slope =
+            lower.map_or(0.0, |(&low, it)| (ratio(from) - ratio(it)) / (self.log_room(limit) - self.log_room(low)));
+        self.limit_at(self.log_room(limit) + (gain / slope.max(1e-9)).min(0.1)).max(tidy(limit as f64 + 1.0))
+    }
+
+    /// The limits to try next. `lead` is the least answer among the set-ups that this one competes with.
+    fn choose(&mut self, goal: &Goal, lead: u64) -> Vec<u64> {
+        if self.probes.len() >= MOST_PROBES {
+            return Vec::new();
+        }
+        let Some((high, above)) = self.answer(goal) else {
+            // More room helps only a server that was full.
+            let largest = self.probes.last_key_value();
+            let was_full = largest.filter(|(_, outcome)| outcome.lost_data || outcome.result.evicted_keys > 0);
+            return was_full
+                .map(|(&limit, _)| self.limit_at(self.log_room(limit) + self.stride()))
+                .into_iter()
+                .collect();
+        };
+        let Some((&low, below)) = self.probes.range(..high).next_back() else {
+            let can_shrink = high - self.floor > LEAST_ROOM.max((RESOLUTION * high as f64) as u64);
+            return can_shrink.then(|| self.limit_at(self.log_room(high) - self.stride())).into_iter().collect();
+        };
+        let is_behind = low as f64 > (1.0 + ROUGH_RESOLUTION) * lead as f64;
+        let resolution = if is_behind { ROUGH_RESOLUTION } else { RESOLUTION };
+        if (high - low) as f64 > resolution * high as f64 && !self.looked_before_growth {
+            let share = match self.verdicts[..] {
+                // A refusal or a cost failed the probe below, or the curve is no line: halve.
+                _ if below.lost_data || ratio(below) >= goal.hit_ratio => 0.5,
+                [.., a, b, c] if a == b && b == c => 0.5,
+                _ => (goal.hit_ratio - ratio(below)) / (ratio(above) - ratio(below)),
+            };
+            // Aiming a little past the estimate, away from the nearer probe, closes the bracket from both sides.
+            let (from, to) = (self.log_room(low), self.log_room(high));
+            let estimate = self.floor as f64 + (from + share.clamp(0.02, 0.98) * (to - from)).exp();
+            let aim = tidy(estimate * if share < 0.5 { 1.0 } else { 1.0 - resolution });
+            return vec![aim.clamp(tidy(low as f64 + 1.0), high).min(tidy(high as f64 * (1.0 - RESOLUTION)))];
+        }
+        if is_behind || std::mem::replace(&mut self.looked_before_growth, true) {
+            return Vec::new();
+        }
+        self.before_growth(high)
+    }
+
+    /// How far to step when there is no bracket yet: little after a hint, and then more and more.
+    fn stride(&self) -> f64 {
+        let mut logs = self.probes.keys().map(|&limit| self.log_room(limit));
+        logs.next_back().zip(logs.next()).map_or(1.0, |(largest, least)| (2.0 * (largest - least)).clamp(0.1, 1.5))
+    }
+
+    /// The limits that would hold as many keys as `limit` does, had both tables or the smaller not yet doubled.
+    fn before_growth(&self, limit: u64) -> Vec<u64> {
+        let result = &self.probes[&limit].result;
+        let with_ttl = result.keys_with_ttl as f64 / (result.keys + result.keys_with_ttl).max(1) as f64;
+        let shares = if (0.1..0.49).contains(&with_ttl) { vec![1.0, 1.0 - with_ttl] } else { vec![1.0] };
+        let saved = shares.into_iter().map(|share| share * (result.memory.tables / self.spec.shards()) as f64 / 2.0);
+        saved.filter(|&bytes| bytes > RESOLUTION * limit as f64).map(|bytes| tidy(limit as f64 - bytes)).collect()
+    }
+}
+
+pub(super) fn ratio(outcome: &Outcome) -> f64 {
+    outcome.result.hit_ratio.unwrap_or(0.0)
+}
+
+/// Runs all searches in step, so that they share each pass over the trace. Those of one `class` compete.
+pub(super) fn run<C: PartialEq>(
+    bench: &mut Bench,
+    searches: &mut [Search],
+    goal: &Goal,
+    class: impl Fn(&Spec) -> C,
+    results: &mut Results,
+) -> Result<(), Error> {
+    loop {
+        let (mut owners, mut specs) = (Vec::new(), Vec::new());
+        for (index, search) in searches.iter_mut().enumerate() {
+            search.next.dedup();
+            let is_new = |limit: &u64| *limit > search.floor && !search.probes.contains_key(limit);
+            for limit in search.next.iter().copied().filter(is_new) {
+                owners.push((index, limit));
+                specs.push(Spec { limit: Limit::Bytes(limit), ..search.spec.clone() });
+            }
+            search.next.clear();
+        }
+        if specs.is_empty() {
+            return Ok(());
+        }
+        let mut active = Vec::new();
+        for ((index, limit), outcome) in owners.into_iter().zip(bench.replay(&specs, false, results)?) {
+            let Some(outcome) = outcome else { continue };
+            let search = &mut searches[index];
+            if search.answer(goal).is_some() && active.last() != Some(&index) {
+                search.verdicts.push(goal.is_met(&outcome));
+            }
+            search.probes.insert(limit, outcome);
+            active.push(index);
+        }
+        active.dedup();
+        for index in active {
+            let rivals = searches.iter().filter(|other| class(&other.spec) == class(&searches[index].spec));
+            let lead = rivals.filter_map(|rival| rival.answer(goal)).map(|(limit, _)| limit).min().unwrap_or(u64::MAX);
+            searches[index].next = searches[index].choose(goal, lead);
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! A workload that is ready to be replayed with any set-ups, any number of times.
+
+use super::heavy::{Correction, Heavy};
+use super::journal::Entry;
+use super::passes::{self, Census};
+use super::{Sweep, notes, scaling, settling};
+use evictlab_replay::around::Survey;
+use evictlab_replay::feed::Workload;
+use evictlab_replay::prefixes::Prefixes;
+use evictlab_replay::run::Spec;
+use evictlab_replay::simulation::Simulation;
+use evictlab_replay::{Cutter, Error, budget};
+use evictlab_results::text::{bytes, count};
+use evictlab_results::{self as results, Results, Warning};
+use evictlab_traces::{Facts, Format, Summary, Unscaled};
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub(crate) struct Outcome {
+    pub spec: Spec,
+    pub result: results::Run,
+    /// What must be said wherever this run is shown.
+    pub notes: Vec<String>,
+    pub warnings: Vec<Warning>,
+    /// At any time, the warm-up included, a write was refused or a protected starting key left out.
+    pub lost_data: bool,
+}
+
+impl Outcome {
+    pub fn add_to(self, results: &mut Results) {
+        self.notes.into_iter().for_each(|note| results.note(note));
+        self.warnings.into_iter().for_each(|warning| results.warn(warning));
+        results.runs.push(self.result);
+    }
+}
+
+/// For each run of a pass, its outcome or why its plugin failed.
+type Passed = Vec<Result<Outcome, String>>;
+
+pub(crate) struct Bench<'a> {
+    pub workload: Workload<'a>,
+    survey: Option<Arc<Survey>>,
+    sweep: &'a Sweep,
+    facts: &'a Facts,
+    cutter: Cutter,
+    jobs: usize,
+    /// The set-up of the server that the workload was recorded on, if that is known.
+    pub(super) recorded: Option<Spec>,
+    census: Option<Census>,
+    /// How many runs may share a pass. It falls each time that memory runs short.
+    max_together: usize,
+    /// For a sample: by whether it serves reports, and where counting starts.
+    corrections: Vec<((bool, Unscaled), Correction)>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(
+        workload: Workload<'a>,
+        survey: Option<Arc<Survey>>,
+        recorded: Option<Spec>,
+        sweep: &'a Sweep,
+        facts: &'a Facts,
+    ) -> Result<Self, Error> {
+        let jobs =
+            if sweep.jobs > 0 { sweep.jobs } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        let (cutter, max_together, corrections) = (sweep.warmup.cutter(&workload)?, usize::MAX, Vec::new());
+        Ok(Self { workload, survey, sweep, facts, cutter, jobs, recorded, census: None, max_together, corrections })
+    }
+
+    /// An outcome for each spec, or `None` and a failure in `results`.
+    pub fn replay(
+        &mut self,
+        specs: &[Spec],
+        detailed: bool,
+        results: &mut Results,
+    ) -> Result<Vec<Option<Outcome>>, Error> {
+        let entry = |spec| Entry::new(self.sweep, self.workload.scale, spec, detailed);
+        let entries: Vec<_> = specs.iter().map(entry).collect();
+        let mut outcomes: Vec<_> = entries.iter().map(Entry::recall).collect();
+        let pending: Vec<_> = (0..specs.len()).filter(|&index| outcomes[index].is_none()).collect();
+        let waiting: Vec<_> = pending.iter().map(|&index| &specs[index]).collect();
+        let sizes =
+            if waiting.is_empty() { Vec::new() } else { passes::plan(&self.workload, &waiting, &mut self.census)? };
+        if let Some(announce) = self.sweep.announce.filter(|_| sizes.len() > 1) {
+            announce(&format!(
+                "{} runs take {} passes over the trace, to fit in {} and {} servers at a time",
+                waiting.len(),
+                sizes.len(),
+                bytes(budget::whole()),
+                count(passes::MOST_SERVERS)
+            ));
+        }
+        if self.workload.next_uses.is_none()
+            && pending.iter().any(|&it| specs[it].eviction.policy.manifest.reads_future)
+        {
+            self.workload.learn_next_uses()?;
+        }
+        let mut rest = &pending[..];
+        for mut planned in sizes.into_iter().filter_map(|size| rest.split_off(..size)) {
+            while !planned.is_empty() {
+                let together = &planned[..planned.len().min(self.max_together)];
+                let chosen: Vec<_> = together.iter().map(|&index| &specs[index]).collect();
+                let Some(passed) = self.pass_if_it_fits(&chosen, detailed).transpose()? else {
+                    self.max_together = together.len() / 2;
+                    continue;
+                };
+                for (&index, outcome) in together.iter().zip(passed) {
+                    outcomes[index] = outcome.map_err(|failure| results.fail(failure)).ok();
+                    outcomes[index].iter().try_for_each(|outcome| entries[index].keep(outcome))?;
+                }
+                planned = &planned[together.len()..];
+            }
+        }
+        Ok(outcomes)
+    }
+
+    pub fn one(&mut self, spec: &Spec, detailed: bool, results: &mut Results) -> Result<Outcome, Error> {
+        let outcome = self.replay(std::slice::from_ref(spec), detailed, results)?.pop().flatten();
+        outcome.ok_or_else(|| Error(results.failures.join("; ")))
+    }
+
+    /// One run that counts the whole trace, whatever the sweep's warm-up.
+    pub(super) fn without_warmup(&mut self, spec: &Spec) -> Result<Outcome, Error> {
+        let mut outcome = self.pass(&[spec], false, Cutter::new(0, 0))?.remove(0)?;
+        outcome.result.warmup.clear();
+        Ok(outcome)
+    }
+
+    /// `None` if memory ran short, and the runs can be tried again in smaller passes.
+    fn pass_if_it_fits(&mut self, specs: &[&Spec], detailed: bool) -> Option<Result<Passed, Error>> {
+        // Each thread has a heap of its own, so what an earlier pass freed may be of no use to this one.
+        evictlab_system::trim_heap();
+        let can_be_split = specs.len() > 1 && self.workload.source.allows_many_passes();
+        let mut pass = || self.pass(specs, detailed, self.cutter.clone());
+        if can_be_split { budget::unless_short(pass) } else { Some(pass()) }
+    }
+
+    /// Where the correction for these runs is kept, if their keys were picked by chance.
+    fn correction(&mut self, like: &Spec, heavy: &Heavy, detailed: bool) -> Result<Option<usize>, Error> {
+        let case = (detailed, heavy.start);
+        if self.workload.scale.picks_keys() && !self.corrections.iter().any(|(known, _)| *known == case) {
+            self.corrections.push((case, Correction::measure(&self.workload, like, heavy, detailed)?));
+        }
+        Ok(self.corrections.iter().position(|(known, _)| *known == case))
+    }
+
+    fn pass(&mut self, specs: &[&Spec], detailed: bool, mut cutter: Cutter) -> Result<Passed, Error> {
+        let mut runs = Vec::new();
+        let started: Vec<_> =
+            specs.iter().map(|&spec| Simulation::new(spec, self.survey.as_ref()).map(|run| runs.push(run))).collect();
+        let mut prefixes = (detailed && self.workload.source.format != Format::OracleGeneral).then(Prefixes::default);
+        let summary = self.workload.replay("replaying", &mut runs, self.jobs, prefixes.as_mut(), &mut cutter)?;
+        let Summary { heavy_keys, unscaled, .. } = &summary;
+        let finished = runs.iter().find(|run| run.wants_more());
+        let timeline =
+            finished.iter().flat_map(|run| &run.tally().timeline).map(|point| point.unscaled_reads).collect();
+        let heavy = Heavy { keys: heavy_keys, start: cutter.unscaled, end: *unscaled, timeline };
+        // The runs have stopped part way, and the caller drops whatever is returned.
+        if budget::is_short() {
+            return Ok(Vec::new());
+        }
+        let correction = if finished.is_some() { self.correction(specs[0], &heavy, prefixes.is_some())? } else { None };
+        let correction = correction.map(|place| &self.corrections[place].1);
+        let (workload, name) = (&self.workload, &self.workload.source.name);
+        let (mut about_reading, fixed_words) = (Results::default(), prefixes.as_ref().map(Prefixes::fixed_words));
+        notes::about_reading(&summary, workload, &mut about_reading);
+
+        let conclude = |simulation: Simulation| {
+            let (mut run, mut result) = simulation.finish(name, prefixes.as_ref())?;
+            result.warmup = self.sweep.warmup.to_string();
+            if let Some(correction) = correction {
+                scaling::adjust(&mut run.tally, workload.scale, &heavy, correction);
+                run.tally.report(&mut result);
+            }
+            if detailed {
+                result.timeline = run.tally.timeline();
+            }
+            if workload.source.is_recording() {
+                // Without refills, nothing says how large the values that missed were.
+                result.byte_hit_ratio = result.byte_hit_ratio.filter(|_| workload.refills.is_some());
+                result.recording = Some(settling::judge(&run, &result, workload, self.facts, summary.observed));
+            }
+            if let Some(correction) = correction {
+                scaling::finish(&mut result, &run, workload.scale, &heavy, correction);
+            }
+            fixed_words.iter().for_each(|words| result.note_fixed_words(words));
+            let mut said = about_reading.clone();
+            notes::about_run(&run, &result, &mut said);
+            scaling::explain(&result, &mut said);
+            let lost_data = (run.lost_data || result.rejected_writes > 0) && !run.spec.profile.is_ideal();
+            Ok(Outcome { spec: run.spec, result, notes: said.notes, warnings: said.warnings, lost_data })
+        };
+        let mut runs = runs.into_iter();
+        let outcomes: Vec<_> = started
+            .into_iter()
+            .map(|start| start.and_then(|()| conclude(runs.next().expect("a started run"))))
+            .collect();
+        if let Some(Outcome { result, .. }) = outcomes.iter().flatten().next() {
+            if result.sample.is_some() && result.keys + result.misses == 0 && result.requests > 0 {
+                return Err(Error(format!("{name}: the sample has none of its keys; raise --sample, or leave it out")));
+            }
+            if result.requests + result.warmup_requests + result.keys == 0 && summary.stated_keys.is_none() {
+                return Err(Error(format!("{name}: the trace is empty; give one that reads or writes keys")));
+            }
+            cutter.check_ended().map_err(|problem| format!("{name}: {problem}"))?;
+        }
+        Ok(outcomes)
+    }
+}

@@ -1,0 +1,249 @@
+//! The typed values of a sweep, checked before any trace is read.
+
+use super::Sweep;
+use super::limits::Size;
+use evictlab_config::{PolicyKind, SPECS, Settings, Spec, around_the_cache, current_name, nearest, parse_bytes};
+use evictlab_core::{Family, Limit, PROFILES, Profile};
+use evictlab_host::{Sandbox, Selection, select};
+use evictlab_replay::Error;
+use evictlab_results::Results;
+use evictlab_traces::Facts;
+use std::collections::BTreeMap;
+
+const MAX_RUNS: usize = 10_000;
+const USEFUL_ON_REDIS: [&str; 6] =
+    ["allkeys-lru", "allkeys-lfu", "allkeys-random", "sieve", "s3-fifo", "allkeys-density"];
+const USEFUL_ON_IDEAL: [&str; 6] = ["lru", "fifo", "sieve", "s3-fifo", "arc", "w-tinylfu"];
+
+/// The profile for a name or a release, and a note if it is only the nearest.
+pub fn resolve_server(name: &str) -> Result<(&'static Profile, Option<String>), Error> {
+    let names = || PROFILES.iter().map(|profile| profile.name);
+    let profile = Profile::named(name).or_else(|| Profile::nearest(name)).ok_or_else(|| {
+        let hint = nearest(name, names()).map_or(String::new(), |close| format!(" did you mean {close}?"));
+        format!("unknown server {name:?};{hint} the profiles are {}", names().collect::<Vec<_>>().join(", "))
+    })?;
+    Ok((
+        profile,
+        (!profile.covers(name)).then(|| format!("{name} has no profile of its own; {} is the nearest.", profile.name)),
+    ))
+}
+
+/// Those that the model has, where they differ from its defaults.
+pub(super) fn known_settings(values: &BTreeMap<String, String>, results: &mut Results) -> Result<Settings, Error> {
+    let mut settings = Settings::default();
+    for (spec, value) in values.iter().filter_map(|(name, value)| Some((Spec::named(name)?, value))) {
+        let checked = spec.check(value)?;
+        checked.note.into_iter().for_each(|note| results.note(note));
+        settings.0.extend(
+            (checked.text != spec.default || ["clients", "pipeline"].contains(&spec.name))
+                .then(|| (spec.name.into(), checked.text)),
+        );
+    }
+    Ok(settings)
+}
+
+pub(crate) struct Choices {
+    pub servers: Vec<&'static Profile>,
+    /// The server that the facts describe, and its settings.
+    pub recorded: (&'static Profile, Settings),
+    pub sizes: Vec<Size>,
+    pub policies: Vec<Selection>,
+    /// Nothing says what to compare, so sizes are chosen from the trace.
+    pub explores: bool,
+    /// Empty for each profile's own.
+    pub expiries: Vec<Selection>,
+    pub seeds: Vec<u64>,
+    pub settings: Vec<Settings>,
+}
+
+impl Choices {
+    pub fn new(sweep: &Sweep, facts: &Facts, results: &mut Results) -> Result<Self, Error> {
+        let mut start = facts.settings.clone();
+        start.extend(sweep.conf.settings.clone());
+        let (recorded_settings, base) = (known_settings(&facts.settings, results)?, known_settings(&start, results)?);
+        let limit = |settings: &BTreeMap<String, String>| settings.get("maxmemory").map(|text| parse_bytes(text));
+        let policy = |settings: &BTreeMap<String, String>| settings.get("maxmemory-policy").cloned();
+        if limit(&facts.settings).is_some()
+            && (limit(&facts.settings), policy(&facts.settings)) != (limit(&start), policy(&start))
+        {
+            results.note(
+                "The conf's limit or policy is not the one that the server was running with. The conf's is used.",
+            );
+        }
+        let given = |name: &str| {
+            sweep.settings.iter().rfind(|(given, _)| current_name(given) == name).map(|(_, values)| values.clone())
+        };
+        let listed = |typed: &[String], name: &str| match given(name) {
+            Some(values) => [typed, &values].concat(),
+            None if typed.is_empty() => start.get(name).cloned().into_iter().collect(),
+            None => typed.to_vec(),
+        };
+
+        let mut resolve = |name: &str| {
+            let (profile, note) = resolve_server(name)?;
+            note.into_iter().for_each(|note| results.note(note));
+            Ok::<_, Error>(profile)
+        };
+        let recorded = facts.release.as_deref().map_or(Ok(Profile::DEFAULT), &mut resolve)?;
+        let mut servers = sweep.servers.iter().map(|name| resolve(name)).collect::<Result<Vec<_>, _>>()?;
+        if servers.is_empty() {
+            servers.push(if sweep.max_keys.is_empty() { recorded } else { resolve("ideal")? });
+        }
+
+        let maxmemory =
+            if sweep.max_keys.is_empty() { listed(&sweep.maxmemory, "maxmemory") } else { sweep.maxmemory.clone() };
+        let mut sizes = maxmemory.iter().map(|text| Size::parse(text)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(server) = servers.iter().find(|server| !server.is_ideal() && !sweep.max_keys.is_empty()) {
+            return Err(format!(
+                "{} has no limit on the number of keys; use --maxmemory, or --server ideal",
+                server.name
+            )
+            .into());
+        }
+        sizes.extend(
+            sweep.max_keys.iter().map(|&keys| Size::Exactly(if keys == 0 { Limit::None } else { Limit::Keys(keys) })),
+        );
+
+        let mut limits = Settings::default();
+        for name in ["plugin-time-limit", "plugin-memory-limit"] {
+            let value = given(name).and_then(|values| Some(Spec::named(name)?.check(values.first()?))).transpose()?;
+            limits.0.extend(value.map(|checked| (name.into(), checked.text)));
+        }
+        let load = |names: &[String], kind| {
+            names.iter().map(|name| select(name, kind, Sandbox::new(&limits))).collect::<Result<Vec<_>, _>>()
+        };
+        let mut policies =
+            [load(&listed(&sweep.policies, "maxmemory-policy"), PolicyKind::Eviction)?, sweep.loaded_policies.clone()]
+                .concat();
+        if policies.is_empty() {
+            policies = load(sweep.fallback_policy.as_slice(), PolicyKind::Eviction)?;
+        }
+        let expiries = load(&sweep.expiries, PolicyKind::Expiry)?;
+        let varies_more =
+            !expiries.is_empty() || servers.len() > 1 || sweep.settings.iter().any(|(_, values)| values.len() > 1);
+        let asks_about_the_layer = around_the_cache().any(|spec| given(spec.name).is_some());
+        let explores = policies.is_empty() && sizes.is_empty() && !varies_more && !asks_about_the_layer;
+        if policies.is_empty() {
+            let is_limited = explores || sizes.iter().any(|size| *size != Size::Exactly(Limit::None));
+            let useful = if servers.iter().all(|server| server.is_ideal()) { USEFUL_ON_IDEAL } else { USEFUL_ON_REDIS };
+            policies = load(
+                &if is_limited { useful.map(String::from).to_vec() } else { vec!["noeviction".into()] },
+                PolicyKind::Eviction,
+            )?;
+        }
+        if sizes.is_empty() {
+            sizes.push(Size::Exactly(Limit::None));
+        }
+        let has_lrm = policies.iter().any(|it| it.policy.manifest.name == "allkeys-lrm");
+        for server in
+            servers.iter().filter(|server| has_lrm && matches!(server.family, Family::Redis7 | Family::Valkey))
+        {
+            results.note(format!("{} has no LRM policies; they are simulated as Redis 8.8 runs them.", server.name));
+        }
+
+        let seeds = if sweep.seeds.is_empty() { vec![1] } else { sweep.seeds.clone() };
+        let mut choices = Self {
+            servers,
+            recorded: (recorded, recorded_settings),
+            sizes,
+            policies,
+            explores,
+            expiries,
+            seeds,
+            settings: vec![base],
+        };
+        for (name, values) in
+            sweep.settings.iter().filter(|(name, _)| !["maxmemory", "maxmemory-policy"].contains(&&*current_name(name)))
+        {
+            if sweep.settings.iter().filter(|(other, _)| current_name(other) == current_name(name)).count() > 1 {
+                return Err(format!("--set gives {name} twice; list its values once, as in {name}=A,B").into());
+            }
+            choices.vary(name, values, results)?;
+        }
+        choices.check_count(1)?;
+        Ok(choices)
+    }
+
+    pub fn runs(&self) -> usize {
+        let lists = [
+            self.servers.len(),
+            self.sizes.len(),
+            self.policies.len(),
+            self.expiries.len().max(1),
+            self.seeds.len(),
+            self.settings.len(),
+        ];
+        lists.into_iter().fold(1, usize::saturating_mul)
+    }
+
+    fn check_count(&self, times: usize) -> Result<(), Error> {
+        if self.runs().saturating_mul(times) > MAX_RUNS {
+            return Err(format!("the lists make over {MAX_RUNS} runs, which is the limit; split the sweep").into());
+        }
+        Ok(())
+    }
+
+    fn vary(&mut self, name: &str, values: &[String], results: &mut Results) -> Result<(), Error> {
+        self.check_count(values.len())?;
+        let manifests = self.policies.iter().chain(&self.expiries).map(|selection| &selection.policy.manifest);
+        let own: Vec<_> = manifests
+            .flat_map(|it| it.settings.iter().map(move |setting| (format!("{}.{}", it.name, setting.name), setting)))
+            .collect();
+        let mut varied = Vec::new();
+        for value in values {
+            varied.push(match (Spec::named(name), own.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))) {
+                (Some(spec), _) => {
+                    let checked = spec.check(value)?;
+                    checked.note.into_iter().for_each(|note| results.note(note));
+                    (spec.name.to_owned(), checked.text)
+                }
+                (_, Some((name, setting))) => (name.clone(), setting.check(value)?.to_string()),
+                _ => {
+                    let known = SPECS
+                        .iter()
+                        .map(|spec| spec.name)
+                        .chain(["maxmemory", "maxmemory-policy"])
+                        .chain(own.iter().map(|(name, _)| &**name));
+                    let hint = nearest(name, known).map_or(String::new(), |close| format!(" did you mean {close}?"));
+                    let remedy =
+                        "`evictlab settings` lists them, and POLICY.NAME needs that policy among those compared";
+                    return Err(format!("unknown setting {name:?};{hint} {remedy}").into());
+                }
+            });
+        }
+        let with = |settings: &Settings, (name, value): &(String, String)| {
+            let mut settings = settings.clone();
+            settings.0.insert(name.clone(), value.clone());
+            settings
+        };
+        self.settings =
+            self.settings.iter().flat_map(|settings| varied.iter().map(|choice| with(settings, choice))).collect();
+        Ok(())
+    }
+
+    /// The value of a setting that was given and is not swept.
+    pub fn sole_value(&self, name: &str) -> Option<String> {
+        self.settings[0]
+            .0
+            .get(name)
+            .filter(|&value| self.settings.iter().all(|it| it.0.get(name) == Some(value)))
+            .cloned()
+    }
+
+    pub fn needs_survey(&self) -> bool {
+        let has_share = self.sizes.iter().any(|size| matches!(size, Size::Share(_)));
+        self.explores || has_share || self.policies.iter().any(|it| it.policy.manifest.reads_future)
+    }
+
+    /// The combinations of settings, grouped by `reading`.
+    pub fn settings_by_pass<'a, T: PartialEq>(&'a self, reading: fn(&'a Settings) -> T) -> Vec<Vec<Settings>> {
+        let mut groups: Vec<(T, Vec<Settings>)> = Vec::new();
+        for settings in &self.settings {
+            match groups.iter_mut().find(|(key, _)| *key == reading(settings)) {
+                Some((_, group)) => group.push(settings.clone()),
+                None => groups.push((reading(settings), vec![settings.clone()])),
+            }
+        }
+        groups.into_iter().map(|(_, group)| group).collect()
+    }
+}

@@ -1,0 +1,42 @@
+//! Finished runs that are kept outside the process.
+
+use super::{Outcome, Sweep};
+use evictlab_replay::Error;
+use evictlab_replay::run::Spec;
+use evictlab_traces::Scale;
+
+/// Serves one workload, program and set of plugin files. `run` describes all else that decides a result.
+pub trait Journal: Send + Sync {
+    fn recall(&self, run: &str) -> Option<String>;
+    fn keep(&self, run: &str, text: &str) -> std::io::Result<()>;
+}
+
+/// One run's place in the sweep's journal, if it has one.
+pub(super) struct Entry<'a> {
+    place: Option<(&'a dyn Journal, String)>,
+    spec: &'a Spec,
+}
+
+impl<'a> Entry<'a> {
+    pub fn new(sweep: &'a Sweep, scale: Scale, spec: &'a Spec, detailed: bool) -> Self {
+        let Spec { profile, eviction, expiry, limit, settings, seed, calibration, one_in: _ } = spec;
+        let chosen = (profile.name, &eviction.label, &expiry.label, limit, settings, seed, calibration);
+        let describe = || format!("{chosen:?} {:?}", (sweep.warmup, scale, detailed, &sweep.conf));
+        Self { place: sweep.journal.as_deref().map(|journal| (journal, describe())), spec }
+    }
+
+    /// A damaged entry is as good as none.
+    pub fn recall(&self) -> Option<Outcome> {
+        let (journal, run) = self.place.as_ref()?;
+        let (result, notes, warnings, lost_data) = serde_json::from_str(&journal.recall(run)?).ok()?;
+        Some(Outcome { spec: self.spec.clone(), result, notes, warnings, lost_data })
+    }
+
+    pub fn keep(&self, Outcome { result, notes, warnings, lost_data, .. }: &Outcome) -> Result<(), Error> {
+        let Some((journal, run)) = &self.place else { return Ok(()) };
+        let text = serde_json::to_string(&(result, notes, warnings, lost_data)).expect("results are plain data");
+        journal.keep(run, &text).map_err(|error| {
+            Error(format!("a finished run cannot be saved beside the study: {error}; check that folder"))
+        })
+    }
+}

@@ -1,0 +1,192 @@
+//! From choices to runs. A limit given as a share, and a real server's overhead, each take a pass to work out.
+
+use super::choices::Choices;
+use evictlab_config::{PolicyKind, Settings, format_bytes, parse_bytes, parse_percent};
+use evictlab_core::{Limit, Profile};
+use evictlab_host::{Sandbox, Selection, select};
+use evictlab_replay::Error;
+use evictlab_replay::feed::Workload;
+use evictlab_replay::run::{Purpose, Run, Spec};
+use evictlab_replay::simulation::Simulation;
+use evictlab_results::{self as results, Results, text};
+use evictlab_traces::Facts;
+
+/// The sizes tried when nothing says what to compare.
+const EXPLORED_SHARES: [f64; 2] = [0.1, 0.4];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Size {
+    Exactly(Limit),
+    /// Of what the server would use with all the trace's keys.
+    Share(f64),
+}
+
+impl Size {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let size = match parse_percent(text) {
+            Some(Ok(0.0)) => Err("0% leaves no room; 0 means no limit".into()),
+            Some(share) => share.map(Self::Share),
+            None => {
+                parse_bytes(text).map(|bytes| Self::Exactly(if bytes == 0 { Limit::None } else { Limit::Bytes(bytes) }))
+            }
+        };
+        size.map_err(|problem| format!("maxmemory: {problem}"))
+    }
+}
+
+fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<results::Run, Error> {
+    let mut runs = [Simulation::Plain(Box::new(Run::new(spec, purpose)?))];
+    workload.replay("sizing the keys", &mut runs, 1, None, &mut evictlab_replay::Cutter::new(0, 0))?;
+    let [run] = runs;
+    let (_, mut result) = run.finish("", None)?;
+    super::scaling::enlarge(&mut result, workload.scale.one_in);
+    Ok(result)
+}
+
+/// The modelled starting keys and the empty server. What the real server used beyond that is its overhead.
+pub(super) fn starting_bytes(
+    workload: &Workload,
+    choices: &Choices,
+    facts: &Facts,
+    results: &mut Results,
+) -> Result<u64, Error> {
+    let (profile, mut settings) = choices.recorded.clone();
+    // INFO cannot tell Debian's allocator from upstream's, so a user who names one is correcting it.
+    settings.0.extend(choices.sole_value("allocator").map(|allocator| ("allocator".into(), allocator)));
+    let loaded = without_limit(workload, Spec::unlimited(profile, settings), Purpose::StartingKeys)?;
+    let modelled = loaded.used_memory;
+    if let Some(keys) = facts.keys.filter(|keys| keys.abs_diff(loaded.keys) > keys.max(&loaded.keys) / 4 + 100) {
+        let (keys, listed) = (text::count(keys), text::count(loaded.keys));
+        results.note(format!("The server had {keys} keys, but {listed} live ones are listed, so extra-memory is doubtful. Its keys were changing meanwhile, or INFO and the snapshot are from different moments."));
+    }
+    let used = facts.used_memory.unwrap_or(modelled);
+    if modelled > used + used / 20 || used > 2 * modelled + (64 << 20) {
+        let (modelled, used) = (text::bytes(modelled), text::bytes(used));
+        results.note(format!(
+            "The server used {used}, but its starting keys are modelled at {modelled}. Check that they are from the same server and moment."
+        ));
+    }
+    Ok(modelled)
+}
+
+/// A policy's settings do not make another policy's runs differ.
+fn without_foreign_settings(settings: &Settings, policies: [&Selection; 2]) -> Settings {
+    let applies = |name: &str| {
+        name.split_once('.').is_none_or(|(owner, _)| policies.iter().any(|it| it.policy.manifest.name == owner))
+    };
+    Settings(
+        settings
+            .0
+            .iter()
+            .filter(|(name, _)| applies(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect(),
+    )
+}
+
+pub(super) fn specs(
+    workload: &Workload,
+    choices: &Choices,
+    group: &[Settings],
+    overhead: Option<u64>,
+    mut too_small: impl FnMut(String) -> Result<(), Error>,
+) -> Result<Vec<Spec>, Error> {
+    let server_with = |profile: &'static Profile, settings: &Settings| {
+        let mut spec = Spec { one_in: workload.scale.one_in, ..Spec::unlimited(profile, settings.clone()) };
+        if let Some(overhead) = overhead.filter(|_| !settings.0.contains_key("extra-memory") && !profile.is_ideal()) {
+            spec.settings.0.insert("extra-memory".into(), overhead.to_string());
+        }
+        spec
+    };
+    let mut specs = Vec::new();
+    for &profile in &choices.servers {
+        let servers: Vec<_> = group.iter().map(|settings| server_with(profile, settings)).collect();
+        // One size for all settings, or a sweep of allocators would compare different limits.
+        let needs_total = choices.explores || choices.sizes.iter().any(|size| matches!(size, Size::Share(_)));
+        let total =
+            if needs_total { without_limit(workload, servers[0].clone(), Purpose::AllKeys)?.used_memory } else { 0 };
+        let mut sizes = choices.sizes.clone();
+        if choices.explores {
+            let least = 2 * servers[0].config()?.fixed_bytes + 1000;
+            sizes = EXPLORED_SHARES
+                .into_iter()
+                .filter(|share| share * total as f64 > least as f64)
+                .map(Size::Share)
+                .collect();
+            specs.push(Spec { seed: choices.seeds[0], expiry: default_expiry(&servers[0])?, ..servers[0].clone() });
+        }
+        for size in sizes {
+            let limit = match size {
+                Size::Exactly(limit) => limit,
+                Size::Share(share) => Limit::Bytes(((total as f64 * share).ceil() as u64).clamp(1, 1 << 62)),
+            };
+            let first = specs.len();
+            for (eviction, server) in
+                choices.policies.iter().flat_map(|policy| servers.iter().map(move |server| (policy, server)))
+            {
+                let expiries =
+                    if choices.expiries.is_empty() { vec![default_expiry(server)?] } else { choices.expiries.clone() };
+                for (expiry, &seed) in
+                    expiries.iter().flat_map(|expiry| choices.seeds.iter().map(move |seed| (expiry, seed)))
+                {
+                    let settings = without_foreign_settings(&server.settings, [eviction, expiry]);
+                    let is_repeat = |other: &Spec| {
+                        (&other.eviction.label, &other.expiry.label, &other.settings, other.seed)
+                            == (&eviction.label, &expiry.label, &settings, seed)
+                    };
+                    if settings == server.settings || !specs[first..].iter().any(is_repeat) {
+                        let spec = Spec {
+                            eviction: eviction.clone(),
+                            expiry: expiry.clone(),
+                            limit,
+                            settings,
+                            seed,
+                            ..server.clone()
+                        };
+                        match check_room(&spec, size) {
+                            Ok(()) => specs.push(spec),
+                            Err(problem) => too_small(problem)?,
+                        }
+                    }
+                }
+            }
+        }
+    }
+    Ok(specs)
+}
+
+/// What `specs` would refuse, as far as it can be known without the trace.
+pub(super) fn check_sizes(choices: &Choices) -> Result<(), Error> {
+    for &profile in &choices.servers {
+        for settings in &choices.settings {
+            let server = Spec::unlimited(profile, settings.clone());
+            for &size in &choices.sizes {
+                let limit = if let Size::Exactly(limit) = size { limit } else { Limit::None };
+                check_room(&Spec { limit, ..server.clone() }, size)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn default_expiry(server: &Spec) -> Result<Selection, String> {
+    select(server.profile.default_expiry, PolicyKind::Expiry, Sandbox::new(&server.settings))
+}
+
+fn check_room(spec: &Spec, size: Size) -> Result<(), String> {
+    let empty = spec.config()?.bytes_when_empty([&spec.eviction, &spec.expiry].map(|it| &it.policy.manifest));
+    match spec.limit {
+        Limit::Bytes(bytes) if bytes <= empty => {
+            let typed = if let Size::Share(share) = size {
+                format!("{}% ({bytes} bytes)", (share * 1e4).round() / 100.0)
+            } else {
+                format_bytes(bytes)
+            };
+            let (server, empty) = (spec.profile.name, text::count(empty));
+            Err(format!(
+                "maxmemory {typed} is below the {empty} bytes that an empty {server} uses; raise it, or use --server ideal to count values alone"
+            ))
+        }
+        _ => Ok(()),
+    }
+}

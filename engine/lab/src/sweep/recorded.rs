@@ -1,0 +1,116 @@
+//! The recorded server's own set-up. Its replay is held against what that server measured, whatever else was asked:
+//! if the two differ, something decides the hits that the recording or the model lacks.
+
+use super::choices::{Choices, known_settings};
+use super::limits::Size;
+use super::{Bench, Outcome, Preparation, Sweep, resolve_server};
+use evictlab_config::{PolicyKind, Settings, parse_bytes};
+use evictlab_core::{Limit, Profile};
+use evictlab_host::{Sandbox, select};
+use evictlab_replay::run::Spec;
+use evictlab_replay::{Error, Progress};
+use evictlab_results::text::bytes;
+use evictlab_results::{Results, Run, Warning};
+use evictlab_traces::{Facts, Source};
+
+/// The replay may differ by this share of the misses, within these bounds on the hit ratio, and by chance.
+const TRUSTED_SHARE_OF_MISSES: f64 = 0.25;
+const LEAST_TRUSTED_GAP: f64 = 0.005;
+const MOST_TRUSTED_GAP: f64 = 0.02;
+/// Settings that say what the recording means, and not what to try.
+const CORRECTIONS: [&str; 5] = ["refill", "no-refill", "starting-keys", "value-size", "key-length"];
+
+fn limit_of(facts: &Facts) -> Option<Limit> {
+    let bytes = parse_bytes(facts.settings.get("maxmemory")?).ok()?;
+    Some(if bytes == 0 { Limit::None } else { Limit::Bytes(bytes) })
+}
+
+/// `None` unless `facts` are a recording's, and name its limit and policy. `starting_bytes` are the modelled memory
+/// of its starting keys, and `given` are the settings of any run on the same reading of it.
+pub(super) fn spec(
+    facts: &Facts,
+    starting_bytes: Option<u64>,
+    choices: &Choices,
+    given: &Settings,
+) -> Result<Option<Spec>, Error> {
+    let Some((limit, policy)) =
+        limit_of(facts).zip(facts.settings.get("maxmemory-policy")).filter(|_| facts.is_recording)
+    else {
+        return Ok(None);
+    };
+    let profile = facts.release.as_deref().map_or(Ok(Profile::DEFAULT), |it| resolve_server(it).map(|it| it.0))?;
+    let mut settings = known_settings(&facts.settings, &mut Results::default())?;
+    let is_correction =
+        |name: &str, value: &str| CORRECTIONS.contains(&name) || (name, value) == ("on-miss", "recorded");
+    settings.0.extend(given.0.clone().into_iter().filter(|(name, value)| is_correction(name, value)));
+    settings.0.extend(choices.sole_value("allocator").map(|allocator| ("allocator".into(), allocator)));
+    if let Some((used, modelled)) = facts.used_memory.zip(starting_bytes) {
+        settings.0.insert("extra-memory".into(), used.saturating_sub(modelled).to_string());
+    }
+    let eviction = select(policy, PolicyKind::Eviction, Sandbox::new(&settings))?;
+    Ok(Some(Spec { eviction, limit, seed: 1, ..Spec::unlimited(profile, settings) }))
+}
+
+/// The recorder's commands took some of the server's memory. Runs with that server's own limit and policy include it,
+/// so that they can be held against what it observed. A what-if is about a server that nobody records.
+pub(super) fn leave_out_recorder(facts: &mut Facts, sweep: &Sweep, choices: &Choices, results: &mut Results) {
+    let (limit, policy) = (limit_of(facts), facts.settings.get("maxmemory-policy"));
+    let is_what_if = sweep.is_what_if
+        || choices.servers.iter().any(|&server| server != choices.recorded.0)
+        || choices.sizes.iter().any(|&size| Some(size) != limit.map(Size::Exactly))
+        || choices.policies.iter().any(|it| !policy.is_some_and(|policy| policy.eq_ignore_ascii_case(&it.label)));
+    if !is_what_if {
+        return;
+    }
+    facts.used_memory = facts.used_memory.map(|used| used.saturating_sub(facts.recorder_bytes));
+    if matches!(limit, Some(Limit::Bytes(limit)) if facts.recorder_bytes > limit / 100) {
+        results.note(format!(
+            "The recorder's own commands took {} of the server's memory. These runs leave that out, so they can do better than the server did while recorded.",
+            bytes(facts.recorder_bytes)
+        ));
+    }
+}
+
+fn mismatch(run: &Run) -> Option<Warning> {
+    let (observed, replayed) = run.recording.as_ref()?.observed_hit_ratio.zip(run.hit_ratio)?;
+    let reads = (run.hits + run.misses) as f64;
+    // Sampled eviction loses other keys than the server did, and a read or two fall outside the counted period.
+    let chance = 2.0 * (observed * (1.0 - observed) / reads).sqrt() + 2.0 / reads;
+    let trusted = (TRUSTED_SHARE_OF_MISSES * (1.0 - observed)).clamp(LEAST_TRUSTED_GAP, MOST_TRUSTED_GAP)
+        + chance
+        + run.sample.map_or(0.0, |sample| sample.hit_ratio_error);
+    ((observed - replayed).abs() > trusted).then(|| Warning::mismatch(&run.trace, observed, replayed))
+}
+
+impl Bench<'_> {
+    /// Replays the recorded set-up over the whole period, unless it is among `done`. Returns that run if it is not as
+    /// the server measured, and adds the warning.
+    pub fn check_recording(&mut self, done: &[Outcome], results: &mut Results) -> Result<Option<Outcome>, Error> {
+        let Some(spec) = self.recorded.clone() else { return Ok(None) };
+        let is_the_same = |it: &&Outcome| {
+            it.result.warmup_requests == 0
+                && it.spec.is_same_but_for_limit(&spec)
+                && (it.spec.profile, it.spec.limit, it.spec.seed) == (spec.profile, spec.limit, spec.seed)
+        };
+        let outcome = match done.iter().find(is_the_same) {
+            Some(outcome) => outcome.clone(),
+            None => self.without_warmup(&spec)?,
+        };
+        Ok(mismatch(&outcome.result).map(|warning| {
+            results.warn(warning);
+            outcome
+        }))
+    }
+}
+
+/// What undermines any answer from this source.
+pub(crate) fn warnings(source: &mut Source, progress: Progress) -> Result<Vec<Warning>, Error> {
+    let mut results = Results::default();
+    if source.facts.is_recording && limit_of(&source.facts).is_some() {
+        let sweep = Sweep::default();
+        let preparation = Preparation::new(source, &sweep, &mut results, progress)?;
+        let (mut bench, _) = preparation.bench(source, &preparation.groups[0], sweep.scale, &mut results)?;
+        bench.check_recording(&[], &mut results)?;
+    }
+    Ok(results.warnings)
+}

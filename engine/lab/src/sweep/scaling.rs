@@ -1,0 +1,137 @@
+//! From a run on a scaled workload to what it stands for.
+
+use super::heavy::{Correction, Heavy};
+use evictlab_core::Limit;
+use evictlab_replay::run::Tally;
+use evictlab_results::text::{count, points};
+use evictlab_results::{Results, Run, Sample, Warning, WarningKind};
+use evictlab_traces::{HeavyKey, Scale};
+
+/// A sampled server with fewer keys than this evicts too coarsely.
+const FEWEST_KEYS: u64 = 1000;
+const LARGEST_ERROR: f64 = 0.01;
+/// A key is large from this part of a sampled server's limit.
+const LARGE_PART_OF_LIMIT: u64 = 100;
+
+/// Multiplies a sample's counts up to the whole. Its queue and its disk are not a small copy of the whole's.
+pub(crate) fn enlarge(result: &mut Run, one_in: u64) {
+    let Run { misses_by_cause: causes, memory, .. } = result;
+    let counts = [
+        [&mut result.hits, &mut result.misses, &mut result.requests, &mut result.warmup_requests, &mut result.keys],
+        [&mut causes.never_stored, &mut causes.evicted, &mut causes.expired, &mut causes.deleted, &mut causes.refused],
+        [
+            &mut result.keys_with_ttl,
+            &mut result.evicted_keys,
+            &mut result.expired_keys,
+            &mut result.rejected_writes,
+            &mut result.backend_reads,
+        ],
+        [
+            &mut result.used_memory,
+            &mut result.used_memory_peak,
+            &mut result.stale_keys_peak,
+            &mut result.stale_bytes_peak,
+            &mut result.backend_reads_peak,
+        ],
+    ];
+    let parts = [&mut memory.server, &mut memory.keys, &mut memory.tables, &mut memory.policies];
+    let prefixes =
+        result.prefixes.iter_mut().flat_map(|it| [&mut it.hits, &mut it.misses, &mut it.keys, &mut it.memory]);
+    counts.into_iter().flatten().chain(parts).chain(prefixes).for_each(|count| *count *= one_in);
+    for moment in &mut result.timeline {
+        moment.used_memory *= one_in;
+        moment.backend_reads_per_second *= one_in as f64;
+    }
+    [&mut result.stale_keys_mean, &mut result.stale_bytes_mean].into_iter().for_each(|mean| *mean *= one_in as f64);
+    result.costs = result.costs.take().filter(|_| one_in == 1);
+}
+
+/// Turns the tally of a run whose keys were picked by chance into a true share of the whole trace's.
+///
+/// One very popular key that chance picked or passed over moves the number of reads a lot. So the reads are taken from
+/// the whole trace, and only the misses from the sample, with what the heaviest keys add to them.
+pub(super) fn adjust(tally: &mut Tally, scale: Scale, heavy: &Heavy, correction: &Correction) {
+    tally.add_estimate(correction.counted);
+    tally.end.unscaled_reads = heavy.end.reads;
+    for point in tally.timeline.iter_mut().chain([&mut tally.end]) {
+        let reads = point.unscaled_reads.saturating_sub(heavy.start.reads) as f64 * scale.growth / scale.one_in as f64;
+        let added = correction.misses_by(point.unscaled_reads);
+        point.misses = (point.misses as f64 + added).round() as u64;
+        point.backend_reads = (point.backend_reads as f64 + added).round() as u64;
+        point.hits = (reads.round() as u64).saturating_sub(point.misses);
+    }
+    tally.end.misses = tally.counts.all_misses() + tally.unreachable_misses;
+    // These are running totals, so none may be above a later one.
+    let mut later = tally.end;
+    for point in tally.timeline.iter_mut().rev() {
+        (point.hits, point.misses) = (point.hits.min(later.hits), point.misses.min(later.misses));
+        point.backend_reads = point.backend_reads.min(later.backend_reads);
+        later = *point;
+    }
+}
+
+/// Scales up the result of a run whose tally has been adjusted.
+pub(super) fn finish(
+    result: &mut Run,
+    run: &evictlab_replay::run::Run,
+    scale: Scale,
+    heavy: &Heavy,
+    correction: &Correction,
+) {
+    correction.apply_to_patterns(&mut result.prefixes);
+    enlarge(result, scale.one_in);
+    let grown = |count: u64| (count as f64 * scale.growth).round() as u64;
+    let (reads, picked_reads) = (grown(heavy.end.reads - heavy.start.reads), result.hits + result.misses);
+    // The whole trace's totals include a recording's fills, which only the sample's survey can tell from other writes.
+    let warmup_fills = (run.warmup_fills as f64 + correction.warmup.recorded_fills).round() as u64;
+    result.warmup_requests = grown(heavy.start.requests).saturating_sub(warmup_fills * scale.one_in);
+    let fills = run.tally.counts.recorded_fills * scale.one_in;
+    result.requests = grown(heavy.end.requests - heavy.start.requests).saturating_sub(fills).max(reads);
+    result.misses = result.misses.min(reads);
+    result.hits = reads - result.misses;
+    result.hit_ratio = (reads > 0).then(|| result.hits as f64 / reads as f64);
+    result.byte_hit_ratio =
+        result.byte_hit_ratio.map(|ratio| (1.0 - (1.0 - ratio) * picked_reads as f64 / reads as f64).max(0.0));
+    if scale.one_in > 1 {
+        let groups = std::iter::zip(run.tally.misses_by_group, correction.misses_by_group);
+        let groups: Vec<_> = groups.map(|(misses, exact)| misses.saturating_sub(exact) as f64).collect();
+        let (parts, mean) = (groups.len() as f64, groups.iter().sum::<f64>() / groups.len() as f64);
+        let variance = groups.iter().map(|misses| (misses - mean).powi(2)).sum::<f64>() * parts / (parts - 1.0);
+        let from_chance = 2.0 * variance.sqrt() * scale.one_in as f64 / reads.max(1) as f64;
+        // Any heavy key may be among those that a full server refused, and then it misses with every read.
+        let from_refusals = if result.rejected_writes > 0 { correction.heavy_share } else { 0.0 };
+        let from_sizes = match run.spec.limit {
+            Limit::Bytes(limit) => error_from_large_keys(result, limit, scale, heavy.keys),
+            Limit::None | Limit::Keys(_) => 0.0,
+        };
+        let hit_ratio_error = from_chance.hypot(from_sizes) + from_refusals;
+        result.sample = Some(Sample { one_in: scale.one_in, hit_ratio_error });
+    }
+}
+
+/// Heavy keys stay in the cache, so a sample with too many or too few large ones leaves the others another room than
+/// they really have. Their hits change by about as large a share as that room does, at most.
+fn error_from_large_keys(result: &Run, limit: u64, scale: Scale, keys: &[HeavyKey]) -> f64 {
+    let (mut whole, mut sampled) = (0.0, 0.0);
+    for key in keys.iter().filter(|key| u64::from(key.bytes) * scale.one_in > limit / LARGE_PART_OF_LIMIT) {
+        whole += f64::from(key.bytes) * scale.growth;
+        sampled += f64::from(key.bytes) * (scale.copies_of(key.fingerprint) * scale.one_in) as f64;
+    }
+    let room = (limit.saturating_sub(result.memory.server) as f64 - sampled).max(1.0);
+    let hit_ratio = result.hit_ratio.unwrap_or(0.0).max(LARGEST_ERROR);
+    (hit_ratio * (sampled - whole).abs() / room).min(1.0)
+}
+
+pub(super) fn explain(result: &Run, results: &mut Results) {
+    let Some(Sample { one_in, hit_ratio_error }) = result.sample else { return };
+    results.note(format!(
+        "One key in {one_in} is replayed: a power of two, so that hash tables scale exactly. CPU, latency and persistence are left out."
+    ));
+    let reason = match result.keys / one_in {
+        ..FEWEST_KEYS => format!("hold under {} keys", count(FEWEST_KEYS)),
+        _ if hit_ratio_error > LARGEST_ERROR => format!("may be off by over {}", points(LARGEST_ERROR)),
+        _ => return,
+    };
+    let text = format!("The sample is too small: some runs {reason}. Raise --sample, or leave it out.");
+    results.warn(Warning { kind: WarningKind::Sample, text });
+}

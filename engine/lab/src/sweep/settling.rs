@@ -1,0 +1,71 @@
+//! Whether a recording is long enough to say how another set-up would do.
+//!
+//! A run starts with the recorded server's keys, or with none. A larger cache has yet to fill, and another policy
+//! has yet to choose its own keys, so the whole period's hit ratio still shows the start. The second half's is
+//! trusted only if by then memory had stopped growing and the hit ratio had stopped moving.
+
+use evictlab_config::{SPECS, Settings, parse_bytes};
+use evictlab_core::Profile;
+use evictlab_protocol::info::Observed;
+use evictlab_replay::feed::Workload;
+use evictlab_replay::run::{Point, Run};
+use evictlab_results::{self as results, Recording};
+use evictlab_traces::Facts;
+
+/// With fewer reads in the second half, chance alone moves the ratio by over two points.
+const LEAST_READS: u64 = 2000;
+const MEMORY_GROWTH: f64 = 0.05;
+/// Between the third and the last quarter, beyond chance.
+const DRIFT: f64 = 0.01;
+
+/// The hit ratio between two points, and its variance.
+fn between(from: Point, to: Point) -> (f64, f64) {
+    let reads = (to.hits + to.misses - from.hits - from.misses) as f64;
+    let ratio = (to.hits - from.hits) as f64 / reads;
+    (ratio, ratio * (1.0 - ratio) / reads)
+}
+
+fn settled_hit_ratio([half, three_quarters, end]: [Point; 3], empty_bytes: u64) -> Option<f64> {
+    let ((third, third_variance), (last, last_variance)) =
+        (between(half, three_quarters), between(three_quarters, end));
+    let enough_reads = end.hits + end.misses - half.hits - half.misses >= LEAST_READS;
+    let growth = end.used_memory.saturating_sub(half.used_memory) as f64
+        / end.used_memory.saturating_sub(empty_bytes).max(1) as f64;
+    let is_steady = (last - third).abs() <= DRIFT + 2.0 * (third_variance + last_variance).sqrt();
+    (enough_reads && growth <= MEMORY_GROWTH && is_steady).then(|| between(half, end).0)
+}
+
+pub(super) fn judge(
+    run: &Run,
+    result: &results::Run,
+    workload: &Workload,
+    facts: &Facts,
+    observed: Option<Observed>,
+) -> Recording {
+    let fact = |name: &str| facts.settings.get(name).map(String::as_str);
+    let recorded = Settings::known(&facts.settings);
+    let is_derived = |name: &str| ["extra-memory", "compressed-percent"].contains(&name);
+    let as_recorded = workload.scale.growth == 1.0
+        && fact("maxmemory").is_some_and(|limit| parse_bytes(limit) == Ok(result.maxmemory))
+        && fact("maxmemory-policy").is_some_and(|policy| policy.eq_ignore_ascii_case(&result.policy))
+        && facts.release.as_deref().and_then(Profile::nearest).is_none_or(|profile| profile == run.spec.profile)
+        && run.spec.expiry.label == run.spec.profile.default_expiry
+        && SPECS.iter().all(|it| is_derived(it.name) || run.spec.settings.text(it.name) == recorded.text(it.name));
+    // With every starting key and no eviction on either side, the start is the true one.
+    let recorded_kept_all = observed.map_or(fact("maxmemory") == Some("0"), |observed| observed.evicted_keys == 0);
+    let kept_all = recorded_kept_all && result.evicted_keys + result.rejected_writes + run.keys_that_did_not_fit == 0;
+    let starts_true = workload.source.lists_starting_keys() && (as_recorded || kept_all);
+    // Runs are ranked by this figure, so it is of the same requests in all. A handful of them have no halves.
+    let settled_hit_ratio = match run.later_quarters() {
+        Some([half, _, end]) if starts_true => Some(between(half, end).0).filter(|ratio| ratio.is_finite()),
+        Some(quarters) => settled_hit_ratio(quarters, result.memory.server),
+        None => result.hit_ratio.filter(|_| starts_true),
+    };
+    Recording {
+        observed_hit_ratio: observed.and_then(Observed::hit_ratio),
+        as_recorded,
+        settled_hit_ratio,
+        unknown_sizes: workload.refills.as_ref().map_or(0, |refills| refills.unknown_sizes),
+        ..run.refill_counts()
+    }
+}

@@ -1,0 +1,189 @@
+//! The engine against naive models, on seeded random traces.
+
+use evictlab_config::{PolicyKind, Settings};
+use evictlab_core::memory::Value;
+use evictlab_core::{Config, Limit, Profile};
+use evictlab_lab::{Sweep, compare};
+use evictlab_results::{Results, Run};
+use evictlab_sdk::Rng;
+use evictlab_traces::{Options, Source};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy)]
+struct Row {
+    ms: u64,
+    op: &'static str,
+    key: u32,
+    size: u32,
+    ttl_ms: u64,
+}
+
+fn draw(seed: u64, ops: &[&'static str], with_ttls: bool) -> Vec<Row> {
+    let (mut rng, mut ms) = (Rng::new(seed), 0);
+    let row = |_| {
+        ms += u64::from(rng.below(40));
+        let (span, ttl) = (1 + rng.below(60), u64::from(rng.below(3).min(1) * (1 + rng.below(3000))));
+        let op = ops[rng.below(ops.len() as u32) as usize];
+        Row { ms, op, key: rng.below(span), size: 1 + rng.below(150), ttl_ms: if with_ttls { ttl } else { 0 } }
+    };
+    (0..1500).map(row).collect()
+}
+
+fn replay(rows: &[Row], sweep: &Sweep) -> Vec<Run> {
+    let line = |row: &Row| {
+        format!("{},{},k{},{},{}\n", row.ms as f64 / 1e3, row.op, row.key, row.size, row.ttl_ms as f64 / 1e3)
+    };
+    let csv = "time,op,key,size,ttl\n".to_owned() + &rows.iter().map(line).collect::<String>();
+    let mut results = Results::default();
+    compare(
+        &mut Source::from_bytes("t", csv.as_bytes(), Options::default()).unwrap(),
+        sweep,
+        &mut results,
+        &|_, _, _| {},
+    )
+    .unwrap();
+    assert_eq!(results.failures, [""; 0]);
+    results.runs
+}
+
+fn sweep(servers: &str, policies: &str, maxmemory: &str, expiries: &str) -> Sweep {
+    let list = |text: &str| text.split_whitespace().map(String::from).collect();
+    Sweep {
+        servers: list(servers),
+        policies: list(policies),
+        maxmemory: list(maxmemory),
+        expiries: list(expiries),
+        jobs: 1,
+        ..Sweep::default()
+    }
+}
+
+/// A list in eviction order. Returns the hits, the evictions and what is left.
+fn naive(rows: &[Row], capacity: u32, renews: bool, volatile: bool) -> (u64, u64, Vec<Row>) {
+    let (mut held, mut hits, mut evicted) = (Vec::<Row>::new(), 0, 0);
+    for row in rows {
+        held.retain(|it| it.key != row.key || (row.op != "del" && (it.ttl_ms == 0 || row.ms <= it.ms + it.ttl_ms)));
+        let place = held.iter().position(|it| it.key == row.key);
+        hits += u64::from(row.op == "get" && place.is_some());
+        match place {
+            _ if row.op == "del" => continue,
+            Some(place) => {
+                let stored = Some(held.remove(place)).filter(|_| row.op == "get").unwrap_or(*row);
+                held.insert(if renews { held.len() } else { place }, stored);
+            }
+            None => held.push(*row),
+        }
+        while held.iter().map(|it| it.size).sum::<u32>() > capacity {
+            let may_go = |it: &Row| (!volatile || it.ttl_ms > 0) && (place.is_some() || it.key != row.key);
+            match held.iter().position(may_go) {
+                Some(victim) => evicted += u64::from(held.remove(victim).size > 0),
+                None => held.retain(|it| it.key != row.key),
+            }
+        }
+    }
+    (hits, evicted, held)
+}
+
+#[test]
+fn lru_and_fifo_match_a_plain_list_with_sizes_ttls_deletes_and_scope() {
+    for seed in 0..40 {
+        let rows = draw(seed, &["get", "get", "get", "set", "del"], true);
+        let runs = replay(&rows, &sweep("ideal", "lru fifo volatile-exact-lru", "1200", "lazy-only"));
+        for (run, (renews, volatile)) in runs.iter().zip([(true, false), (false, false), (true, true)]) {
+            let (hits, evicted, held) = naive(&rows, 1200, renews, volatile);
+            let wanted = (hits, evicted, held.len() as u64, held.iter().map(|it| u64::from(it.size)).sum());
+            assert_eq!((run.hits, run.evicted_keys, run.keys, run.used_memory), wanted, "seed {seed}, {}", run.policy);
+        }
+    }
+}
+
+#[test]
+fn without_a_limit_no_server_or_expiry_policy_changes_the_hits() {
+    for seed in 0..10 {
+        let rows = draw(seed, &["get", "get", "set", "del"], true);
+        let (hits, _, held) = naive(&rows, u32::MAX, false, false);
+        let expiries = "lazy-only redis random-sample timer-wheel heap ttl-buckets";
+        for run in replay(&rows, &sweep("redis-7.0 redis-8.8 valkey-9.1 ideal", "allkeys-lru", "0", expiries)) {
+            assert_eq!(run.hits, hits, "seed {seed}, {} {}", run.server, run.expiry);
+            if run.expiry == "lazy-only" && run.server != "ideal" {
+                let layout = Config::new(Profile::named(&run.server).unwrap(), Limit::None, &Settings::default(), 0)
+                    .unwrap()
+                    .layout;
+                let bytes = |it: &Row| {
+                    layout.key_bytes(format!("k{}", it.key).len() as u32, Value::Text { len: it.size }, it.ttl_ms > 0)
+                };
+                assert_eq!(run.memory.keys, held.iter().map(bytes).sum::<u64>());
+            } else if ["heap", "timer-wheel"].contains(&&*run.expiry) {
+                assert!(run.reclaim_seconds_max <= 0.102 && run.expired_keys > 0, "seed {seed}, {}", run.expiry);
+            }
+        }
+    }
+}
+
+/// A delete sends its whole batch down the general path. This one finds no key, so it only counts as a request.
+#[test]
+fn the_short_path_for_plain_reads_equals_the_general_one() {
+    let eviction =
+        evictlab_host::built_ins().iter().map(|policy| &policy.manifest).filter(|it| it.kind == PolicyKind::Eviction);
+    let names = eviction.map(|it| it.name.replace("volatile-", "allkeys-")).collect::<Vec<_>>().join(" ");
+    for seed in 0..8 {
+        let mut rows = draw(seed, &["get"], false);
+        // With more keys and fewer ticks, windows grow to their whole length.
+        let (keys, pace) = [(1, 1), (17, 40)][seed as usize % 2];
+        rows.iter_mut().for_each(|row| (row.key, row.ms) = (row.key * keys + row.size % keys, row.ms / pace));
+        let sweep = Sweep { max_keys: vec![1, 12, 64, 200], ..sweep("ideal", &names, "120 900 9000", "") };
+        let short = replay(&rows, &sweep);
+        rows.push(Row { op: "del", key: u32::MAX, ..rows[rows.len() - 1] });
+        for (short, general) in short.iter().zip(replay(&rows, &sweep)) {
+            let general = Run { requests: general.requests - 1, ..general };
+            assert_eq!(format!("{short:?}"), format!("{general:?}"), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_run_leaves_the_short_path_with_its_keys() {
+    let mut rows: Vec<_> = (0..25).flat_map(|seed| draw(seed, &["get"], false)).collect();
+    rows.extend(draw(25, &["get", "set", "del"], false));
+    rows.iter_mut().zip(0..).for_each(|(row, ms)| row.ms = ms);
+    let (run, (hits, evicted, held)) =
+        (&replay(&rows, &sweep("ideal", "lru", "3000", ""))[0], naive(&rows, 3000, true, false));
+    assert_eq!((run.hits, run.evicted_keys, run.keys), (hits, evicted, held.len() as u64));
+}
+
+#[test]
+fn belady_matches_a_search_of_the_future_and_no_policy_beats_it() {
+    for seed in 0..10 {
+        let (rows, mut held, mut hits) = (draw(seed, &["get"], false), BTreeMap::new(), 0);
+        for (index, row) in rows.iter().enumerate() {
+            hits += u64::from(held.remove(&row.key).is_some());
+            if held.len() == 10 {
+                let furthest = held.iter().max_by_key(|&(_, next)| next).map(|(key, _)| *key);
+                held.remove(&furthest.unwrap());
+            }
+            held.insert(
+                row.key,
+                rows[index + 1..]
+                    .iter()
+                    .position(|later| later.key == row.key)
+                    .map_or(usize::MAX, |ahead| index + ahead),
+            );
+        }
+        let runs =
+            replay(&rows, &Sweep { max_keys: vec![10], ..sweep("ideal", "belady lru arc lirs s3-fifo sieve", "", "") });
+        assert!(runs[0].hits == hits && runs[1..].iter().all(|run| run.hits < hits), "seed {seed}");
+    }
+}
+
+/// Ghosts are found by fingerprint, which the short path must hand over with each key.
+#[test]
+fn ghosts_are_the_same_wherever_a_run_leaves_the_short_path() {
+    let mut rows: Vec<_> = (0..25).flat_map(|seed| draw(seed, &["get"], false)).collect();
+    rows.iter_mut().zip(0..).for_each(|(row, ms)| row.ms = ms);
+    let hits_with_delete_at = |index: usize| {
+        let mut rows = rows.clone();
+        rows.insert(index, Row { op: "del", key: u32::MAX, ..rows[index] });
+        replay(&rows, &sweep("ideal", "arc", "2000", ""))[0].hits
+    };
+    assert_eq!(hits_with_delete_at(0), hits_with_delete_at(37_000));
+}

@@ -1,0 +1,71 @@
+//! Charts of the backend, stale reads and shards.
+
+use super::{Focus, bars};
+use crate::chart::{Axis, Chart, Spacing, Unit};
+use crate::columns::{BACKEND_READS, STALE_READS};
+use crate::setups::{Comparison, Setup};
+use crate::sheet::{Cell, Sheet};
+use evictlab_results::{Around, Moment, Shard};
+
+/// The set-up with the most shards, if it has several.
+fn widest<'a>(comparison: &'a Comparison) -> Option<(&'a Setup<'a>, &'a Around)> {
+    let layered = comparison.setups.iter().rev().filter_map(|setup| Some((setup, setup.run().around.as_ref()?)));
+    layered.max_by_key(|(_, around)| around.shards.len()).filter(|(_, around)| !around.shards.is_empty())
+}
+
+pub(super) fn charts(comparison: &Comparison, focus: &Focus) -> Vec<Chart> {
+    let rate = |name, title, axis: &str, value: fn(&Moment) -> Option<f64>| {
+        let chart = focus.over_time(name, title, Axis::new(axis, Unit::Count, Spacing::FromZero), value);
+        chart.filter(|chart| chart.series.iter().flat_map(|series| &series.points).any(|point| point.y > 0.0))
+    };
+    let by_shard = |name, title: &str, axis, value: fn(&Shard) -> u64| {
+        let (setup, around) = widest(comparison)?;
+        let mut rows: Vec<_> =
+            (0..).zip(&around.shards).map(|(index, it)| (format!("shard {index}"), value(it) as f64)).collect();
+        rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+        bars(name, &format!("{title}, with {}", setup.label), axis, rows)
+    };
+    let by_setup = |name, title, figure: crate::columns::Figure| {
+        let rows: Vec<_> =
+            comparison.setups.iter().filter_map(|it| Some((it.label.clone(), it.mean(figure.of)?))).collect();
+        let differ = rows.iter().any(|row| row.1 != rows[0].1) && comparison.by_limit().len() == 1;
+        bars(name, title, (figure.name, figure.unit), rows).filter(|_| differ)
+    };
+    let stale = [
+        by_setup("stale-reads", "Stale reads", STALE_READS),
+        rate("stale-reads-over-time", "Stale reads over time", "stale reads a second", |it| {
+            Some(it.stale_reads_per_second)
+        }),
+    ];
+    let backend = [
+        rate("backend-over-time", "The backend's load over time", "backend reads a second", |it| {
+            Some(it.backend_reads_per_second)
+        }),
+        by_setup("backend", "The backend's load", BACKEND_READS),
+    ];
+    let is_about_staleness =
+        comparison.sweeps(&["on-write", "read-from"]) && !comparison.runs[0].settings.contains_key("fail-at");
+    let shards = [
+        by_shard("shard-load", "Load by shard", ("requests", Unit::Count), |shard| shard.requests),
+        by_shard("shard-memory", "Memory by shard", ("used_memory at the end", Unit::Bytes), |shard| shard.used_memory),
+    ];
+    let failed =
+        rate("failures-over-time", "Failed requests over time", "shed requests and failed writes a second", |it| {
+            Some(it.failed_requests_per_second)
+        });
+    let ordered = if is_about_staleness { [stale, shards, backend] } else { [shards, backend, stale] };
+    ordered.into_iter().flatten().chain([failed]).flatten().collect()
+}
+
+pub(crate) fn hot_keys(comparison: &Comparison) -> Option<Sheet> {
+    let (setup, around) = widest(comparison)?;
+    let rows = around.hot_keys.iter().map(|hot| {
+        let (requests, of_shard) =
+            (hot.requests as f64, around.shards.get(usize::from(hot.shard)).map_or(0, |it| it.requests));
+        let place = [hot.slot, hot.shard].map(|number| Cell::number(number.into(), number.to_string()));
+        let load = [Unit::Count.cell(requests), Unit::Ratio.cell(requests / of_shard.max(1) as f64)];
+        [Cell::text(&hot.key)].into_iter().chain(place).chain(load).collect()
+    });
+    let sheet = Sheet::new(&["hot key", "slot", "shard", "requests", "of its shard's"], rows, 1);
+    (!around.hot_keys.is_empty()).then(|| Sheet { above: vec![format!("With {}", setup.label)], ..sheet })
+}

@@ -1,0 +1,66 @@
+//! What a run's memory, misses and keys are made of.
+
+use super::Focus;
+use crate::chart::{Axis, Chart, Point, Series, Shape, Spacing, Style, Unit};
+use crate::sheet::{Cell, Sheet};
+use evictlab_results::{PrefixRow, Run};
+
+type Part = (&'static str, fn(&Run) -> u64);
+
+/// The parts that any set-up has, each divided by `whole`.
+fn stacked(focus: &Focus, parts: &[Part], whole: fn(&Run) -> u64, length: Axis) -> (Shape, Vec<Series>) {
+    let series = parts.iter().enumerate().map(|(index, (name, part))| {
+        let share = |run: &Run| Some(part(run) as f64 / whole(run).max(1) as f64);
+        let points =
+            (focus.setups.iter().enumerate()).filter_map(|(row, (_, it))| Some(Point::at(row as f64, it.mean(share)?)));
+        Series { name: (*name).into(), style: Style::Numbered(index), points: points.collect() }
+    });
+    let rows = focus.setups.iter().map(|(name, _)| name.clone()).collect();
+    (Shape::Bars { rows, length }, series.filter(|series| series.points.iter().any(|point| point.y > 0.0)).collect())
+}
+
+pub(super) fn memory(focus: &Focus) -> Option<Chart> {
+    let parts: [Part; 4] = [
+        ("keys and values", |run| run.memory.keys),
+        ("hash tables", |run| run.memory.tables),
+        ("the empty server", |run| run.memory.server),
+        ("policy metadata", |run| run.memory.policies),
+    ];
+    let (shape, series) =
+        stacked(focus, &parts, |_| 1, Axis::new("used_memory at the end", Unit::Bytes, Spacing::FromZero));
+    focus.chart("memory", "Where memory goes", "", shape, series).filter(|chart| chart.series.len() > 1)
+}
+
+pub(super) fn misses(focus: &Focus) -> Option<Chart> {
+    let parts: [Part; 6] = [
+        ("first use", |run| run.misses_by_cause.never_stored),
+        ("evicted", |run| run.misses_by_cause.evicted),
+        ("expired", |run| run.misses_by_cause.expired),
+        ("deleted", |run| run.misses_by_cause.deleted),
+        ("refused", |run| run.misses_by_cause.refused),
+        ("server down", |run| run.misses_by_cause.unreachable),
+    ];
+    let (shape, series) = stacked(
+        focus,
+        &parts,
+        |run| run.hits + run.misses,
+        Axis::new("share of all reads", Unit::Ratio, Spacing::FromZero),
+    );
+    let caption = "By what last happened to the key. First use includes keys that are never stored.";
+    focus.chart("misses", "Why requests missed", caption, shape, series)
+}
+
+pub(crate) fn prefix_sheet(focus: &Focus) -> Option<Sheet> {
+    let row = |name: &str, row: &PrefixRow| {
+        let reads = (row.hits + row.misses) as f64;
+        let ratio = if reads > 0.0 { Unit::Ratio.cell(row.hits as f64 / reads) } else { Cell::text("no reads") };
+        let counts = [row.misses, row.keys].map(|count| Unit::Count.cell(count as f64));
+        let named = [Cell::text(&row.pattern), Cell::text(name), Unit::Count.cell(reads), ratio];
+        named.into_iter().chain(counts).chain([Unit::Bytes.cell(row.memory as f64)]).collect::<Vec<_>>()
+    };
+    let rows = focus.setups.iter().flat_map(|(name, setup)| setup.run().prefixes.iter().map(|it| row(name, it)));
+    let rows = evictlab_results::grouped(rows, |row| row[0].text.clone()).concat();
+    let header = ["keys", "set-up", "reads", "hit ratio", "misses", "held", "memory"];
+    let below = vec![format!("Held keys and their memory are at the end. {}", focus.caption)];
+    (!rows.is_empty()).then(|| Sheet { below, ..Sheet::new(&header, rows, 2) })
+}

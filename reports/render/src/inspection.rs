@@ -1,0 +1,74 @@
+//! What `inspect` found, as text.
+
+use crate::grid::grid;
+use evictlab_results::text::{bytes, count, inert, list, percent, seconds};
+use evictlab_results::{Inspection, PatternRow, Spread};
+use std::fmt::Write;
+
+/// For a terminal.
+pub fn inspection_text(found: &Inspection) -> String {
+    let mut text = crate::warning::as_lines(&found.warnings);
+    let mut line = |name: &str, value: Option<String>| {
+        value
+            .filter(|value| !value.is_empty())
+            .into_iter()
+            .for_each(|value| _ = writeln!(text, "{name:<16}{}", inert(&value)));
+    };
+    let size = |size: f64| bytes(size as u64);
+    let has_keys = found.keys > 0 || found.release.is_none() && found.settings.is_empty();
+    line("file", Some(format!("{} ({})", found.file, found.format)));
+    line("server", found.release.clone());
+    line(
+        "settings",
+        Some(found.settings.iter().map(|(name, value)| format!("{name} {value}")).collect::<Vec<_>>().join(", ")),
+    );
+    line(
+        "requests",
+        (found.requests > 0).then(|| {
+            format!("{} over {}, {} of them reads", count(found.requests), seconds(found.seconds), count(found.reads))
+        }),
+    );
+    line(
+        "rate",
+        found.requests_per_second.map(|rate| {
+            format!("{} a second, {} at the peak", count(rate.round() as u64), count(found.requests_per_second_peak))
+        }),
+    );
+    line("commands", Some(list(&command_shares(found))));
+    line("keys", has_keys.then(|| format!("{}, {} with a TTL", count(found.keys), count(found.keys_with_ttl))));
+    line("starting keys", (found.starting_keys > 0 && found.requests > 0).then(|| count(found.starting_keys)));
+    line(
+        "working set",
+        found.working_set.map(|size| format!("{} on {}, besides the empty server", bytes(size), found.server)),
+    );
+    line("hit ratio", found.best_hit_ratio.map(|ratio| format!("{} with no memory limit", percent(ratio))));
+    line("observed", found.observed_hit_ratio.map(|ratio| format!("{}, measured by the server", percent(ratio))));
+    line("one-hit keys", (found.reads > 0).then(|| format!("{} are read exactly once", count(found.one_hit_keys))));
+    line(
+        "popularity",
+        found.top_percent_share.map(|share| format!("the top 1% of keys get {} of reads", percent(share))),
+    );
+    line("skew", found.zipf_exponent.map(|exponent| format!("Zipf exponent about {exponent:.2}")));
+    line("key names", found.key_bytes.map(|spread| describe(spread, size)));
+    line("string values", found.value_bytes.map(|spread| describe(spread, size)));
+    line("TTLs", found.ttl_seconds.map(|spread| describe(spread, seconds)));
+    if !found.patterns.is_empty() {
+        let header = ["pattern", "keys", "memory", "reads", "misses with no limit"].map(String::from).into();
+        let row = |row: &PatternRow| {
+            vec![row.pattern.clone(), count(row.keys), bytes(row.memory), count(row.reads), count(row.misses)]
+        };
+        _ = write!(text, "\n{}", grid(header, found.patterns.iter().map(row), 1));
+    }
+    text
+}
+
+fn command_shares(found: &Inspection) -> Vec<String> {
+    let (total, mut commands) = (found.commands.values().sum::<u64>(), found.commands.iter().collect::<Vec<_>>());
+    commands.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
+    commands.into_iter().map(|(name, &calls)| format!("{name} {:.1}%", 100.0 * calls as f64 / total as f64)).collect()
+}
+
+fn describe(spread: Spread, unit: impl Fn(f64) -> String) -> String {
+    let [min, p50, p90, p99, max] = [spread.min, spread.p50, spread.p90, spread.p99, spread.max].map(unit);
+    format!("median {p50}, 90% up to {p90}, 99% up to {p99}, from {min} to {max}")
+}

@@ -1,0 +1,48 @@
+//! Results as findings in words, tables, charts and pages. Nothing here knows how they were made.
+
+mod chart;
+mod columns;
+mod csv_form;
+mod figures;
+mod findings;
+mod form;
+mod grid;
+mod html;
+mod inspection;
+mod markdown;
+mod plan;
+mod ranking;
+mod report;
+mod setups;
+mod sheet;
+mod table;
+mod verification;
+mod warning;
+
+pub use csv_form::to_csv;
+pub use form::Form;
+pub use grid::grid;
+pub use html::to_html;
+pub use inspection::inspection_text;
+pub use markdown::to_markdown;
+pub use ranking::has_baseline;
+pub use report::to_figures;
+pub use table::to_table;
+
+/// The ready studies: each name, and its file.
+pub const STUDIES: &[(&str, &str)] = &[
+    ("redis-policies", include_str!("../../studies/redis-policies.toml")),
+    ("samples", include_str!("../../studies/samples.toml")),
+    ("lfu-settings", include_str!("../../studies/lfu-settings.toml")),
+    ("research-policies", include_str!("../../studies/research-policies.toml")),
+    ("hz", include_str!("../../studies/hz.toml")),
+    ("persistence", include_str!("../../studies/persistence.toml")),
+    ("hot-rows", include_str!("../../studies/hot-rows.toml")),
+    ("penetration", include_str!("../../studies/penetration.toml")),
+    ("breakdown", include_str!("../../studies/breakdown.toml")),
+    ("avalanche", include_str!("../../studies/avalanche.toml")),
+    ("restart", include_str!("../../studies/restart.toml")),
+    ("dual-writes", include_str!("../../studies/dual-writes.toml")),
+    ("cluster", include_str!("../../studies/cluster.toml")),
+    ("failover", include_str!("../../studies/failover.toml")),
+];

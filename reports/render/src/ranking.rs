@@ -1,0 +1,124 @@
+//! How set-ups stand against each other and against a baseline: at one limit, and over several traces.
+
+use crate::setups::{Comparison, Setup};
+use crate::sheet::{Cell, Sheet};
+use evictlab_results::grouped;
+use evictlab_results::text::{count, percent};
+
+/// Without one that the user names: the server's usual choice, or the papers'.
+const USUAL_BASELINES: [&str; 4] = ["allkeys-lru", "volatile-lru", "lru", "fifo"];
+
+pub(crate) fn baseline<'a, 'b>(rivals: &[&'a Setup<'b>], named: Option<&str>) -> Option<&'a Setup<'b>> {
+    let ranked = || rivals.iter().copied().filter(|setup| setup.score.is_some());
+    let find = |name: &str| {
+        ranked()
+            .find(|setup| setup.label == name)
+            .or_else(|| ranked().find(|it| it.run().policy.eq_ignore_ascii_case(name)))
+    };
+    named.map_or_else(|| USUAL_BASELINES.into_iter().find_map(find).or(ranked().next()), find)
+}
+
+/// Whether the results' baseline names any set-up that is ranked.
+pub fn has_baseline(results: &evictlab_results::Results) -> bool {
+    let name = results.baseline.as_deref();
+    let has = |comparison: &Comparison| baseline(&Vec::from_iter(&comparison.setups), name).is_some();
+    results.runs.is_empty() || Comparison::all(results).iter().any(has)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Standing<'a> {
+    pub setup: &'a Setup<'a>,
+    pub rank: usize,
+    /// The share of the baseline's misses that it saves; below 0 if it has more.
+    pub miss_reduction: Option<f64>,
+    baseline: Option<&'a str>,
+}
+
+impl<'a> Standing<'a> {
+    /// A set-up that refuses writes comes last.
+    pub fn all(comparison: &'a Comparison, named: Option<&str>) -> Vec<Self> {
+        let mut standings = Vec::new();
+        for mut rivals in comparison.by_limit() {
+            rivals.retain(|setup| !setup.run().clairvoyant);
+            let (baseline, ranked) = (baseline(&rivals, named), rivals.iter().filter(|it| it.rank.is_some()).count());
+            let base = baseline.and_then(|setup| setup.score).filter(|score| score.mean < 1.0);
+            let standing = |&setup: &&'a Setup| Self {
+                setup,
+                rank: setup.rank.unwrap_or(ranked + 1),
+                miss_reduction: setup.score.zip(base).map(|(own, base)| (own.mean - base.mean) / (1.0 - base.mean)),
+                baseline: baseline.map(|setup| &*setup.label),
+            };
+            standings.extend(rivals.iter().map(standing).filter(|_| rivals.len() > 1 && ranked > 0));
+        }
+        standings
+    }
+}
+
+pub(crate) struct Entry<'a> {
+    pub label: &'a str,
+    pub cases: usize,
+    pub wins: usize,
+    pub mean_rank: f64,
+    /// The least, the mean and the most.
+    pub miss_reduction: Option<[f64; 3]>,
+}
+
+/// Over several traces, each limit of each being one case. The best mean rank comes first.
+pub(crate) struct Ranking<'a> {
+    pub entries: Vec<Entry<'a>>,
+    pub baseline: String,
+    pub traces: usize,
+}
+
+impl<'a> Ranking<'a> {
+    pub fn of(comparisons: &'a [Comparison], named: Option<&str>) -> Option<Self> {
+        let by_trace: Vec<_> =
+            comparisons.iter().map(|it| Standing::all(it, named)).filter(|it| !it.is_empty()).collect();
+        // A trace that was replayed in several ways counts once, in the first.
+        let by_trace: Vec<_> =
+            grouped(by_trace, |it| &it[0].setup.run().trace).into_iter().map(|mut it| it.remove(0)).collect();
+        let (traces, standings) = (by_trace.len(), by_trace.concat());
+        let baselines = grouped(standings.iter().filter_map(|it| it.baseline), |label| *label);
+        // Reductions against different baselines cannot be averaged.
+        let baseline = baselines.iter().max_by_key(|uses| uses.len()).map(|uses| uses[0]);
+        let entry = |cases: Vec<Standing<'a>>| {
+            let reductions: Vec<_> =
+                cases.iter().filter(|it| it.baseline == baseline).filter_map(|it| it.miss_reduction).collect();
+            let bound = |pick: fn(f64, f64) -> f64| reductions.iter().copied().reduce(pick);
+            let mean = reductions.iter().sum::<f64>() / reductions.len() as f64;
+            Entry {
+                label: &cases[0].setup.label,
+                cases: cases.len(),
+                wins: cases.iter().filter(|case| case.rank == 1).count(),
+                mean_rank: cases.iter().map(|case| case.rank as f64).sum::<f64>() / cases.len() as f64,
+                miss_reduction: bound(f64::min).zip(bound(f64::max)).map(|(least, most)| [least, mean, most]),
+            }
+        };
+        let mut entries: Vec<_> = grouped(standings, |it| it.setup.label.clone()).into_iter().map(entry).collect();
+        entries.sort_by(|a, b| a.mean_rank.total_cmp(&b.mean_rank));
+        (traces > 1).then(|| Self { entries, baseline: baseline.unwrap_or("no baseline").into(), traces })
+    }
+
+    pub fn sheet(&self) -> Sheet {
+        let row = |entry: &Entry| {
+            let counted = |number: usize| Cell::number(number as f64, count(number as u64));
+            let rank = Cell::number(entry.mean_rank, format!("{:.2}", entry.mean_rank));
+            let reductions = [1, 0, 2].map(|index| {
+                entry.miss_reduction.map_or(Cell::text("-"), |it| Cell::number(it[index], percent(it[index])))
+            });
+            [Cell::text(entry.label), rank, counted(entry.wins), counted(entry.cases)]
+                .into_iter()
+                .chain(reductions)
+                .collect()
+        };
+        let header = ["set-up", "mean rank", "first in", "cases", "fewer misses", "at worst", "at best"];
+        Sheet {
+            above: vec![format!("Over {} traces, against {}", self.traces, self.baseline)],
+            below: vec![
+                "A case is one trace at one limit. Ties share a rank, and a set-up that refuses writes comes last."
+                    .into(),
+            ],
+            ..Sheet::new(&header, self.entries.iter().map(row), 1)
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A report's content, which HTML, Markdown and SVG each show in their own way.
+
+use crate::chart::Chart;
+use crate::figures::{self, Focus};
+use crate::ranking::Ranking;
+use crate::setups::Comparison;
+use crate::sheet::{Cell, Sheet};
+use crate::{findings, table};
+use evictlab_results::Results;
+use evictlab_results::text::list;
+use std::collections::BTreeSet;
+
+/// Further traces get their tables only, so that a report stays small.
+const MOST_CHARTED_TRACES: usize = 4;
+
+pub(crate) const REPRODUCTION_TITLE: &str = "To reproduce it";
+
+pub(crate) enum Block {
+    Sentences(Vec<String>),
+    Code(&'static str, Vec<String>),
+    Chart(Chart),
+    Sheet(&'static str, Sheet),
+}
+
+pub(crate) struct Section {
+    /// Empty if the report has one trace.
+    pub title: String,
+    pub blocks: Vec<Block>,
+}
+
+pub(crate) struct Report {
+    pub title: String,
+    pub about: String,
+    /// The first is the headline.
+    pub finding: Vec<String>,
+    pub sections: Vec<Section>,
+}
+
+fn trace_blocks(results: &Results, comparison: &Comparison, has_charts: bool) -> Vec<Block> {
+    let target = results.planned.as_ref().map(|planned| planned.plan.target_hit_ratio);
+    let references: Vec<_> =
+        results.references.iter().filter(|run| run.ground() == comparison.runs[0].ground()).collect();
+    let focus = Focus::of(comparison, target.is_some());
+    let charts = if has_charts { figures::charts(comparison, &focus, &references, target) } else { Vec::new() };
+    let prefixes =
+        figures::prefix_sheet(&focus).filter(|_| has_charts).map(|sheet| Block::Sheet("By key prefix", sheet));
+    let runs = table::runs_sheet(table::finalists(results).as_ref().unwrap_or(comparison));
+    let measured =
+        crate::verification::sheets(comparison).into_iter().map(|it| Block::Sheet("Predicted and measured", it));
+    measured
+        .chain(charts.into_iter().map(Block::Chart))
+        .chain(figures::hot_keys(comparison).map(|sheet| Block::Sheet("Hot keys", sheet)))
+        .chain(prefixes)
+        .chain([Block::Sheet("The runs", runs)])
+        .collect()
+}
+
+fn reproduction(results: &Results) -> Vec<Block> {
+    let repeats = results.runs.iter().flat_map(|run| &run.repeats).map(|repeat| repeat.seed);
+    let seeds: BTreeSet<_> = results.runs.iter().map(|run| run.seed).chain(repeats).collect();
+    let servers: BTreeSet<_> = results.runs.iter().map(|run| run.server.clone()).collect();
+    let versions: BTreeSet<_> = results.provenance.iter().map(|it| format!("evictlab {}", it.version)).collect();
+    let mut facts = vec![
+        format!("Simulated: {}.", list(&Vec::from_iter(servers))),
+        format!("Seeds: {}.", seeds.iter().map(u64::to_string).collect::<Vec<_>>().join(", ")),
+    ];
+    facts.push(match versions.is_empty() {
+        true => "These results were saved without their command and input hashes, which --out FILE.json keeps.".into(),
+        false => format!("Made by {}.", list(&Vec::from_iter(versions))),
+    });
+    let commands: Vec<_> = results.provenance.iter().map(|it| it.command.clone()).collect();
+    let inputs: Vec<_> = (results.provenance.iter().flat_map(|it| &it.inputs))
+        .map(|input| vec![Cell::text(&input.name), Cell::text(input.sha256.as_deref().unwrap_or("a pipe, not hashed"))])
+        .collect();
+    let blocks = [
+        Some(Block::Sentences(vec![facts.join(" ")])),
+        (!commands.is_empty()).then_some(Block::Code("", commands)),
+        (!inputs.is_empty()).then(|| Block::Sheet("", Sheet::new(&["input", "SHA-256"], inputs, 2))),
+        results
+            .study
+            .as_ref()
+            .map(|study| Block::Code("The study file", study.text.lines().map(String::from).collect())),
+    ];
+    blocks.into_iter().flatten().collect()
+}
+
+impl Report {
+    pub fn of(results: &Results) -> Self {
+        let (comparisons, named) = (Comparison::all(results), results.baseline.as_deref());
+        let traces: Vec<_> = comparisons.iter().map(|it| it.title.clone()).collect();
+        let (mut title, mut finding, mut sections) = (format!("Replay of {}", list(&traces)), Vec::new(), Vec::new());
+        if let Some(plan) = results.planned.as_ref().map(|planned| &planned.plan) {
+            (title, finding) = (format!("Capacity plan for {}", list(&traces)), plan.finding.clone());
+            let blocks = [
+                (!plan.conf.is_empty()).then(|| Block::Code("For redis.conf", plan.conf.clone())),
+                crate::plan::changes_sheet(plan).map(|sheet| Block::Sheet("", sheet)),
+                crate::plan::ram_sheet(plan).map(|sheet| Block::Sheet("RAM to provision", sheet)),
+            ];
+            sections.push(Section { title: String::new(), blocks: blocks.into_iter().flatten().collect() });
+        } else if let Some(ranking) = Ranking::of(&comparisons, named) {
+            finding = findings::of_ranking(&ranking);
+            let blocks = figures::miss_reduction(&ranking)
+                .map(Block::Chart)
+                .into_iter()
+                .chain([Block::Sheet("Ranks", ranking.sheet())]);
+            sections.push(Section { title: "All traces".into(), blocks: blocks.collect() });
+        }
+        let has_finding = !finding.is_empty();
+        for (index, comparison) in comparisons.iter().enumerate() {
+            let mut blocks = trace_blocks(results, comparison, index < MOST_CHARTED_TRACES);
+            if traces.len() > 1 {
+                let own = findings::of_comparison(comparison, named);
+                finding.extend(
+                    (!has_finding && index < MOST_CHARTED_TRACES).then(|| format!("{}: {}", comparison.title, own[0])),
+                );
+                blocks.insert(0, Block::Sentences(own));
+            } else if !has_finding {
+                finding = findings::of_comparison(comparison, named);
+            }
+            sections.push(Section {
+                title: if traces.len() > 1 { comparison.title.clone() } else { String::new() },
+                blocks,
+            });
+        }
+        for (title, lines) in [("Runs that failed", &results.failures), ("Assumptions and doubts", &results.notes)] {
+            sections.extend(
+                (!lines.is_empty())
+                    .then(|| Section { title: title.into(), blocks: vec![Block::Sentences(lines.clone())] }),
+            );
+        }
+        finding.extend(
+            (!results.failures.is_empty()).then(|| "Some runs failed and are left out; they are listed below.".into()),
+        );
+        sections.push(Section { title: REPRODUCTION_TITLE.into(), blocks: reproduction(results) });
+        finding.splice(..0, results.warnings.iter().map(|warning| warning.text.clone()));
+        let study = results.study.clone().unwrap_or_default();
+        let share = study.part.map_or(String::new(), |(part, parts)| format!(" (only part {part} of {parts})"));
+        Self {
+            title: if study.title.is_empty() { title } else { study.title } + &share,
+            about: study.about,
+            finding,
+            sections,
+        }
+    }
+}
+
+/// Each chart's name and SVG file, the main one first. Later traces' names end in a number.
+pub fn to_figures(results: &Results) -> Vec<(String, String)> {
+    let mut figures: Vec<(&str, String, String)> = Vec::new();
+    for block in Report::of(results).sections.into_iter().flat_map(|section| section.blocks) {
+        if let Block::Chart(chart) = block {
+            let name = match figures.iter().filter(|(name, ..)| *name == chart.name).count() {
+                0 => chart.name.into(),
+                earlier => format!("{}-{}", chart.name, earlier + 1),
+            };
+            figures.push((chart.name, name, chart.to_svg(&results.warnings_text().unwrap_or_default())));
+        }
+    }
+    figures.into_iter().map(|(_, name, svg)| (name, svg)).collect()
+}

@@ -1,0 +1,8 @@
+//! Warnings, which stand before any figure.
+
+use evictlab_results::Warning;
+
+/// For a terminal: a line each, and then an empty one.
+pub(crate) fn as_lines(warnings: &[Warning]) -> String {
+    warnings.iter().map(|warning| format!("warning: {}\n\n", evictlab_results::text::inert(&warning.text))).collect()
+}

@@ -1,0 +1,25 @@
+//! The schema of results: what a run, a plan and an inspection hold, and how saved ones are read, merged and masked.
+
+mod around;
+mod grouping;
+mod inspection;
+mod merge;
+mod names;
+mod plan;
+mod provenance;
+mod results;
+mod score;
+mod shards;
+pub mod text;
+mod warning;
+
+pub use around::{Around, FullSync, HotKey, Shard};
+pub use grouping::grouped;
+pub use inspection::{Inspection, PatternRow, Spread};
+pub use merge::{from_json, merge};
+pub use names::{PatternNote, fixed_words};
+pub use plan::{Change, Plan, Planned, RamItem, Role, Verdict};
+pub use provenance::{Input, Provenance, Study};
+pub use results::*;
+pub use score::{Score, chance_margin};
+pub use warning::{Warning, WarningKind};

@@ -1,0 +1,241 @@
+//! Keys' names in results that are handed on. Whatever varies in a name may be a token, an address or a person.
+//!
+//! A word is kept if it is a common one in caches' keys, or if the trace shows that it does not vary. Every other word
+//! becomes `*`. A pattern's stars are not enough, since they stand only for what has digits in it.
+
+use crate::{PrefixRow, Results, Run};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A word that fewer keys have may be what tells those keys apart.
+const LEAST_KEYS: u64 = 3;
+/// First words name the kinds of keys. More of them than this are names of users or tenants.
+const MAX_FIRST_WORDS: usize = 20;
+/// A longer word, or one with more capitals, may be a token. `userProfileCache` is neither.
+const MAX_WORD_LETTERS: usize = 16;
+const MAX_CAPITALS: usize = 2;
+/// These end the parts of a name.
+const DIVIDERS: [char; 5] = [':', '/', '|', '{', '}'];
+/// These join the pieces of one address, name or id.
+const JOINERS: &str = "-._@+=";
+/// What `--anonymize` puts in front of a pattern's letters.
+const ANONYMOUS: &str = "group";
+const OTHERS: &str = "(others)";
+const COMMON_WORDS: &str = "access account api app article asset attribute auth blob blog body cache cart catalog \
+    categories category channel comment config content count counter customer data db default detail doc document email \
+    entity entry event feed file flag fragment group hash header home hot html id idx image index info item job json key \
+    like limit link list lock log login media menu message meta model node notification object option order org page \
+    parser permission post price product profile project query queries queue rank rate ratelimit record ref request \
+    response result revision role route row score search sess session setting site stat state status stock store tag \
+    task team template tenant term timeline token topic transient user version view";
+
+/// A sentence around a list of patterns.
+pub struct PatternNote {
+    before: &'static str,
+    after: &'static str,
+}
+
+impl PatternNote {
+    pub const REFILLED: Self = Self {
+        before: "Refilled after a miss: ",
+        after: ". Their recorded fills are dropped where a run hits and supplied where it misses (--set no-refill=PATTERN turns this off).",
+    };
+    pub const NOT_REFILLED: Self = Self {
+        before: "No sign of refills, so these stay missing once lost: ",
+        after: " (--set refill=PATTERN if the application does refill them).",
+    };
+
+    /// `None` without patterns.
+    pub fn about(&self, patterns: &[String]) -> Option<String> {
+        (!patterns.is_empty()).then(|| format!("{}{}{}", self.before, crate::text::list(patterns), self.after))
+    }
+
+    /// `None` if the note is another.
+    fn masked(&self, note: &str, fixed: &BTreeSet<String>) -> Option<String> {
+        let (trace, list) = note.strip_suffix(self.after)?.split_once(self.before)?;
+        let count_start = list.strip_suffix(" more").and_then(|list| list.rfind(" and ")).unwrap_or(list.len());
+        let (list, more) = list.split_at(count_start);
+        let mut patterns: Vec<String> = Vec::new();
+        for pattern in list.split(", ").map(|pattern| masked(pattern, fixed)) {
+            patterns.extend((!patterns.contains(&pattern)).then_some(pattern));
+        }
+        Some(format!("{trace}{}{}{more}{}", self.before, patterns.join(", "), self.after))
+    }
+}
+
+fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '*' || !letter.is_ascii() || letter.is_control()
+}
+
+/// Each word, which may be empty, and the separator after it.
+fn pieces(name: &str) -> impl Iterator<Item = (&str, &str)> {
+    name.split_inclusive(|letter| !is_in_word(letter))
+        .map(|piece| piece.split_at(piece.trim_end_matches(|it| !is_in_word(it)).len()))
+}
+
+/// A word without the number, or the star, at its end.
+fn stem(word: &str) -> &str {
+    word.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '*')
+}
+
+fn is_common(stem: &str) -> bool {
+    let lower = stem.to_ascii_lowercase();
+    let is_anonymous = stem.strip_prefix(ANONYMOUS).is_some_and(|rest| rest.bytes().all(|it| it.is_ascii_uppercase()));
+    is_anonymous || COMMON_WORDS.split(' ').any(|word| word == lower || Some(word) == lower.strip_suffix('s'))
+}
+
+fn may_be_token(stem: &str) -> bool {
+    stem.len() > MAX_WORD_LETTERS || stem.chars().filter(char::is_ascii_uppercase).count() > MAX_CAPITALS
+}
+
+/// The words of those first parts that stand before the same words, as users do in `alice:inbox` and `bob:inbox`.
+fn owners<'a>(names: impl Iterator<Item = &'a str>) -> BTreeSet<&'a str> {
+    let mut heads_by_tail: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for (head, tail) in names.filter_map(|name| name.trim_start_matches(DIVIDERS).split_once(DIVIDERS)) {
+        if tail.contains(char::is_alphabetic) {
+            heads_by_tail.entry(tail).or_default().insert(head);
+        }
+    }
+    let heads = heads_by_tail.into_values().filter(|heads| heads.len() > 1).flatten();
+    heads.flat_map(pieces).map(|(word, _)| stem(word)).collect()
+}
+
+/// The words that do not vary, from each of a trace's patterns and how many keys have it.
+///
+/// Place by place, names are grouped by what comes before, as that is masked. A word varies if its group has others.
+pub fn fixed_words<'a>(patterns: impl Iterator<Item = (&'a str, u64)>) -> BTreeSet<String> {
+    let patterns: Vec<_> = patterns.collect();
+    let owners = owners(patterns.iter().map(|&(name, _)| name));
+    let mut names: Vec<_> =
+        patterns.iter().map(|&(name, keys)| (String::new(), pieces(name).peekable(), keys)).collect();
+    let (mut fixed, mut varying, mut most_words) = (BTreeSet::new(), BTreeSet::new(), MAX_FIRST_WORDS);
+    while !names.is_empty() {
+        let mut groups: BTreeMap<String, BTreeMap<&str, u64>> = BTreeMap::new();
+        names.retain_mut(|(before, rest, keys)| {
+            let word = rest.peek().map(|(word, _)| stem(word));
+            word.map(|word| *groups.entry(before.clone()).or_default().entry(word).or_default() += *keys).is_some()
+        });
+        for (before, rest, _) in &mut names {
+            let ((word, separator), group) = (rest.next().unwrap_or_default(), &groups[before]);
+            let is_shared = group.len() <= most_words && group[stem(word)] >= LEAST_KEYS;
+            let is_fixed = is_shared && !may_be_token(stem(word)) && !owners.contains(stem(word));
+            if is_fixed { &mut fixed } else { &mut varying }.insert(stem(word));
+            *before += if is_fixed || is_common(stem(word)) { word } else { "*" };
+            *before += separator;
+        }
+        most_words = 1;
+    }
+    fixed.difference(&varying).filter(|word| !word.is_empty() && !is_common(word)).map(|&word| word.into()).collect()
+}
+
+fn masked(name: &str, fixed: &BTreeSet<String>) -> String {
+    let mut shown = String::new();
+    // No piece of an e-mail address is kept, however common a word it is.
+    for part in name.split_inclusive(DIVIDERS) {
+        for (word, separator) in pieces(part) {
+            let is_kept = !part.contains(['@', '%']) && (is_common(stem(word)) || fixed.contains(stem(word)));
+            let kept = if is_kept { stem(word) } else { "" };
+            shown += kept;
+            if kept.len() < word.len() {
+                match shown.trim_end_matches(|letter| JOINERS.contains(letter)) {
+                    joined if joined.ends_with('*') => shown.truncate(joined.len()),
+                    _ => shown.push('*'),
+                }
+            }
+            shown += separator;
+        }
+    }
+    shown
+}
+
+impl PrefixRow {
+    /// The sum of the patterns that are not listed.
+    pub fn others(rows: impl IntoIterator<Item = Self>) -> Option<Self> {
+        rows.into_iter().reduce(Self::plus).map(|sum| Self { pattern: OTHERS.into(), ..sum })
+    }
+
+    pub fn is_others(&self) -> bool {
+        self.pattern == OTHERS
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            pattern: self.pattern,
+            hits: self.hits + other.hits,
+            misses: self.misses + other.misses,
+            keys: self.keys + other.keys,
+            memory: self.memory + other.memory,
+        }
+    }
+}
+
+impl Run {
+    /// Keeps those of a trace's [`fixed_words`] that are in this run's names.
+    pub fn note_fixed_words(&mut self, fixed: &BTreeSet<String>) {
+        let hot_keys = self.around.iter().flat_map(|around| &around.hot_keys).map(|hot| &hot.key);
+        let names = self.prefixes.iter().map(|row| &row.pattern).chain(hot_keys);
+        let words = names.flat_map(|name| pieces(name)).map(|(word, _)| stem(word));
+        self.fixed_words = words.filter(|word| fixed.contains(*word)).map(String::from).collect();
+    }
+
+    fn mask_names(&mut self) {
+        for hot in self.around.iter_mut().flat_map(|around| &mut around.hot_keys) {
+            hot.key = masked(&hot.key, &self.fixed_words);
+        }
+        let mask = |row: PrefixRow| {
+            if row.is_others() { row } else { PrefixRow { pattern: masked(&row.pattern, &self.fixed_words), ..row } }
+        };
+        let alike = crate::grouped(self.prefixes.drain(..).map(mask), |row| row.pattern.clone());
+        self.prefixes = alike.into_iter().filter_map(|rows| rows.into_iter().reduce(PrefixRow::plus)).collect();
+    }
+}
+
+impl Results {
+    /// Replaces what varies in keys' names by `*`. Doing it again changes nothing.
+    pub fn mask_names(&mut self) {
+        let best = self.planned.iter_mut().flat_map(|planned| &mut planned.best);
+        self.runs.iter_mut().chain(&mut self.references).chain(best).for_each(Run::mask_names);
+        // A note is shared by the parts of a study, so it may not depend on which runs each has.
+        let fixed = BTreeSet::new();
+        for note in std::mem::take(&mut self.notes) {
+            let kinds = [PatternNote::REFILLED, PatternNote::NOT_REFILLED];
+            self.note(kinds.iter().find_map(|kind| kind.masked(&note, &fixed)).unwrap_or(note));
+        }
+        if self.study.is_some() {
+            self.notes.sort();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_many_keys_share_or_any_cache_has_is_kept() {
+        let patterns = [
+            ("shop:alice:wishes:*", 90),
+            ("shop:bob:wishes:*", 70),
+            ("acme:page:*", 50),
+            ("acme:cart:*", 9),
+            ("carol", 1),
+            ("dave.smith:inbox:*", 20),
+            ("erin:inbox:*", 20),
+            ("ratelimit:tUBDmbqhAZJj:*", 30),
+        ];
+        let fixed = fixed_words(patterns.into_iter());
+        for (name, shown) in [
+            ("shop:alice:wishes:*", "shop:*:wishes:*"),
+            ("acme:page17", "acme:page*"),
+            ("carol", "*"),
+            ("dave.smith:inbox:7", "*:inbox:*"),
+            ("ratelimit:tUBDmbqhAZJj:7", "ratelimit:*:*"),
+            ("user:info%40page.example", "user:*%*"),
+            ("{session:Zk3Q-p9Xw_7Lm==}", "{session:*==}"),
+            ("user:info.page@shop.example:cart", "user:*:cart"),
+            ("用户:张三", "*:*"),
+            ("groupAB:12", "groupAB:*"),
+        ] {
+            assert_eq!([masked(name, &fixed), masked(shown, &fixed)], [shown; 2]);
+        }
+    }
+}

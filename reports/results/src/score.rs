@@ -1,0 +1,85 @@
+//! Whether one hit ratio is really above another. Sampled policies are random, so a small lead may be chance.
+
+use crate::Run;
+use crate::text::percent;
+
+/// Nobody would change a server for less.
+const LEAST_LEAD: f64 = 0.0005;
+
+impl Run {
+    /// In bytes and in keys; 0 is none.
+    pub fn limit(&self) -> (u64, u64) {
+        (self.maxmemory, self.max_keys)
+    }
+
+    /// The label of the calibration that its costs rest on.
+    pub fn calibration(&self) -> Option<&str> {
+        self.costs.as_ref().map(|costs| &*costs.calibration)
+    }
+
+    /// Runs can be compared only if they counted the same requests.
+    pub fn ground(&self) -> (&str, &str, Option<u64>) {
+        (&self.trace, &self.warmup, self.sample.map(|sample| sample.one_in))
+    }
+
+    /// A server that refuses writes is not one, whatever its hit ratio.
+    pub fn is_working_cache(&self) -> bool {
+        self.rejected_writes == 0 || self.server == "ideal"
+    }
+
+    /// The hit ratio by which runs are ranked. A clairvoyant policy is a bound, not a choice.
+    pub fn score(&self) -> Option<f64> {
+        let settled = self.recording.as_ref().map_or(self.hit_ratio, |recording| recording.settled_hit_ratio);
+        settled.filter(|_| !self.clairvoyant && self.is_working_cache())
+    }
+}
+
+/// The lead that one seed can give a run: twice the standard error of its ratio, were its reads independent.
+pub fn chance_margin(run: &Run) -> f64 {
+    let (ratio, reads) = (
+        run.hit_ratio.unwrap_or(0.5),
+        ((run.hits + run.misses) / run.sample.map_or(1, |it| it.one_in.max(1))).max(1) as f64,
+    );
+    (2.0 * (ratio * (1.0 - ratio) / reads).sqrt()).clamp(LEAST_LEAD, 0.01)
+}
+
+/// One set-up's hit ratio over its seeds.
+#[derive(Clone, Copy, Debug)]
+pub struct Score {
+    pub mean: f64,
+    pub low: f64,
+    pub high: f64,
+    pub seeds: usize,
+    margin: f64,
+}
+
+impl Score {
+    /// `runs` differ only in their seeds. `None` without reads.
+    pub fn of(runs: &[&Run]) -> Option<Self> {
+        let repeats = runs.iter().flat_map(|run| &run.repeats).filter(|it| runs.iter().all(|run| run.seed != it.seed));
+        let ratios: Vec<_> =
+            runs.iter().filter_map(|run| run.hit_ratio).chain(repeats.map(|it| it.hit_ratio)).collect();
+        let (low, high) = (ratios.iter().copied().reduce(f64::min)?, ratios.iter().copied().reduce(f64::max)?);
+        let margin = if ratios.len() > 1 { 0.0 } else { chance_margin(runs[0]) };
+        Some(Self { mean: ratios.iter().sum::<f64>() / ratios.len() as f64, low, high, seeds: ratios.len(), margin })
+    }
+
+    /// As `of`, but by `Run::score`.
+    pub fn ranked(runs: &[&Run]) -> Option<Self> {
+        let gaps = runs.iter().map(|run| Some(run.score()? - run.hit_ratio?)).sum::<Option<f64>>()?;
+        let (score, gap) = (Self::of(runs)?, gaps / runs.len() as f64);
+        Some(Self { mean: score.mean + gap, low: score.low + gap, high: score.high + gap, ..score })
+    }
+
+    pub fn beats(self, other: Self) -> bool {
+        self.low - other.high > self.margin.max(other.margin) && self.mean - other.mean > LEAST_LEAD
+    }
+
+    pub fn range(self) -> String {
+        match self.seeds {
+            1 => "one seed".into(),
+            seeds if percent(self.low) == percent(self.high) => format!("the same for {seeds} seeds"),
+            seeds => format!("{} to {} over {seeds} seeds", percent(self.low), percent(self.high)),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! redis.conf. No error here repeats a value, since it may be a password.
+
+use crate::Error;
+use crate::words::Words;
+
+/// Enough of Redis's directives to know a conf by.
+const COMMON: [&str; 12] = [
+    "maxmemory",
+    "maxmemory-policy",
+    "save",
+    "appendonly",
+    "port",
+    "bind",
+    "dir",
+    "databases",
+    "requirepass",
+    "user",
+    "hz",
+    "include",
+];
+
+pub fn recognises(lines: &[&[u8]]) -> bool {
+    let is_directive = |line: &&[u8]| {
+        let mut words = line.split(u8::is_ascii_whitespace);
+        words.next().is_some_and(|first| COMMON.iter().any(|name| first.eq_ignore_ascii_case(name.as_bytes())))
+            && words.next().is_some()
+    };
+    // The stock file has hundreds of comment lines before its first directive.
+    lines.iter().filter(|line| !line.starts_with(b"#")).take(50).any(is_directive)
+}
+
+/// Whether the text is settings' names and values in turn, as `redis-cli CONFIG GET` prints them into a file.
+pub fn is_config_get(text: &[u8]) -> bool {
+    let lines: Vec<_> = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
+    let names: Vec<_> = lines.iter().step_by(2).take_while(|name| !name.is_empty()).collect();
+    let is_name = |name: &[u8]| {
+        name[0].is_ascii_lowercase()
+            && name.iter().all(|byte| byte.is_ascii_lowercase() || b"-_.0123456789".contains(byte))
+    };
+    let is_known = |name: &[u8]| name.contains(&b'-') || COMMON.iter().any(|known| known.as_bytes() == name);
+    let distinct = names.iter().collect::<std::collections::HashSet<_>>().len();
+    let values = lines.iter().skip(1).step_by(2);
+    distinct == names.len()
+        && names.iter().all(|name| is_name(name))
+        && 2 * names.iter().filter(|name| is_known(name)).count() > names.len()
+        && values.into_iter().any(|value| matches!(*value, b"yes" | b"no" | [b'0'..=b'9', ..]))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Directive {
+    pub line: u64,
+    /// In lower case.
+    pub name: String,
+    pub arguments: Vec<String>,
+}
+
+pub fn parse(text: &str) -> Result<Vec<Directive>, Error> {
+    let (mut directives, mut words) = (Vec::new(), Words::default());
+    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim).zip(1..) {
+        if line.is_empty() || line.starts_with('#') || line.starts_with("```") {
+            continue;
+        }
+        words
+            .split(line.as_bytes())
+            .ok_or_else(|| Error::at_line(number, "a quote is not closed, so Redis would not start; close it"))?;
+        let mut words = words.iter().map(|word| String::from_utf8_lossy(word).into_owned());
+        directives.extend(words.next().map(|name| Directive {
+            line: number,
+            name: name.to_lowercase(),
+            arguments: words.collect(),
+        }));
+    }
+    Ok(directives)
+}

@@ -1,0 +1,59 @@
+//! The kinds of collections, and the shapes of their elements. Native traces store these by position: add only at the end.
+
+use serde::{Deserialize, Serialize};
+
+/// A value that is no string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CollectionKind {
+    Hash,
+    List,
+    Set,
+    SortedSet,
+    Stream,
+    /// A module's value, or another of which only the size is known.
+    Opaque,
+}
+
+/// The shape of a field, member or value, without its content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Word {
+    pub len: u32,
+    /// For a canonical integer, the least of 7 (unsigned), 13, 16, 24, 32 and 64 bits that holds it; else 0.
+    pub integer_bits: u8,
+}
+
+impl Word {
+    pub fn of(text: &[u8]) -> Self {
+        canonical_integer(text).map_or(Self::text(text.len() as u64), Self::integer)
+    }
+
+    pub fn text(len: u64) -> Self {
+        Self { len: len.min(u32::MAX.into()) as u32, integer_bits: 0 }
+    }
+
+    pub fn integer(number: i64) -> Self {
+        let needed = 65 - (if number < 0 { !number } else { number }).leading_zeros();
+        let bits = [13, 16, 24, 32].into_iter().find(|&bits| needed <= bits).unwrap_or(64);
+        let len = number.unsigned_abs().max(1).ilog10() + 1 + u32::from(number < 0);
+        Self { len, integer_bits: if (0..128).contains(&number) { 7 } else { bits as u8 } }
+    }
+
+    /// As a listpack stores a sorted set's score.
+    pub fn score(score: f64) -> Self {
+        if score.fract() == 0.0 && score.abs() < 4e15 {
+            Self::integer(score as i64)
+        } else {
+            Self::text(format!("{score:?}").len() as u64)
+        }
+    }
+}
+
+/// The number, if Redis would store the text as one: no sign but `-`, no leading zero, 64 bits.
+#[inline]
+pub fn canonical_integer(text: &[u8]) -> Option<i64> {
+    match text {
+        [b'0'] => Some(0),
+        [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] if text.len() <= 20 => str::from_utf8(text).ok()?.parse().ok(),
+        _ => None,
+    }
+}

@@ -1,0 +1,110 @@
+//! The text of INFO, whole or in part, however it was pasted.
+
+use crate::Error;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const SECTIONS: &str = "server clients memory persistence threads stats replication cpu modules commandstats errorstats \
+    latencystats cluster keyspace keysizes";
+/// Enough of its fields to know it by, where the sections' titles were not copied.
+const TELLING_FIELDS: [&str; 4] = ["redis_version:", "used_memory:", "keyspace_hits:", "connected_clients:"];
+
+/// Whether the lines, none of them empty, are INFO or a part of it.
+pub fn recognises(lines: &[&[u8]]) -> bool {
+    let is_title = |line: &[u8]| {
+        let title = line.strip_prefix(b"# ").unwrap_or_default();
+        SECTIONS.split(' ').any(|section| title.eq_ignore_ascii_case(section.as_bytes()))
+    };
+    let is_field = |line: &[u8]| line.iter().find(|byte| b": ".contains(byte)) == Some(&b':');
+    lines.array_windows().any(|[first, second]| is_title(first) && is_field(second))
+        || lines.iter().any(|line| TELLING_FIELDS.iter().any(|field| line.starts_with(field.as_bytes())))
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Info(BTreeMap<String, String>);
+
+impl Info {
+    pub fn parse(text: &str) -> Self {
+        let fields = text.split(['\n', '\r']).filter_map(|line| line.split_once(':'));
+        Self(fields.map(|(name, value)| (name.trim().to_lowercase(), value.trim().to_owned())).collect())
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// `None` if the field is absent.
+    pub fn number(&self, name: &str) -> Result<Option<u64>, Error> {
+        let wrong = |_| {
+            Error::new(format!("{name} is not a whole number; save INFO again, as in `redis-cli info all > info.txt`"))
+        };
+        self.text(name).map(|text| text.parse().map_err(wrong)).transpose()
+    }
+
+    /// The databases that hold keys, each with how many.
+    pub fn databases(&self) -> Vec<(u16, u64)> {
+        self.per_database("keys=")
+    }
+
+    /// The commands that have a latency histogram.
+    pub fn tracked_commands(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|name| name.strip_prefix("latency_percentiles_usec_"))
+    }
+
+    /// Each database's value of a field such as `expires=`.
+    pub fn per_database(&self, field: &str) -> Vec<(u16, u64)> {
+        let database = |(name, value): (&String, &String)| {
+            let keys = value.split(',').find_map(|part| part.trim().strip_prefix(field))?;
+            Some((name.strip_prefix("db")?.parse().ok()?, keys.parse().ok()?))
+        };
+        self.0.iter().filter_map(database).collect()
+    }
+
+    /// The counts since the server started.
+    pub fn observed(&self) -> Option<Observed> {
+        let count = |name| self.number(name).ok().flatten();
+        let (evicted_keys, expired_keys) = (count("evicted_keys").unwrap_or(0), count("expired_keys").unwrap_or(0));
+        Some(Observed { hits: count("keyspace_hits")?, misses: count("keyspace_misses")?, evicted_keys, expired_keys })
+    }
+
+    /// The mean time inside the commands that `counts` picks, in microseconds.
+    pub fn command_us(&self, counts: fn(&str) -> bool) -> Option<f64> {
+        let statistics = self.0.iter().filter(|(name, _)| name.strip_prefix("cmdstat_").is_some_and(counts));
+        let total = |field: &str| -> f64 {
+            statistics
+                .clone()
+                .filter_map(|(_, value)| {
+                    value.split(',').find_map(|part| part.strip_prefix(field)?.parse::<u64>().ok())
+                })
+                .map(|count| count as f64)
+                .sum()
+        };
+        (total("calls=") >= 1000.0).then(|| total("usec=") / total("calls="))
+    }
+}
+
+/// The recorded server's own counts over the period.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    pub hits: u64,
+    pub misses: u64,
+    pub evicted_keys: u64,
+    pub expired_keys: u64,
+}
+
+impl Observed {
+    pub fn combine(self, other: Self, how: fn(u64, u64) -> u64) -> Self {
+        Self {
+            hits: how(self.hits, other.hits),
+            misses: how(self.misses, other.misses),
+            evicted_keys: how(self.evicted_keys, other.evicted_keys),
+            expired_keys: how(self.expired_keys, other.expired_keys),
+        }
+    }
+
+    /// `None` without reads.
+    pub fn hit_ratio(self) -> Option<f64> {
+        let reads = self.hits as f64 + self.misses as f64;
+        (reads > 0.0).then(|| self.hits as f64 / reads)
+    }
+}

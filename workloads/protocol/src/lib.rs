@@ -1,0 +1,19 @@
+//! What Redis says and stores, each written once for trace readers, the recorder and the live server alike.
+
+pub mod aof;
+pub mod conf;
+mod element;
+mod error;
+pub mod glob;
+pub mod info;
+pub mod lzf;
+pub mod rdb;
+pub mod resp;
+pub mod wire;
+pub mod words;
+
+pub use element::{CollectionKind, Word, canonical_integer};
+pub use error::{Error, quoted};
+
+/// The longest TTL, about 285 years. Longer ones are cut to it, so that deadlines cannot overflow.
+pub const MAX_TTL_MS: u64 = 9_000_000_000_000;

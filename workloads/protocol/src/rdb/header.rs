@@ -1,0 +1,49 @@
+//! The first and the last bytes of a snapshot: its version, and its checksum.
+
+use super::Bytes;
+use crate::Error;
+
+const NEWEST_REDIS: u32 = 14;
+const NEWEST_VALKEY: u32 = 80;
+const FIRST_WITH_CHECKSUM: u32 = 5;
+
+/// Whether a file that starts so is an RDB.
+pub fn is_snapshot(head: &[u8]) -> bool {
+    head.starts_with(b"REDIS") || head.starts_with(b"VALKEY")
+}
+
+/// Which server wrote a snapshot, and so what its type codes mean.
+pub struct Header {
+    version: u32,
+    pub is_valkey: bool,
+}
+
+impl Header {
+    pub fn read(bytes: &mut Bytes) -> Result<Self, Error> {
+        let magic = bytes.array::<9>()?;
+        let is_valkey = magic.starts_with(b"VALKEY");
+        let version =
+            str::from_utf8(&magic[if is_valkey { 6 } else { 5 }..]).ok().and_then(|digits| digits.parse().ok());
+        let version = version.ok_or_else(|| bytes.damaged("the header has no version"))?;
+        let newest = if is_valkey { NEWEST_VALKEY } else { NEWEST_REDIS };
+        if version > newest {
+            let problem = format!(
+                "RDB version {version} is newer than {newest}, the last that this evictlab reads; use `evictlab record` instead"
+            );
+            return Err(Error::at_offset(5, problem));
+        }
+        Ok(Self { version, is_valkey })
+    }
+
+    pub fn verify_checksum(&self, bytes: &mut Bytes) -> Result<(), Error> {
+        let (computed, offset) = (bytes.checksum(), bytes.offset());
+        // A server with `rdbchecksum no` writes 0.
+        if self.version >= FIRST_WITH_CHECKSUM && ![0, computed].contains(&bytes.u64()?) {
+            return Err(Error::at_offset(
+                offset,
+                "the checksum does not match; the file is damaged, so copy or save it again",
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,233 @@
+//! The encodings of collections, by type code.
+
+use super::Bytes;
+use super::packed::{self, Item};
+use crate::{CollectionKind, Error, Word};
+
+const STREAM_ID: u64 = 16;
+
+/// A field, member or value. `text` is empty if it was too long to keep.
+#[derive(Clone, Copy, Default)]
+pub struct Piece<'a> {
+    pub text: &'a [u8],
+    pub len: u64,
+}
+
+impl<'a> Piece<'a> {
+    pub fn whole(text: &'a [u8]) -> Self {
+        Self { text, len: text.len() as u64 }
+    }
+
+    pub fn word(self) -> Word {
+        if self.text.len() as u64 == self.len { Word::of(self.text) } else { Word::text(self.len) }
+    }
+}
+
+/// Receives a collection's elements.
+pub trait Collector {
+    /// The longest name, value and lone list item that are wanted whole.
+    const KEPT: [u64; 3];
+
+    /// A list's item or a set's member.
+    fn item(&mut self, item: Piece);
+    fn scored(&mut self, member: Piece, score: f64);
+    /// `ttl_ms` is the field's own.
+    fn field(&mut self, name: Piece, value: Piece, ttl_ms: Option<u64>);
+    /// `count` elements of which only the total size is known.
+    fn unseen(&mut self, count: u64, bytes: u64);
+}
+
+pub struct Values<'a> {
+    pub bytes: &'a mut Bytes,
+    pub is_valkey: bool,
+    /// The instant from which TTLs are reckoned.
+    pub now_ms: u64,
+}
+
+fn score(text: &[u8]) -> f64 {
+    str::from_utf8(text).ok().and_then(|text| text.parse().ok()).unwrap_or(0.0)
+}
+
+/// `None` if the code is no collection's. Redis and Valkey give the codes from 22 on different meanings.
+pub fn kind_of(code: u8, is_valkey: bool) -> Option<CollectionKind> {
+    Some(match code {
+        23.. if is_valkey => return None,
+        1 | 10 | 14 | 18 => CollectionKind::List,
+        2 | 11 | 20 => CollectionKind::Set,
+        3 | 5 | 12 | 17 => CollectionKind::SortedSet,
+        4 | 9 | 13 | 16 | 22..=25 => CollectionKind::Hash,
+        15 | 19 | 21 | 26 | 27 => CollectionKind::Stream,
+        7 | 28 => CollectionKind::Opaque,
+        _ => return None,
+    })
+}
+
+impl Values<'_> {
+    pub fn read(&mut self, code: u8, kind: CollectionKind, elements: &mut impl Collector) -> Result<(), Error> {
+        // Redis 7.4 and later put a hash's earliest field deadline first.
+        let earliest = if matches!(code, 24 | 25) { self.bytes.u64()? } else { 1 };
+        match code {
+            1..=5 | 22 | 24 => self.loose(code, earliest, elements)?,
+            7 | 28 => {
+                let start = self.bytes.offset();
+                if code == 7 {
+                    self.bytes.length().and_then(|_| skip_module_value(self.bytes))
+                } else {
+                    self.skip_array()
+                }?;
+                elements.unseen(1, self.bytes.offset() - start);
+            }
+            14 | 18 => (0..self.bytes.length()?).try_for_each(|_| self.list_node(code, elements))?,
+            _ if kind == CollectionKind::Stream => self.stream(code, elements)?,
+            _ => self.block(code, elements)?,
+        }
+        Ok(())
+    }
+
+    fn ttl(&self, deadline_ms: u64) -> u64 {
+        deadline_ms.saturating_sub(self.now_ms).min(crate::MAX_TTL_MS)
+    }
+
+    /// A count, then each element as its own strings.
+    fn loose<C: Collector>(&mut self, code: u8, earliest: u64, elements: &mut C) -> Result<(), Error> {
+        let (mut name, mut value, [kept_name, kept_value, _]) = (Vec::new(), Vec::new(), C::KEPT);
+        for _ in 0..self.bytes.length()? {
+            let offset = if code == 24 || (code == 22 && !self.is_valkey) { self.bytes.length()? } else { 0 };
+            let len = self.bytes.string(&mut name, kept_name)?;
+            let name = Piece { text: &name, len };
+            match code {
+                1 | 2 => elements.item(name),
+                3 => {
+                    value.clear();
+                    // Lengths from 253 up stand for NaN and the infinities.
+                    let length = self.bytes.byte()?;
+                    self.bytes.pass(if length < 253 { length.into() } else { 0 }, Some(&mut value))?;
+                    let infinity =
+                        [(254, f64::INFINITY), (255, f64::NEG_INFINITY)].into_iter().find(|it| it.0 == length);
+                    elements.scored(name, infinity.map_or_else(|| score(&value), |it| it.1));
+                }
+                5 => elements.scored(name, f64::from_bits(self.bytes.u64()?)),
+                _ => {
+                    let len = self.bytes.string(&mut value, kept_value)?;
+                    let deadline = match code {
+                        22 if self.is_valkey => Some(self.bytes.u64()?).filter(|&deadline| deadline != u64::MAX),
+                        _ => offset.checked_sub(1).map(|offset| earliest.saturating_add(offset)),
+                    };
+                    elements.field(name, Piece { text: &value, len }, deadline.map(|deadline| self.ttl(deadline)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn list_node<C: Collector>(&mut self, code: u8, elements: &mut C) -> Result<(), Error> {
+        const PLAIN_NODE: u64 = 1;
+        if code == 18 && self.bytes.length()? == PLAIN_NODE {
+            let (mut text, [.., kept]) = (Vec::new(), C::KEPT);
+            let len = self.bytes.string(&mut text, kept)?;
+            elements.item(Piece { text: &text, len });
+            return Ok(());
+        }
+        self.block(code, elements)
+    }
+
+    /// One string that holds a compact encoding.
+    fn block(&mut self, code: u8, elements: &mut impl Collector) -> Result<(), Error> {
+        let mut block = Vec::new();
+        self.bytes.string(&mut block, u64::MAX)?;
+        let (items, width) = match code {
+            9 => (packed::zipmap(&block), 2),
+            11 => (packed::intset(&block), 1),
+            10 | 14 => (packed::ziplist(&block), 1),
+            12 | 13 => (packed::ziplist(&block), 2),
+            18 | 20 => (packed::listpack(&block), 1),
+            16 | 17 => (packed::listpack(&block), 2),
+            _ => (packed::listpack(&block), 3),
+        };
+        let items: Vec<Item> = items
+            .filter(|items| items.len() % width == 0)
+            .ok_or_else(|| self.bytes.damaged("the compact value before this is malformed"))?;
+        for element in items.chunks(width) {
+            let name = Piece::whole(&element[0]);
+            match &element[1..] {
+                [] => elements.item(name),
+                [text] if matches!(code, 12 | 17) => elements.scored(name, score(text)),
+                [value, deadline @ ..] => {
+                    let deadline = deadline.first().map(|text| score(text) as u64).filter(|&deadline| deadline > 0);
+                    elements.field(name, Piece::whole(value), deadline.map(|deadline| self.ttl(deadline)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn stream(&mut self, code: u8, elements: &mut impl Collector) -> Result<(), Error> {
+        let (bytes, mut size) = (&mut *self.bytes, 0u64);
+        for _ in 0..bytes.length()? {
+            bytes.skip_string()?;
+            size = size.saturating_add(bytes.skip_string()?);
+        }
+        let entries = bytes.length()?.min(size);
+        // Each entry's framing is added back when memory is modelled.
+        elements.unseen(entries, size.saturating_sub(entries.saturating_mul(10)));
+        bytes.skip_lengths(if code >= 19 { 7 } else { 2 })?;
+        let skip_ids =
+            |bytes: &mut Bytes| bytes.length().and_then(|count| bytes.pass(count.saturating_mul(STREAM_ID), None));
+        for _group in 0..bytes.length()? {
+            bytes.skip_string()?;
+            bytes.skip_lengths(if code >= 19 { 3 } else { 2 })?;
+            for _pending in 0..bytes.length()? {
+                bytes.pass(STREAM_ID + 8, None)?;
+                bytes.length()?;
+            }
+            for _consumer in 0..bytes.length()? {
+                bytes.skip_string()?;
+                bytes.pass(if code >= 21 { 16 } else { 8 }, None)?;
+                skip_ids(bytes)?;
+            }
+            if code >= 27 {
+                skip_ids(bytes)?;
+            }
+        }
+        if code >= 26 {
+            bytes.skip_lengths(2)?;
+            for _producer in 0..bytes.length()? {
+                bytes.skip_string()?;
+                (0..bytes.length()?).try_for_each(|_| bytes.skip_string().and_then(|_| bytes.skip_lengths(2)))?;
+            }
+            bytes.skip_lengths(2)?;
+        }
+        Ok(())
+    }
+
+    /// Redis 8.8's sparse array.
+    fn skip_array(&mut self) -> Result<(), Error> {
+        let count = self.bytes.length()?;
+        if self.bytes.length()? == 1 {
+            self.bytes.length()?;
+        }
+        for _ in 0..count {
+            self.bytes.length()?;
+            match self.bytes.length()? {
+                0 | 3 => _ = self.bytes.skip_string()?,
+                1 | 2 => _ = self.bytes.u64()?,
+                tag => return Err(self.bytes.damaged(format_args!("an array has no element of kind {tag}"))),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Modules tag each thing that they save, so it can be passed over without them.
+pub fn skip_module_value(bytes: &mut Bytes) -> Result<(), Error> {
+    loop {
+        match bytes.length()? {
+            0 => return Ok(()),
+            1 | 2 => _ = bytes.length()?,
+            3 => bytes.pass(4, None)?,
+            4 => bytes.pass(8, None)?,
+            5 => _ = bytes.skip_string()?,
+            tag => return Err(bytes.damaged(format_args!("a module's value has no part of kind {tag}"))),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Requests travel in batches: decoded once, then shared by every run of a sweep.
+
+use crate::{Edit, HeavyKey, Micros, Op, Request, SECOND, Unscaled, flag};
+use evictlab_protocol::info::Observed;
+use std::collections::BTreeMap;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// Merged logs step back by moments. More than this means that the rows are not sorted.
+const MAX_STEP_BACK: Micros = 600 * SECOND;
+/// A longer pause between two rows is a stray time, such as a 0 among seconds since 1970.
+const MAX_PAUSE: Micros = 366 * 86_400 * SECOND;
+/// The year 5138. Later times are in some other unit, and would overflow deadlines.
+const MAX_TIME: Micros = 100_000_000_000 * SECOND;
+
+#[derive(Clone, Default)]
+pub struct Batch {
+    pub requests: Vec<Request>,
+    pub edits: Vec<Edit>,
+    /// One more than the highest key id so far.
+    pub key_bound: u32,
+    /// Every request is a read of database 0 that fills a sized value without a TTL. False is always safe.
+    pub only_plain_reads: bool,
+    /// For each request of a scaled workload, what came before it in the original.
+    pub unscaled: Vec<Unscaled>,
+    /// For each request, the number of its key's pattern, if those were asked for.
+    pub patterns: Vec<u16>,
+    names: Vec<u8>,
+    name_ends: Vec<usize>,
+}
+
+impl Batch {
+    pub fn clear(&mut self) {
+        self.requests.clear();
+        self.edits.clear();
+        self.unscaled.clear();
+        self.patterns.clear();
+        self.names.clear();
+        self.name_ends.clear();
+    }
+
+    /// Either every request of a batch has a name, or none has.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, name: Option<&[u8]>, request: Request) {
+        self.requests.push(request);
+        if let Some(name) = name {
+            self.names.extend_from_slice(name);
+            self.name_ends.push(self.names.len());
+        }
+    }
+
+    /// Sets `only_plain_reads` from the requests.
+    pub fn classify(&mut self) {
+        self.only_plain_reads = self.requests.iter().all(|request| {
+            let flags = request.flags & !flag::NUMBERED;
+            request.op == Op::Get
+                && flags == flag::FILLS
+                && request.argument == 0
+                && request.db == 0
+                && request.size > 0
+        });
+    }
+
+    pub fn has_names(&self) -> bool {
+        !self.name_ends.is_empty()
+    }
+
+    /// The key name of request `index`. Empty unless the trace was read with names.
+    pub fn name(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).and_then(|previous| self.name_ends.get(previous)).unwrap_or(&0);
+        self.name_ends.get(index).map_or(&[], |&end| &self.names[*start..end])
+    }
+
+    pub fn edit(&self, request: &Request) -> Option<&Edit> {
+        self.edits.get(request.argument as usize).filter(|_| request.op == Op::Edit)
+    }
+}
+
+/// What a reader saw besides requests.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// Names by [`Request::command`]. Plain traces leave it empty.
+    pub commands: Vec<String>,
+    /// Commands by name whose effect is only approximated, and those whose effect is left out.
+    pub approximated: BTreeMap<String, u64>,
+    pub ignored: BTreeMap<String, u64>,
+    pub steps_back: u64,
+    pub skipped_lines: u64,
+    /// The trace has no times, so they follow from a rate.
+    pub assumes_times: bool,
+    /// A snapshot's keys and its keys with a TTL, dead ones included.
+    pub stated_keys: Option<(u64, u64)>,
+    /// Bytes of sampled values, and what LZF leaves of them.
+    pub compression: (u64, u64),
+    pub observed: Option<Observed>,
+    /// Of a scaled workload.
+    pub unscaled: Unscaled,
+    /// Of a workload whose keys were picked by chance.
+    pub heavy_keys: Vec<HeavyKey>,
+    pub notes: Vec<String>,
+}
+
+/// Where readers put what they read.
+#[derive(Default)]
+pub struct Sink {
+    pub batch: Batch,
+    pub summary: Summary,
+    /// Readers stop once the batch has this many requests.
+    pub wanted: usize,
+    pub keeps_names: bool,
+    /// Flags for every request from now on.
+    pub common_flags: u32,
+    pub(crate) values_seen: u64,
+    now: Micros,
+    has_rows: bool,
+}
+
+impl Sink {
+    pub fn with_names() -> Self {
+        Self { keeps_names: true, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.batch.requests.len() < self.wanted
+    }
+
+    #[inline]
+    pub fn now(&self) -> Micros {
+        self.now
+    }
+
+    /// Sets the time of the following requests. After a small step back they keep the latest time seen.
+    #[inline]
+    pub fn at(&mut self, time: Micros) -> Result<(), String> {
+        if (self.now..MAX_TIME).contains(&time) {
+            self.now = time;
+            return Ok(());
+        }
+        self.odd_time(time)
+    }
+
+    /// As `at`, for a file that people edit and paste together.
+    #[inline]
+    pub(crate) fn at_row(&mut self, time: Micros) -> Result<(), String> {
+        if std::mem::replace(&mut self.has_rows, true) && (self.now + MAX_PAUSE..MAX_TIME).contains(&time) {
+            return Err(self.long_pause(time));
+        }
+        self.at(time)
+    }
+
+    /// As `at_row` for rows from `first` to `last`. False, with nothing changed, if one of them may be refused.
+    pub(crate) fn at_rows(&mut self, first: Micros, last: Micros) -> bool {
+        let before = if self.has_rows { self.now } else { first };
+        let is_ordinary = last < (before + MAX_PAUSE).min(MAX_TIME) && last >= self.now;
+        if is_ordinary {
+            (self.now, self.has_rows) = (last, true);
+        }
+        is_ordinary
+    }
+
+    #[cold]
+    fn long_pause(&self, time: Micros) -> String {
+        let (from, to) = (self.now / SECOND, time / SECOND);
+        format!(
+            "time jumps from {from} to {to} s, over the limit of a year; correct or remove the rows with stray times"
+        )
+    }
+
+    #[cold]
+    fn odd_time(&mut self, time: Micros) -> Result<(), String> {
+        if time >= MAX_TIME {
+            return Err(
+                "the time is too large to be seconds; in a CSV, give its unit, as in --columns time=time:ms".into()
+            );
+        }
+        if self.now - time > MAX_STEP_BACK {
+            let seconds = (self.now - time) / SECOND;
+            return Err(format!("time steps back by {seconds} s, more than merged logs do; sort the requests by time"));
+        }
+        self.summary.steps_back += 1;
+        Ok(())
+    }
+
+    /// Adds a request for the key `name`, which is also its length unless the request has one.
+    #[inline(always)]
+    pub fn push(&mut self, name: &[u8], request: Request) {
+        let key_len = if request.key_len == 0 { name.len() as u32 } else { request.key_len };
+        self.push_known(name, Request { fingerprint: fingerprint(name, request.db), key_len, ..request });
+    }
+
+    /// Adds a request whose key is only a number.
+    #[inline(always)]
+    pub fn push_numbered(&mut self, number: u64, request: Request) {
+        let name = if self.keeps_names { number.to_string() } else { String::new() };
+        self.push_known(
+            name.as_bytes(),
+            Request { fingerprint: numbered_fingerprint(number), ..request.with(flag::NUMBERED) },
+        );
+    }
+
+    pub fn push_edit(&mut self, name: &[u8], request: Request, edit: Edit) {
+        self.batch.edits.push(edit);
+        self.push(name, Request { op: Op::Edit, argument: self.batch.edits.len() as u64 - 1, ..request });
+    }
+
+    /// Adds a request whose fingerprint and key length are set, or that has no key.
+    #[inline(always)]
+    pub fn push_known(&mut self, name: &[u8], request: Request) {
+        self.batch
+            .push(self.keeps_names.then_some(name), Request { time: self.now, ..request.with(self.common_flags) });
+    }
+}
+
+/// Never 0, which means no key. Among 100 million keys, the chance that any two share one is 1 in 3,700.
+#[inline]
+pub(crate) fn fingerprint(name: &[u8], db: u16) -> u64 {
+    // XXH3 adds the seed to a very short input, so seeds 0 and 1 would make two such names one key.
+    xxh3_64_with_seed(name, evictlab_sdk::mix(db.into())).max(1)
+}
+
+/// A bijection, so distinct numbers stay distinct keys. The offset keeps 0 from meaning "no key".
+#[inline]
+pub(crate) fn numbered_fingerprint(number: u64) -> u64 {
+    evictlab_sdk::mix(number.wrapping_add(0x9E37_79B9_7F4A_7C15))
+}

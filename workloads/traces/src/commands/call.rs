@@ -1,0 +1,144 @@
+//! One command being translated: its arguments, and the requests that it has given so far.
+
+use super::Fidelity;
+use crate::{Action, Edit, Op, Request, Sink, flag};
+use evictlab_protocol::lzf::Compressor;
+use evictlab_protocol::words::Words;
+use evictlab_protocol::{CollectionKind, canonical_integer};
+
+/// How a TTL is written.
+#[derive(Clone, Copy)]
+pub(super) enum Unit {
+    Seconds,
+    Millis,
+    AtSecond,
+    AtMilli,
+}
+
+pub(super) struct Call<'a> {
+    words: &'a Words,
+    sink: &'a mut Sink,
+    pub db: u16,
+    command: u8,
+    pub fidelity: Fidelity,
+    /// Where in the batch the command's first request goes, and the argument that was its latest key.
+    first: usize,
+    latest_key: usize,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(words: &'a Words, db: u16, command: u8, sink: &'a mut Sink) -> Self {
+        Self { words, first: sink.batch.requests.len(), sink, db, command, fidelity: Fidelity::Exact, latest_key: 0 }
+    }
+
+    /// The number of words, the command's name included.
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    pub fn word(&self, at: usize) -> Option<&'a [u8]> {
+        self.words.get(at)
+    }
+
+    pub fn is(&self, at: usize, keyword: &str) -> bool {
+        self.word(at).is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()))
+    }
+
+    pub fn find(&self, from: usize, keyword: &str) -> Option<usize> {
+        (from..self.len()).find(|&at| self.is(at, keyword))
+    }
+
+    pub fn integer(&self, at: usize) -> Option<i64> {
+        canonical_integer(self.word(at)?)
+    }
+
+    /// A count of things, which cannot be negative.
+    pub fn count(&self, at: usize) -> Option<u64> {
+        u64::try_from(self.integer(at)?).ok()
+    }
+
+    /// The places of the words that a count at `at` announces.
+    pub fn counted(&self, at: usize, width: usize) -> Option<std::ops::Range<usize>> {
+        let end = usize::try_from(self.count(at)?).ok()?.checked_mul(width)?.checked_add(at + 1)?;
+        (end <= self.len()).then_some(at + 1..end)
+    }
+
+    pub fn float(&self, at: usize) -> Option<f64> {
+        str::from_utf8(self.word(at)?).ok()?.parse().ok().filter(|number: &f64| !number.is_nan())
+    }
+
+    /// Milliseconds from now; 0 if that is in the past.
+    pub fn ttl(&self, at: usize, unit: Unit) -> Option<u64> {
+        let millis =
+            self.integer(at)?.saturating_mul(if matches!(unit, Unit::Seconds | Unit::AtSecond) { 1000 } else { 1 });
+        let now = if matches!(unit, Unit::AtSecond | Unit::AtMilli) { self.sink.now() / 1000 } else { 0 };
+        Some((millis.max(0) as u64).saturating_sub(now).min(Request::MAX_TTL))
+    }
+
+    /// The TTL that an EX, PX, EXAT or PXAT among `options` gives. The outer `None` is an invalid one.
+    pub fn ttl_option(&self, options: std::ops::Range<usize>) -> Option<Option<u64>> {
+        let units = [("ex", Unit::Seconds), ("px", Unit::Millis), ("exat", Unit::AtSecond), ("pxat", Unit::AtMilli)];
+        let unit_at = |at| units.iter().find(|(keyword, _)| self.is(at, keyword)).map(|&(_, unit)| (at + 1, unit));
+        let Some((at, unit)) = options.into_iter().find_map(unit_at) else { return Some(None) };
+        self.count(at).filter(|&count| count > 0).and_then(|_| self.ttl(at, unit)).map(Some)
+    }
+
+    /// Compresses one value in 256, after the first few hundred kB, as a snapshot would.
+    pub fn sample_compression(&mut self, value: &[u8]) {
+        let (plain, packed) = &mut self.sink.summary.compression;
+        if value.len() > 20 && (*plain < 200_000 || self.sink.values_seen.is_multiple_of(256)) {
+            let sample = &value[..value.len().min(1 << 16)];
+            *plain += sample.len() as u64;
+            let mut compressed = Vec::new();
+            Compressor::default().compress(sample, &mut compressed);
+            *packed += (compressed.len() + 3).min(sample.len()) as u64;
+        }
+        self.sink.values_seen += 1;
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.sink.batch.requests.len() == self.first
+    }
+
+    pub fn approximately(&mut self) -> &mut Self {
+        self.fidelity = Fidelity::Approximated;
+        self
+    }
+
+    /// Adds a request for the key at `key`.
+    pub fn push(&mut self, key: usize, request: Request) -> Option<()> {
+        let (name, request) = (self.word(key)?, self.placed(key, request));
+        self.sink.push(name, request);
+        Some(())
+    }
+
+    pub fn each(&mut self, keys: impl IntoIterator<Item = usize>, op: Op) -> Option<()> {
+        keys.into_iter().try_for_each(|key| self.push(key, Request::of(op)))
+    }
+
+    pub fn edit(&mut self, key: usize, kind: CollectionKind, action: Action) -> Option<()> {
+        self.edit_if(key, kind, action, 0)
+    }
+
+    pub fn edit_if(&mut self, key: usize, kind: CollectionKind, action: Action, condition: u32) -> Option<()> {
+        let grows = if action.creates() { flag::GROWS } else { 0 };
+        let (name, request) = (self.word(key)?, self.placed(key, Request::default().with(grows | condition)));
+        self.sink.push_edit(name, request, Edit { kind, action });
+        Some(())
+    }
+
+    pub fn keyless(&mut self, op: Op) -> Option<()> {
+        self.sink.push_known(&[], Request { db: self.db, command: self.command, ..Request::of(op) });
+        Some(())
+    }
+
+    /// A command is admitted or refused as a whole, so its first request says whether any part may grow.
+    fn placed(&mut self, key: usize, mut request: Request) -> Request {
+        if let Some(first) = self.sink.batch.requests.get_mut(self.first) {
+            first.flags |= request.flags & flag::GROWS;
+            request.flags |= flag::CONTINUES | if key == self.latest_key { flag::STEP } else { 0 };
+        }
+        self.latest_key = key;
+        Request { db: self.db, command: self.command, ..request }
+    }
+}

@@ -1,0 +1,108 @@
+//! Redis commands, as the requests that Redis would count and the changes that it would make.
+
+mod call;
+mod collections;
+mod strings;
+mod table;
+
+use crate::{Op, Request, Sink, flag};
+use call::Call;
+use evictlab_protocol::canonical_integer;
+use evictlab_protocol::words::Words;
+use std::collections::HashMap;
+use table::Handler;
+
+/// Command numbers are bytes. Any further names share the last.
+const MAX_COMMANDS: usize = 256;
+
+/// How faithfully a command was translated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fidelity {
+    Exact,
+    Approximated,
+    Ignored,
+}
+
+/// Tells a collection's elements apart without keeping them.
+pub(crate) fn element_id(name: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(name)
+}
+
+/// A SET of this value.
+pub(crate) fn string_value(value: &[u8]) -> Request {
+    let form = match canonical_integer(value) {
+        Some(0..10_000) => flag::INTEGER | flag::SMALL_INTEGER,
+        Some(_) => flag::INTEGER,
+        None => 0,
+    };
+    Request::set(value.len().min(u32::MAX as usize) as u32, 0).with(form)
+}
+
+/// Whether a command is one of the common reads and writes.
+pub(crate) fn works_on_keys(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    table::handler(name.as_bytes()).is_some() && !table::KEYLESS.split_whitespace().any(|keyless| keyless == name)
+}
+
+/// The database that a SELECT chooses.
+pub fn selected_db(words: &Words) -> Option<u16> {
+    words.get(0).filter(|name| name.eq_ignore_ascii_case(b"select"))?;
+    u16::try_from(canonical_integer(words.get(1)?)?).ok()
+}
+
+#[derive(Default)]
+pub struct Commands {
+    known: HashMap<Box<[u8]>, (u8, Option<Handler>)>,
+    name: Vec<u8>,
+}
+
+impl Commands {
+    /// Adds at least one request. A command that Redis would refuse for its arguments changes nothing.
+    pub fn translate(&mut self, db: u16, words: &Words, sink: &mut Sink) {
+        self.name.clear();
+        self.name.extend(words.get(0).unwrap_or_default().iter().take(40).map(u8::to_ascii_uppercase));
+        let (command, handler) = self.known.get(&self.name[..]).copied().unwrap_or_else(|| self.learn(sink));
+        let mut call = Call::new(words, db, command, sink);
+        if handler.and_then(|handler| handler(&mut call)).is_none() {
+            call.fidelity = Fidelity::Ignored;
+        }
+        if call.is_silent() {
+            call.keyless(Op::Other);
+        }
+        let tally = match call.fidelity {
+            Fidelity::Exact => return,
+            Fidelity::Approximated => &mut sink.summary.approximated,
+            Fidelity::Ignored => &mut sink.summary.ignored,
+        };
+        let name = &sink.summary.commands[usize::from(command)];
+        match tally.get_mut(name) {
+            Some(count) => *count += 1,
+            None => _ = tally.insert(name.clone(), 1),
+        }
+    }
+
+    #[cold]
+    fn learn(&mut self, sink: &mut Sink) -> (u8, Option<Handler>) {
+        let names = &mut sink.summary.commands;
+        if names.is_empty() {
+            names.extend(["GET", "SET", "DEL"].map(String::from));
+        }
+        let handler = table::handler(&self.name);
+        // A first word that is no command's name may be a value or a password.
+        let is_name =
+            !self.name.is_empty() && self.name.iter().all(|byte| byte.is_ascii_uppercase() || b"._-".contains(byte));
+        let name = if is_name && names.len() < MAX_COMMANDS - 1 {
+            String::from_utf8_lossy(&self.name)
+        } else {
+            "(other)".into()
+        };
+        let number = names.iter().position(|known| *known == name).unwrap_or_else(|| {
+            names.push(name.into_owned());
+            names.len() - 1
+        });
+        if self.known.len() < 4 * MAX_COMMANDS {
+            self.known.insert(self.name[..].into(), (number as u8, handler));
+        }
+        (number as u8, handler)
+    }
+}

@@ -1,0 +1,101 @@
+//! What a conf, an INFO dump or a recording says about a real server.
+
+use crate::commands::works_on_keys;
+use evictlab_protocol::Error;
+use evictlab_protocol::info::Info;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// Such as `redis-7.0.15`.
+    pub release: Option<String>,
+    /// By Redis's names, `maxmemory` and `maxmemory-policy` included.
+    pub settings: BTreeMap<String, String>,
+    /// The part of `used_memory` that counts against `maxmemory`, when the starting keys were taken.
+    pub used_memory: Option<u64>,
+    /// The part of that which the recorder's own commands took.
+    pub recorder_bytes: u64,
+    /// The latest fork's pause, and the mean time inside a command.
+    pub fork_us: Option<f64>,
+    pub command_us: Option<f64>,
+    /// Resident memory over `used_memory`.
+    pub fragmentation: Option<f64>,
+    /// How many servers the figures add up.
+    pub primaries: Option<u64>,
+    /// The keys held at the start, and whether the recording lists them.
+    pub keys: Option<u64>,
+    pub keys_with_ttl: Option<u64>,
+    pub lists_keys: bool,
+    /// The requests are a server's own traffic, refills included.
+    pub is_recording: bool,
+    pub notes: Vec<String>,
+}
+
+impl Facts {
+    /// What an INFO dump says.
+    pub fn of_info(info: &Info) -> Result<Self, Error> {
+        // Valkey also gives a `redis_version`, for old clients.
+        let release = ["valkey", "redis"]
+            .iter()
+            .find_map(|product| Some(format!("{product}-{}", info.text(&format!("{product}_version"))?)));
+        let uncounted = info.number("mem_not_counted_for_evict")?.unwrap_or(0);
+        let used_memory = info.number("used_memory")?.map(|used| used.saturating_sub(uncounted));
+        if release.is_none() && used_memory.is_none() {
+            return Err(Error::new(
+                "it has neither redis_version nor used_memory; save INFO with `redis-cli info all > info.txt`",
+            ));
+        }
+        let count = |name| info.number(name).map(|count| count.filter(|&count| count > 0));
+        let clients = count("connected_clients")?.map(|clients| clients.min(1_000_000).to_string());
+        let per_read = count("total_commands_processed")?.zip(count("total_reads_processed")?);
+        let pipeline = per_read
+            .map(|(commands, reads)| (commands.saturating_add(reads / 2) / reads).clamp(1, 100_000).to_string());
+        let settings = [
+            ("clients", clients.as_deref()),
+            ("pipeline", pipeline.as_deref()),
+            ("appendonly", info.text("aof_enabled").filter(|&on| on == "1").map(|_| "yes")),
+            ("maxmemory", info.text("maxmemory")),
+            ("maxmemory-policy", info.text("maxmemory_policy")),
+            ("hz", info.text("configured_hz").or(info.text("hz"))),
+            ("allocator", info.text("mem_allocator").filter(|name| *name == "libc")),
+        ];
+        let settings = settings.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+        let [keys, keys_with_ttl] = ["keys=", "expires="]
+            .map(|field| info.per_database(field).iter().map(|(_, keys)| *keys).reduce(u64::saturating_add));
+        let (fork_us, command_us) = (count("latest_fork_usec")?.map(|us| us as f64), info.command_us(works_on_keys));
+        let fragmentation = info
+            .text("mem_fragmentation_ratio")
+            .and_then(|text| text.parse().ok())
+            .filter(|ratio: &f64| ratio.is_finite());
+        Ok(Self {
+            release,
+            settings,
+            used_memory,
+            fork_us,
+            command_us,
+            fragmentation,
+            keys,
+            keys_with_ttl,
+            ..Self::default()
+        })
+    }
+
+    /// Takes whatever `newer` knows.
+    pub fn overlay(&mut self, newer: Self) {
+        self.release = newer.release.or(self.release.take());
+        self.settings.extend(newer.settings);
+        self.recorder_bytes = if newer.used_memory.is_some() { newer.recorder_bytes } else { self.recorder_bytes };
+        self.keys_with_ttl = newer.keys_with_ttl.or(self.keys_with_ttl);
+        self.used_memory = newer.used_memory.or(self.used_memory);
+        self.fork_us = newer.fork_us.or(self.fork_us);
+        self.command_us = newer.command_us.or(self.command_us);
+        self.fragmentation = newer.fragmentation.or(self.fragmentation);
+        self.primaries = newer.primaries.or(self.primaries);
+        self.keys = newer.keys.or(self.keys);
+        self.lists_keys |= newer.lists_keys;
+        self.is_recording |= newer.is_recording;
+        self.notes.extend(newer.notes);
+    }
+}

@@ -1,0 +1,34 @@
+//! Workloads: the request type, and everything that reads, writes or generates requests.
+
+mod batch;
+mod columns;
+pub mod commands;
+mod edit;
+mod facts;
+mod format;
+pub mod generate;
+mod heavy;
+mod input;
+mod interner;
+mod lines;
+mod next_use;
+mod patterns;
+pub mod readers;
+pub mod refills;
+mod request;
+mod scale;
+mod source;
+pub mod writers;
+
+pub use batch::{Batch, Sink, Summary};
+pub use columns::{Block, Columns};
+pub use edit::{Action, Edit};
+pub use evictlab_protocol::Error;
+pub use facts::Facts;
+pub use format::Format;
+pub use heavy::HeavyKey;
+pub use next_use::NextUses;
+pub use patterns::Patterns;
+pub use request::{Micros, Op, Request, SECOND, flag};
+pub use scale::{Scale, Unscaled};
+pub use source::{Options, Source, Trace};

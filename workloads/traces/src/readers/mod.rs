@@ -1,0 +1,21 @@
+//! One streaming reader for each format.
+
+pub(crate) mod aof;
+pub mod monitor;
+pub(crate) mod native;
+pub(crate) mod oracle;
+pub(crate) mod rdb;
+pub(crate) mod table;
+
+use crate::{Columns, Error, Sink};
+
+pub(crate) trait Reader: Send {
+    /// Reads on, at most until the sink has no room. Returns false at the end of the input.
+    fn read(&mut self, sink: &mut Sink) -> Result<bool, Error>;
+
+    /// For a format of nothing but plain reads: adds some whole blocks, without their key ids. Returns false if what
+    /// comes next needs `read`.
+    fn read_blocks(&mut self, _sink: &mut Sink, _columns: &mut Columns) -> Result<bool, Error> {
+        Ok(false)
+    }
+}

@@ -1,0 +1,109 @@
+//! MONITOR logs: as redis-cli prints them, with `--csv`, or straight off the wire.
+
+use super::Reader;
+use crate::commands::Commands;
+use crate::input::{Stream, as_text};
+use crate::lines::Lines;
+use crate::{Error, Micros, SECOND, Sink};
+use evictlab_protocol::words::{Words, unescape};
+use std::io::Read;
+
+/// What precedes a command: `1700000000.000100 [3 [::1]:50000]`.
+pub struct Stamp<'a> {
+    pub time: Micros,
+    pub db: u16,
+    pub client: &'a [u8],
+}
+
+fn number(text: &[u8]) -> Option<(u64, usize)> {
+    let length = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (1..=12)
+        .contains(&length)
+        .then(|| (text[..length].iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')), length))
+}
+
+/// Returns the stamp and the quoted arguments after it.
+pub fn split_stamp(line: &[u8]) -> Option<(Stamp<'_>, &[u8])> {
+    let line = line.strip_prefix(b"+").unwrap_or(line);
+    let (seconds, length) = number(line)?;
+    let rest = line[length..].strip_prefix(b".")?;
+    let (micros, length) = number(rest).filter(|&(_, length)| length <= 6)?;
+    let time = seconds * SECOND + micros * 10u64.pow(6 - length as u32);
+    let rest = rest[length..].trim_ascii_start().strip_prefix(b"[")?;
+    let (db, length) = number(rest)?;
+    let quote = memchr::memchr(b'"', rest)?;
+    let client = rest.get(length..quote)?.trim_ascii_end();
+    let client = client.strip_suffix(b"\\").unwrap_or(client).trim_ascii().strip_suffix(b"]")?;
+    Some((Stamp { time, db: u16::try_from(db).ok()?, client }, &rest[quote..]))
+}
+
+/// The lines of a piece of the stream that ends with a line feed.
+pub fn lines_of(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'\n', bytes).scan(0, |start, end| Some(&bytes[std::mem::replace(start, end + 1)..end]))
+}
+
+pub(crate) fn recognises(line: &[u8]) -> bool {
+    split_stamp(line.strip_prefix(b"\"").unwrap_or(line)).is_some()
+}
+
+pub(crate) struct Monitor {
+    lines: Lines<Box<dyn Read + Send>>,
+    commands: Commands,
+    words: Words,
+    unwrapped: Vec<u8>,
+    /// A command that did not end. It is an error unless it is the last.
+    broken_line: Option<u64>,
+}
+
+impl Monitor {
+    pub fn new(stream: Stream) -> Self {
+        let lines = Lines::new(Box::new(as_text(stream)) as _);
+        Self { lines, commands: Commands::default(), words: Words::default(), unwrapped: Vec::new(), broken_line: None }
+    }
+}
+
+impl Reader for Monitor {
+    fn read(&mut self, sink: &mut Sink) -> Result<bool, Error> {
+        while sink.has_room() {
+            let Some(line) = self.lines.next_line()? else {
+                let cut = self
+                    .broken_line
+                    .map(|line| format!("The log's last command, line {line}, is cut short and was left out."));
+                sink.summary.notes.extend(cut);
+                return Ok(false);
+            };
+            let mut text = line.text.trim_ascii();
+            // `redis-cli --csv` quotes and escapes each whole line a second time.
+            if let Some(inside) = text.strip_prefix(b"\"") {
+                self.unwrapped.clear();
+                text = if unescape(inside, &mut self.unwrapped).is_some() {
+                    &self.unwrapped
+                } else {
+                    &inside[..inside.len().min(11)]
+                };
+            }
+            let Some((stamp, arguments)) = split_stamp(text) else {
+                let is_greeting = matches!(text, b"" | b"OK" | b"+OK");
+                if number(text.strip_prefix(b"+").unwrap_or(text)).is_some_and(|(_, length)| length >= 9 || !line.ended)
+                {
+                    self.broken_line.get_or_insert(line.number);
+                } else {
+                    sink.summary.skipped_lines += u64::from(!is_greeting);
+                }
+                continue;
+            };
+            if let Some(number) = self.broken_line {
+                return Err(Error::at_line(
+                    number,
+                    "the command is broken off or malformed, and more follow it; mend or remove the line",
+                ));
+            }
+            sink.at_row(stamp.time).map_err(|problem| Error::at_line(line.number, problem))?;
+            match self.words.split(arguments) {
+                Some(()) => self.commands.translate(stamp.db, &self.words, sink),
+                None => self.broken_line = Some(line.number),
+            }
+        }
+        Ok(true)
+    }
+}

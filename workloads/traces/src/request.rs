@@ -1,0 +1,164 @@
+//! One step of a workload: a command's effect on one key.
+
+use serde::{Deserialize, Serialize};
+
+pub type Micros = u64;
+pub const SECOND: Micros = 1_000_000;
+
+/// Native files store these by position: add only at the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Op {
+    /// A read that counts as a hit or a miss, and touches the key.
+    #[default]
+    Get,
+    /// A read that counts, and does not touch: EXISTS, TTL, TYPE.
+    Peek,
+    Set,
+    Del,
+    /// Makes a missing key an integer, and changes a stored one.
+    Incr,
+    /// Adds `size` bytes to a string.
+    Append,
+    /// Makes a string at least `size` bytes long.
+    Extend,
+    /// A TTL of 0 deletes the key.
+    Expire,
+    Persist,
+    /// Removes the key and keeps it for the `Put` that follows: the first half of RENAME.
+    Take,
+    /// Like `Take`, but leaves the key.
+    Copy,
+    Put,
+    /// Changes a collection; `argument` indexes the batch's edits.
+    Edit,
+    FlushDb,
+    FlushAll,
+    /// A starting key had been idle for `size` seconds.
+    Idle,
+    /// A starting key had the LFU counter `size`.
+    Counter,
+    /// A command that changes no key and counts as no read.
+    Other,
+}
+
+/// Native files store these bits: never renumber them.
+pub mod flag {
+    /// Part of the same command as the previous request.
+    pub const CONTINUES: u32 = 1 << 0;
+    /// A further step on the same key, not counted as a request of its own.
+    pub const STEP: u32 = 1 << 1;
+    /// The command is refused when the server is out of memory.
+    pub const GROWS: u32 = 1 << 2;
+    /// Builds the keys that the server held before the first request.
+    pub const PRELOAD: u32 = 1 << 3;
+    /// After a miss, the application stores the key with this request's size and TTL.
+    pub const FILLS: u32 = 1 << 4;
+    /// After a miss, the application stores the collection as it last was, with this request's TTL.
+    pub const RESTORES: u32 = 1 << 5;
+    /// A write that the recorded application made because its server had missed.
+    pub const REFILL: u32 = 1 << 6;
+    /// Only if the key (for `Expire`, its TTL) is absent.
+    pub const IF_ABSENT: u32 = 1 << 7;
+    pub const IF_PRESENT: u32 = 1 << 8;
+    pub const IF_LATER: u32 = 1 << 9;
+    pub const IF_SOONER: u32 = 1 << 10;
+    pub const KEEP_TTL: u32 = 1 << 11;
+    /// The value is a canonical 64-bit integer.
+    pub const INTEGER: u32 = 1 << 12;
+    /// The value is an integer from 0 to 9999.
+    pub const SMALL_INTEGER: u32 = 1 << 13;
+    /// The trace has no sizes, so the `value-size` setting applies.
+    pub const SIZELESS: u32 = 1 << 14;
+    /// The key is only a number, so the `key-length` setting applies.
+    pub const NUMBERED: u32 = 1 << 15;
+    /// The trace states the key's size, so even the ideal cache counts it.
+    pub const KEY_SIZED: u32 = 1 << 16;
+    /// The recorder saw the reply: a hit, of `size` bytes if it was a whole string.
+    pub const SAW_HIT: u32 = 1 << 17;
+    pub const SAW_MISS: u32 = 1 << 18;
+    /// The recorded server held the key, but nothing is known to refill it.
+    pub const UNREFILLED: u32 = 1 << 19;
+    /// A pop that waits for an element if there is none.
+    pub const BLOCKS: u32 = 1 << 20;
+    /// A pop that is made only if the command's earlier ones found nothing.
+    pub const UNLESS_POPPED: u32 = 1 << 21;
+
+    /// A write of a refilled key that was not taken for a refill: soon enough after a read to be a late one, or not.
+    pub const MAYBE_REFILL: u32 = 1 << 22;
+    pub const UPDATES: u32 = 1 << 23;
+
+    pub const VALUE_FORM: u32 = INTEGER | SMALL_INTEGER;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Request {
+    pub time: Micros,
+    /// A hash of the database and the name; 0 for a request without a key.
+    pub fingerprint: u64,
+    /// The TTL in milliseconds, 0 for none; or see [`Op::Edit`].
+    pub argument: u64,
+    /// Dense, from 1 in the order of first appearance; 0 for a request without a key.
+    pub key: u32,
+    pub key_len: u32,
+    /// The value's bytes.
+    pub size: u32,
+    /// How many requests later the key is next read; 0 for never, or if nobody asked.
+    pub next_use: u32,
+    pub flags: u32,
+    pub db: u16,
+    pub op: Op,
+    /// An index into [`crate::Summary::commands`].
+    pub command: u8,
+}
+
+impl Request {
+    /// The longest TTL, in milliseconds.
+    pub const MAX_TTL: u64 = evictlab_protocol::MAX_TTL_MS;
+    /// The commands that every trace numbers alike.
+    pub const GET: u8 = 0;
+    pub const SET: u8 = 1;
+    pub const DEL: u8 = 2;
+
+    /// A plain trace's `get`: a miss is filled, unless `size` is 0.
+    #[inline]
+    pub fn get(size: u32, ttl_ms: u64) -> Self {
+        Self { size, argument: ttl_ms, flags: if size > 0 { flag::FILLS } else { 0 }, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn set(size: u32, ttl_ms: u64) -> Self {
+        Self { op: Op::Set, size, argument: ttl_ms, flags: flag::GROWS, command: Self::SET, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn del() -> Self {
+        Self { op: Op::Del, command: Self::DEL, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn of(op: Op) -> Self {
+        Self { op, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn with(self, flags: u32) -> Self {
+        Self { flags: self.flags | flags, ..self }
+    }
+
+    /// Whether any of `flags` is set.
+    #[inline]
+    pub fn has(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    #[inline]
+    pub fn is_read(&self) -> bool {
+        matches!(self.op, Op::Get | Op::Peek)
+    }
+
+    /// Whether this is one of a result's `requests`: a read or a write of a key, but not a fill.
+    #[inline]
+    pub fn is_counted(&self) -> bool {
+        !self.has(flag::STEP | flag::PRELOAD | flag::REFILL) && self.op != Op::Other
+    }
+}
