@@ -1,7 +1,7 @@
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::output::ResultOptions;
-use evictlab_config::Settings;
+use evictlab_config::Setup;
 use evictlab_host::{Policy, Sandbox, Selection};
 use evictlab_lab::{Sweep, compare};
 use evictlab_results::Results;
@@ -32,7 +32,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     arguments.output.check(&[])?;
-    let plugin = Policy::from_bytes(PLUGIN, Sandbox::new(&Settings::default())).map_err(Failure::Other)?;
+    let plugin = Policy::from_bytes(PLUGIN, Sandbox::new(&Setup::default())).map_err(Failure::Other)?;
     let detailed = arguments.output.is_detailed();
     let sweep = Sweep {
         policies: POLICIES.map(String::from).into(),

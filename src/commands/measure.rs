@@ -5,6 +5,7 @@ use super::options::Prepared;
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::output::{Content, Destination};
+use evictlab_config::NO_EVICTION;
 use evictlab_measure::{Launcher, check_verifiable, measure};
 use evictlab_results::text::seconds;
 use std::path::PathBuf;
@@ -77,7 +78,7 @@ pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) ->
         return Err(Failure::input(format!("{} is {release}; leave out --server", server.binary.display())));
     }
     sweep.servers = vec![release];
-    sweep.fallback_policy = Some("noeviction".into());
+    sweep.fallback_policy = Some(NO_EVICTION.into());
     // What is predicted is this server with this one client, whatever the trace came from.
     sweep.settings.retain(|(name, _)| !["allocator", "clients"].contains(&&**name));
     sweep

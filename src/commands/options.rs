@@ -2,7 +2,7 @@
 
 use super::ReadOptions;
 use crate::failure::Failure;
-use evictlab_config::{parse_bytes, parse_percent};
+use evictlab_config::{Scope, parse_bytes, parse_percent};
 use evictlab_lab::{Sweep, read_calibration, read_conf, read_info};
 use evictlab_replay::Warmup;
 use evictlab_traces::{Facts, Options, Scale, Source};
@@ -64,7 +64,7 @@ fn one_in(text: &str) -> Result<u64, &'static str> {
 
 /// The file that a policy's name stands for, with or without its scope.
 fn plugin_path(typed: &str) -> Option<&Path> {
-    let names = [Some(typed), typed.get("volatile-".len()..)].into_iter().flatten();
+    let names = [Some(typed), Scope::Volatile.strip(typed)].into_iter().flatten();
     names.filter(|name| name.contains(['/', '.'])).map(Path::new).find(|path| path.is_file())
 }
 

@@ -1,7 +1,7 @@
 //! Figures that are compared are of the same requests, and nothing but the set-up decides them.
 
 use crate::support::*;
-use evictlab_config::SPECS;
+use evictlab_config::Spec;
 use serde_json::Value;
 
 const COUNTS: [&str; 7] =
@@ -22,7 +22,7 @@ fn stating_a_default_changes_no_count() {
     lab.write("t.csv", format!("time,op,key,size,ttl\n{}", (0..12_000).map(row).collect::<String>()));
     let options = "t.csv --policy allkeys-lru --maxmemory 2mb";
     let plain = counts(&lab.run(options), COUNTS);
-    for spec in SPECS {
+    for spec in Spec::all_in_replay() {
         let stated = lab.run(&format!("{options} --set {}={}", spec.name, spec.default));
         assert_eq!(counts(&stated, COUNTS), plain, "{}", spec.name);
     }

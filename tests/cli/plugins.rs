@@ -1,14 +1,14 @@
 //! Working plugins: every form gives the same result, and a new one builds anywhere.
 
 use crate::support::*;
-use evictlab_config::{PolicyKind, Settings};
+use evictlab_config::{PolicyKind, Setup};
 use evictlab_host::{Policy, Sandbox, built_ins};
 use evictlab_lab::conformance;
 use serde_json::Value;
 use std::path::PathBuf;
 
 fn sandbox() -> Sandbox {
-    Sandbox::new(&Settings::default())
+    Sandbox::new(&Setup::default())
 }
 
 /// Each policy that `scripts/build-plugins` built, by its dylib.

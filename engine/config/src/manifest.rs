@@ -3,10 +3,13 @@
 use evictlab_sdk::abi::{self, Event};
 use std::fmt;
 
+/// Which decision a policy makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PolicyKind {
+    /// Which key gives way when the server is full.
     #[default]
     Eviction,
+    /// Which expired keys are reclaimed now.
     Expiry,
 }
 
@@ -16,17 +19,25 @@ impl fmt::Display for PolicyKind {
     }
 }
 
+/// A number that users set as `POLICY.NAME`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PolicySetting {
+    /// Without the policy's.
     pub name: String,
+    /// Fractions are refused.
     pub whole: bool,
+    /// Within the range.
     pub default: f64,
+    /// The least that is allowed.
     pub min: f64,
+    /// The most that is allowed.
     pub max: f64,
+    /// For `plugin list`.
     pub help: String,
 }
 
 impl PolicySetting {
+    /// The error names the setting, and its range.
     pub fn check(&self, value: &str) -> Result<f64, String> {
         let number = value.trim().parse().ok().filter(|&number| self.allows(number));
         let kind = if self.whole { "a whole number" } else { "a number" };
@@ -53,24 +64,36 @@ impl PolicySetting {
     }
 }
 
+/// A policy's name, costs, capabilities and settings. docs/plugin-abi.md specifies the text.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
+    /// See [`is_name`].
     pub name: String,
+    /// Which decision it makes.
     pub kind: PolicyKind,
+    /// In a line.
     pub idea: String,
+    /// Where it was published, if it was.
     pub paper: String,
+    /// Metadata that is charged against `maxmemory` once.
     pub fixed_bytes: u32,
+    /// Metadata for each stored key.
     pub key_bytes: u32,
+    /// Metadata for each evicted key that it remembers.
     pub ghost_bytes: u32,
     /// Bit `1 << kind` for each kind of event that need not be sent.
     pub ignores: u32,
+    /// It needs each key's next use, so only a replay can run it.
     pub reads_future: bool,
+    /// It is told of every key, and itself keeps to those in scope.
     pub handles_scope: bool,
+    /// It never names a key.
     pub passive: bool,
     /// It needs none of the 24 bits that Redis keeps with each value.
     pub stampless: bool,
     /// Each expiry cycle tests a fixed number of keys before it decides whether to go on.
     pub samples_keys: bool,
+    /// In the order in which it is given their values.
     pub settings: Vec<PolicySetting>,
 }
 
@@ -80,6 +103,7 @@ pub fn is_name(text: &str) -> bool {
 }
 
 impl Manifest {
+    /// The error quotes the line that is wrong.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (mut manifest, mut has_kind) = (Self::default(), false);
         for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {

@@ -1,6 +1,6 @@
 //! Hints for a name that was mistyped.
 
-/// How many slips of a key lie between two names.
+/// How many typing errors lie between two names.
 pub fn distance(a: &str, b: &str) -> usize {
     if a.len().abs_diff(b.len()) > 32 { usize::MAX } else { strsim::damerau_levenshtein(a, b) }
 }

@@ -1,14 +1,16 @@
 //! One server's set-up, in the types that the hot path wants.
 
 use crate::costs::Calibration;
-use crate::memory::{Allocator, Encodings, Layout};
+use crate::memory::{Encodings, KeyLayout, Layout};
 use crate::persistence::Rules;
-use crate::{Family, Micros, NEVER, Profile, SECOND};
-use evictlab_config::{Manifest, Settings};
-use evictlab_sdk::Setup;
+use crate::{Micros, NEVER, Profile, SECOND};
+use evictlab_config::{Manifest, Setup};
 
 /// A tick is scheduled when the last one ends, so real servers reach about 98 a second at `hz 100` and 465 at 500.
 const TICK_LATENESS: Micros = 150;
+/// Redis's `MAX_CLIENTS_PER_CLOCK_TICK` and `CONFIG_MAX_HZ`.
+const MAX_CLIENTS_PER_TICK: u64 = 200;
+const MAX_HZ: u64 = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
@@ -16,6 +18,13 @@ pub enum Limit {
     Bytes(u64),
     /// Only for the ideal cache.
     Keys(u64),
+}
+
+impl Limit {
+    /// 0 is no limit, as in Redis.
+    pub fn of_maxmemory(bytes: u64) -> Self {
+        if bytes == 0 { Self::None } else { Self::Bytes(bytes) }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -36,44 +45,38 @@ pub struct Config {
     pub(crate) clients: u64,
     pub(crate) pipeline: u64,
     /// What policies are told, but for their own settings and the capacity.
-    pub(crate) setup: Setup,
+    pub(crate) setup: evictlab_sdk::Setup,
 }
 
 impl Config {
-    pub fn new(profile: &'static Profile, limit: Limit, settings: &Settings, seed: u64) -> Result<Self, String> {
-        let number = |name| settings.int(name) as u64;
-        if number("maxmemory-samples") > 64 && matches!(profile.family, Family::Redis8 | Family::Valkey) {
-            return Err(format!("{} refuses maxmemory-samples above 64; use 64 or less", profile.name));
+    pub fn new(profile: &'static Profile, limit: Limit, settings: &Setup, seed: u64) -> Result<Self, String> {
+        if let Some(max) = profile.max_samples.filter(|&max| settings.maxmemory_samples > max) {
+            return Err(format!("{} refuses maxmemory-samples above {max}; use {max} or less", profile.name));
         }
-        let allocator = match settings.text("allocator") {
-            "jemalloc-16" => Allocator::Jemalloc16,
-            "libc" => Allocator::Libc,
-            _ => Allocator::Jemalloc,
-        };
         let encodings = Encodings {
-            hash_entries: number("hash-max-listpack-entries"),
-            hash_value: settings.bytes("hash-max-listpack-value"),
-            intset_entries: number("set-max-intset-entries"),
-            set_entries: number("set-max-listpack-entries"),
-            set_value: settings.bytes("set-max-listpack-value"),
-            zset_entries: number("zset-max-listpack-entries"),
-            zset_value: settings.bytes("zset-max-listpack-value"),
-            list_node: settings.int("list-max-listpack-size"),
+            hash_entries: settings.hash_max_listpack_entries,
+            hash_value: settings.hash_max_listpack_value,
+            intset_entries: settings.set_max_intset_entries,
+            set_entries: settings.set_max_listpack_entries,
+            set_value: settings.set_max_listpack_value,
+            zset_entries: settings.zset_max_listpack_entries,
+            zset_value: settings.zset_max_listpack_value,
+            list_node: settings.list_max_listpack_size,
         };
-        let (ideal, mut hz, extra_effort) = (profile.is_ideal(), number("hz"), number("active-expire-effort") - 1);
-        let (clients, defaults) = (number("clients"), Settings::default());
-        let is_dynamic = settings.is_on("dynamic-hz") && matches!(profile.family, Family::Redis7 | Family::Redis8);
-        while is_dynamic && clients / hz > 200 && hz < 500 {
-            hz = (2 * hz).min(500);
+        let (ideal, mut hz, extra_effort) = (profile.is_ideal(), settings.hz, settings.active_expire_effort - 1);
+        let (clients, defaults) = (settings.clients, Setup::default());
+        let is_dynamic = settings.dynamic_hz && profile.has_dynamic_hz;
+        while is_dynamic && clients / hz > MAX_CLIENTS_PER_TICK && hz < MAX_HZ {
+            hz = (2 * hz).min(MAX_HZ);
         }
-        let shares_integers = profile.family == Family::Redis7;
+        let shares_integers = profile.keys == KeyLayout::Separate;
         Ok(Self {
             profile,
             limit,
-            layout: Layout { family: profile.family, allocator, encodings, shares_integers },
-            fixed_bytes: if ideal { 0 } else { profile.empty_bytes + settings.bytes("extra-memory") },
-            tracks_latency: !ideal && settings.is_on("latency-tracking"),
-            extra_bytes: settings.bytes("extra-memory"),
+            layout: Layout { profile, keys: profile.keys, allocator: settings.allocator, encodings, shares_integers },
+            fixed_bytes: if ideal { 0 } else { profile.empty_bytes + settings.extra_memory },
+            tracks_latency: !ideal && settings.latency_tracking,
+            extra_bytes: settings.extra_memory,
             // The timer counts in whole milliseconds.
             tick_period: if ideal { SECOND / hz } else { 1000 / hz * 1000 + TICK_LATENESS },
             slow_cycle_ns: if ideal { NEVER } else { (25 + 2 * extra_effort) * 10_000_000 / hz },
@@ -81,16 +84,16 @@ impl Config {
             calibration: Calibration::default(),
             persistence: Rules::new(if ideal { &defaults } else { settings }),
             clients,
-            pipeline: number("pipeline"),
-            setup: Setup {
+            pipeline: settings.pipeline,
+            setup: evictlab_sdk::Setup {
                 seed,
                 capacity: NEVER,
                 settings: Default::default(),
                 counts_keys: u32::from(matches!(limit, Limit::Keys(_))),
-                table: profile.table_style(),
-                samples: number("maxmemory-samples") as u32,
-                lfu_log_factor: number("lfu-log-factor") as u32,
-                lfu_decay_time: number("lfu-decay-time") as u32,
+                table: profile.table_style,
+                samples: settings.maxmemory_samples as u32,
+                lfu_log_factor: settings.lfu_log_factor as u32,
+                lfu_decay_time: settings.lfu_decay_time as u32,
                 expire_effort: extra_effort as u32 + 1,
             },
         })

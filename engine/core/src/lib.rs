@@ -15,6 +15,6 @@ pub use config::{Config, Limit};
 pub use evictlab_sdk::abi::NEVER;
 pub use evictlab_sdk::{Micros, SECOND, Slot};
 pub use keyspace::Name;
-pub use profile::{Family, PROFILES, Profile};
+pub use profile::{ClusterOverhead, PROFILES, Profile};
 pub use server::{Counts, History, Index, Loading, MemoryUse, Server, Textbook};
 pub use stale::StaleSummary;

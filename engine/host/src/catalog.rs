@@ -1,7 +1,7 @@
 //! From what the user typed to a policy and its scope.
 
 use crate::{Policy, Sandbox};
-use evictlab_config::{PolicyKind, nearest};
+use evictlab_config::{PolicyKind, Scope, nearest};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -22,8 +22,24 @@ pub struct Selection {
     pub volatile: bool,
 }
 
+impl Selection {
+    /// As a server spells it, whatever was typed.
+    pub fn name(&self) -> String {
+        let name = &self.policy.manifest.name;
+        if self.volatile { Scope::Volatile.applied_to(name) } else { name.clone() }
+    }
+}
+
+/// Whether what was typed names a file, and not a policy.
 pub fn is_path(typed: &str) -> bool {
     typed.contains(['/', '.'])
+}
+
+/// Whether what was typed has `volatile-` in front, and the rest. A file's own name may start so too.
+pub fn split_scope(typed: &str, kind: PolicyKind) -> (bool, &str) {
+    let is_file = || is_path(typed) && Path::new(typed).is_file();
+    let rest = Scope::Volatile.strip(typed).filter(|_| kind == PolicyKind::Eviction && !is_file());
+    (rest.is_some(), rest.unwrap_or(typed))
 }
 
 /// Takes a built-in name or a plugin's path, either with `volatile-` in front.
@@ -31,8 +47,7 @@ pub fn is_path(typed: &str) -> bool {
 /// `volatile-lru` and `volatile-lfu` are Redis's; the exact ones are `volatile-exact-lru` and `volatile-exact-lfu`.
 pub fn select(typed: &str, kind: PolicyKind, sandbox: Sandbox) -> Result<Selection, String> {
     let lower = typed.to_ascii_lowercase();
-    let scoped = kind == PolicyKind::Eviction && lower.starts_with("volatile-") && !Path::new(typed).is_file();
-    let rest = if scoped { &typed["volatile-".len()..] } else { typed };
+    let (scoped, rest) = split_scope(typed, kind);
     let policy = if is_path(rest) {
         Arc::new(Policy::load(Path::new(rest), sandbox)?)
     } else {
@@ -48,17 +63,17 @@ pub fn select(typed: &str, kind: PolicyKind, sandbox: Sandbox) -> Result<Selecti
 /// `name` is in lower case. The policy may be of the other kind.
 pub fn built_in(name: &str, kind: PolicyKind) -> Result<Arc<Policy>, String> {
     let find = |name: &str| built_ins().iter().find(|policy| policy.manifest.name == name);
-    let unscoped =
-        name.strip_prefix("volatile-").or(name.strip_prefix("allkeys-")).filter(|_| kind == PolicyKind::Eviction);
+    let unscoped = Scope::strip_any(name).filter(|_| kind == PolicyKind::Eviction);
     let bare = unscoped.unwrap_or(name);
     let exact = bare.strip_prefix("exact-").filter(|rest| ["lru", "lfu"].contains(rest));
-    let found = find(name).or_else(|| find(&format!("allkeys-{}", unscoped?))).or_else(|| find(exact.unwrap_or(bare)));
-    let found = found.or_else(|| find(&format!("volatile-{}", unscoped?)));
+    let found =
+        find(name).or_else(|| find(&Scope::AllKeys.applied_to(unscoped?))).or_else(|| find(exact.unwrap_or(bare)));
+    let found = found.or_else(|| find(&Scope::Volatile.applied_to(unscoped?)));
     found.cloned().ok_or_else(|| {
         let names =
             built_ins().iter().filter(|policy| policy.manifest.kind == kind).map(|policy| &policy.manifest.name);
         let forms: Vec<_> = names.flat_map(|name| [name.clone(), name.replace("allkeys-", "volatile-")]).collect();
-        let prefixed = forms.iter().find(|form| form.strip_prefix("allkeys-") == Some(name)).map(String::as_str);
+        let prefixed = forms.iter().find(|form| Scope::AllKeys.strip(form) == Some(name)).map(String::as_str);
         let close = prefixed.or_else(|| nearest(name, forms.iter().map(String::as_str)));
         let hint = close.map_or(String::new(), |close| format!(" did you mean {close}?"));
         format!("unknown {kind} policy {name:?};{hint} `evictlab plugin list` shows them all")

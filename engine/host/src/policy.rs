@@ -3,8 +3,7 @@
 use crate::dylib::Dylib;
 use crate::guest::Plugin;
 use crate::wasm::Wasm;
-use evictlab_config::{Manifest, Settings};
-use evictlab_sdk::Setup;
+use evictlab_config::{Manifest, Setup};
 use evictlab_sdk::driver::{BuiltIn, Driver, Fault};
 use std::io::Read;
 use std::path::Path;
@@ -23,9 +22,9 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(settings: &Settings) -> Self {
-        let time_per_call = Duration::from_micros(settings.duration("plugin-time-limit"));
-        Self { time_per_call, memory: settings.bytes("plugin-memory-limit") }
+    pub fn new(settings: &Setup) -> Self {
+        let time_per_call = Duration::from_micros(settings.plugin_time_limit);
+        Self { time_per_call, memory: settings.plugin_memory_limit }
     }
 }
 
@@ -98,7 +97,7 @@ impl Policy {
         self.manifest.settings.iter().map(|setting| setting.default).collect()
     }
 
-    pub fn start(&self, setup: &Setup, sandbox: Sandbox) -> Result<Box<dyn Driver>, Fault> {
+    pub fn start(&self, setup: &evictlab_sdk::Setup, sandbox: Sandbox) -> Result<Box<dyn Driver>, Fault> {
         Ok(match &self.code {
             Code::BuiltIn(policy) => (policy.start)(setup),
             Code::Dylib(dylib) => Box::new(Plugin::start(dylib.instantiate()?, setup)?),

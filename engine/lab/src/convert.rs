@@ -1,7 +1,7 @@
 //! `convert` and `generate`: a workload, written in another format.
 
 use crate::sweep::notes;
-use evictlab_config::Settings;
+use evictlab_config::{OnMiss, SCHEMA, Setup};
 use evictlab_replay::feed::Workload;
 use evictlab_replay::{Error, Progress};
 use evictlab_results::text::count;
@@ -23,10 +23,10 @@ pub fn convert(
     output: impl Write,
     progress: Progress,
 ) -> Result<io::Result<Vec<String>>, Error> {
-    let mut settings = Settings::default();
+    let mut settings = Setup::default();
     if let Target::Native { .. } = target {
         // The native format keeps a recording as it is, and refills are found when it is replayed.
-        settings.0.insert("on-miss".into(), "recorded".into());
+        settings.derive(&SCHEMA.on_miss, OnMiss::Recorded);
     } else {
         source.allow_many_passes()?;
     }

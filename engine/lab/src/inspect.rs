@@ -3,7 +3,7 @@
 use crate::conf::{conf_facts, info_facts};
 use crate::resolve_server;
 use crate::sweep::{notes, recorded};
-use evictlab_config::Settings;
+use evictlab_config::Setup;
 use evictlab_core::{Micros, Profile, SECOND};
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::{Purpose, Run, Spec};
@@ -150,7 +150,7 @@ fn survey(
     report: &mut Inspection,
     progress: Progress,
 ) -> Result<(), Error> {
-    let settings = Settings::known(&report.settings);
+    let settings = Setup::of_server(&report.settings);
     let workload = Workload::new(source, &settings, report.keys > 0, progress)?;
     let is_stored = matches!(source.format, Format::Rdb | Format::Aof);
     let spec = Spec::unlimited(profile, settings);

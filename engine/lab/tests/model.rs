@@ -1,6 +1,6 @@
 //! The engine against naive models, on seeded random traces.
 
-use evictlab_config::{PolicyKind, Settings};
+use evictlab_config::{PolicyKind, Setup};
 use evictlab_core::memory::Value;
 use evictlab_core::{Config, Limit, Profile};
 use evictlab_lab::{Sweep, compare};
@@ -106,7 +106,7 @@ fn without_a_limit_no_server_or_expiry_policy_changes_the_hits() {
         for run in replay(&rows, &sweep("redis-7.0 redis-8.8 valkey-9.1 ideal", "allkeys-lru", "0", expiries)) {
             assert_eq!(run.hits, hits, "seed {seed}, {} {}", run.server, run.expiry);
             if run.expiry == "lazy-only" && run.server != "ideal" {
-                let layout = Config::new(Profile::named(&run.server).unwrap(), Limit::None, &Settings::default(), 0)
+                let layout = Config::new(Profile::named(&run.server).unwrap(), Limit::None, &Setup::default(), 0)
                     .unwrap()
                     .layout;
                 let bytes = |it: &Row| {

@@ -2,7 +2,7 @@
 
 use crate::client::{Client, Figures, Values};
 use crate::{Error, Launcher};
-use evictlab_config::{Settings, Spec};
+use evictlab_config::{OnMiss, REDIS_EXPIRY, REDIS_POLICIES, SCHEMA, Setup, Spec};
 use evictlab_protocol::resp::Reply;
 use evictlab_replay::each_batch;
 use evictlab_results::{Latency, Measured, Run};
@@ -13,26 +13,23 @@ use std::time::{Duration, Instant, SystemTime};
 
 /// How often INFO is read for the latest fork and copied bytes, which the server keeps only for its last child.
 const WATCH_EVERY: Duration = Duration::from_millis(500);
-const POLICIES: [&str; 5] = ["lru", "lfu", "random", "lrm", "ttl"];
 
 /// Refuses what a real server cannot be made to do, before any time is spent.
 pub fn check_verifiable(source: &Source, runs: &[Run]) -> Result<(), Error> {
     let refuse = |problem: String| Err(Error::Usage(format!("verify cannot {problem}")));
     for run in runs {
-        let policy = run.policy.to_ascii_lowercase();
-        let scoped = policy.strip_prefix("allkeys-").or(policy.strip_prefix("volatile-"));
-        if policy != "noeviction" && !scoped.is_some_and(|name| POLICIES.contains(&name)) {
+        if !REDIS_POLICIES.iter().any(|policy| policy.eq_ignore_ascii_case(&run.policy)) {
             return refuse(format!("run {} on a real server; name one of Redis's own with --policy", run.policy));
         }
         if run.around.is_some() {
             return refuse("play the backend, shards or replicas around a server; leave those settings out".into());
         }
-        if run.expiry != "redis" || run.settings.contains_key("disk-fails-at") {
+        if run.expiry != REDIS_EXPIRY || run.settings.contains_key("disk-fails-at") {
             return refuse("change a real server's expiry policy, or fail its disk; leave that option out".into());
         }
     }
     let mut only_strings = true;
-    each_batch(source, &Settings::default(), |batch| {
+    each_batch(source, &Setup::default(), |batch| {
         only_strings &= !batch.requests.iter().any(|request| matches!(request.op, Op::Edit | Op::Take | Op::Copy));
         only_strings
     })?;
@@ -48,7 +45,7 @@ pub fn check_verifiable(source: &Source, runs: &[Run]) -> Result<(), Error> {
 
 struct Player<'a> {
     client: &'a mut Client,
-    settings: &'a Settings,
+    settings: &'a Setup,
     values: Values,
     db: u16,
     pipeline: usize,
@@ -70,11 +67,8 @@ impl Player<'_> {
         if let Some((first, began, _)) = &self.start {
             self.due = *began + Duration::from_micros(request.time - first);
         }
-        let len = if request.has(flag::NUMBERED) {
-            self.settings.int("key-length") as usize
-        } else {
-            request.key_len as usize
-        };
+        let len =
+            if request.has(flag::NUMBERED) { self.settings.key_length as usize } else { request.key_len as usize };
         self.queue(synthetic_name(request.key, len), request);
         while self.client.queued() >= if self.start.is_some() { self.pipeline } else { 100 } {
             self.send()?;
@@ -87,7 +81,7 @@ impl Player<'_> {
         self.drain()?;
         let phase = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().subsec_micros();
         let began = Instant::now() + Duration::from_micros((time + 1_000_000 - u64::from(phase)) % 1_000_000);
-        let points = self.settings.text("save");
+        let points = self.settings.text(&SCHEMA.save);
         if !points.is_empty() {
             // The starting keys are on disk, and the save points count from now.
             self.client.sleep_until(began)?;
@@ -105,11 +99,7 @@ impl Player<'_> {
             self.client.queue(&[b"SELECT", request.db.to_string().as_bytes()]);
             self.fills.push(None);
         }
-        let size = if request.has(flag::SIZELESS) {
-            self.settings.bytes("value-size") as usize
-        } else {
-            request.size as usize
-        };
+        let size = if request.has(flag::SIZELESS) { self.settings.value_size as usize } else { request.size as usize };
         let (ttl, size) = (request.argument.to_string(), size.min(512 << 20));
         let words: Vec<&[u8]> = match request.op {
             Op::Get => vec![b"GET", &name],
@@ -138,7 +128,7 @@ impl Player<'_> {
             _ => vec![b"PING"],
         };
         self.client.queue(&words);
-        let fills = request.has(flag::FILLS) && self.settings.text("on-miss") != "recorded";
+        let fills = request.has(flag::FILLS) && self.settings.on_miss != OnMiss::Recorded;
         self.fills
             .push(fills.then_some((name, Request { op: Op::Set, flags: request.flags & !flag::FILLS, ..*request })));
     }
@@ -221,9 +211,11 @@ fn synthetic_name(id: u32, len: usize) -> Vec<u8> {
 
 /// Runs `run`'s set-up for real. `progress` is told the share of its time that has passed.
 pub fn measure(launcher: &Launcher, source: &Source, run: &Run, progress: &dyn Fn(f64)) -> Result<Measured, Error> {
-    let (settings, folder) = (Settings(run.settings.clone()), launcher.private_folder()?);
-    let own =
-        run.settings.iter().filter(|(name, _)| *name != "save" && Spec::named(name).is_some_and(|spec| spec.in_redis));
+    let (settings, folder) = (Setup::of_server(&run.settings), launcher.private_folder()?);
+    let own = run
+        .settings
+        .iter()
+        .filter(|(name, _)| *name != "save" && Spec::in_replay(name).is_some_and(|spec| spec.reach.in_redis));
     let mut lines: Vec<_> = own.map(|(name, value)| format!("{name} {value}")).collect();
     lines.push(format!("maxmemory {}\nmaxmemory-policy {}\ndatabases 256", run.maxmemory, run.policy));
 
@@ -232,9 +224,9 @@ pub fn measure(launcher: &Launcher, source: &Source, run: &Run, progress: &dyn F
         let mut player = Player {
             client,
             settings: &settings,
-            values: Values::new(settings.int("compressed-percent") as usize),
+            values: Values::new(settings.compressed_percent as usize),
             db: 0,
-            pipeline: settings.int("pipeline") as usize,
+            pipeline: settings.pipeline as usize,
             fills: Vec::new(),
             start: None,
             due: Instant::now(),

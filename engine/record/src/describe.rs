@@ -2,17 +2,15 @@
 
 use crate::allowance::statistics_bytes;
 use crate::connection::Connection;
-use evictlab_config::{SPECS, current_name, parse_bytes};
+use evictlab_config::{Spec, current_name, parse_bytes};
 use evictlab_protocol::resp::Reply;
 use evictlab_traces::Facts;
 use std::io;
 
 pub(crate) fn facts(connection: &mut Connection) -> io::Result<Facts> {
     let mut settings = Vec::new();
-    let names =
-        SPECS.iter().filter(|spec| spec.in_redis).map(|spec| spec.name).chain(["maxmemory", "maxmemory-policy"]);
     // Only by name: `CONFIG GET *` would fetch the passwords too.
-    for name in names {
+    for name in Spec::describing_a_server().map(|spec| spec.name) {
         // The glob also finds the name that older servers have. It may find other settings too, in any order.
         let reply = connection.call(&["CONFIG", "GET", &name.replace("-listpack-", "-*-")])?;
         let text = |reply: &Reply| String::from_utf8_lossy(reply.bytes().unwrap_or_default()).into_owned();

@@ -3,9 +3,9 @@
 //! MEMORY USAGE touches nothing, but gives a size class and not a length. Any length in the class takes the same
 //! memory on that server, so the middle one stands for it.
 
-use evictlab_config::Settings;
-use evictlab_core::memory::{Body, Layout, MAX_VALUE_BYTES, Value};
-use evictlab_core::{Config, Family, Limit, Profile};
+use evictlab_config::{SCHEMA, Setup};
+use evictlab_core::memory::{Body, KeyLayout, Layout, MAX_VALUE_BYTES, Value};
+use evictlab_core::{Config, Limit, Profile};
 use evictlab_protocol::{CollectionKind, Word};
 use evictlab_traces::{Action, Facts, Request, flag};
 
@@ -28,15 +28,15 @@ fn first_len(reaches: impl Fn(u32) -> bool) -> u32 {
 impl Sizer {
     pub fn new(facts: &Facts) -> Self {
         let profile = facts.release.as_deref().and_then(Profile::nearest).unwrap_or(Profile::DEFAULT);
-        let mut settings = Settings::known(&facts.settings);
-        settings.0.remove("maxmemory-samples");
+        let mut settings = Setup::of_server(&facts.settings);
+        settings.unset(&SCHEMA.maxmemory_samples);
         Self(Config::new(profile, Limit::None, &settings, 0).expect("the remaining settings suit every profile").layout)
     }
 
     /// What MEMORY USAGE would say. Redis 7.0 leaves out the TTL, and does not round the table's entry.
     fn usage(&self, key_len: u32, value: Value, has_ttl: bool) -> u64 {
-        let old = self.0.family == Family::Redis7;
-        self.0.key_bytes(key_len, value, has_ttl && !old) - if old { self.0.allocator.round(24) - 24 } else { 0 }
+        let old = self.0.keys == KeyLayout::Separate;
+        self.0.key_bytes(key_len, value, has_ttl && !old) - if old { self.0.round(24) - 24 } else { 0 }
     }
 
     /// The SET that stores such a string.
@@ -80,8 +80,8 @@ impl Sizer {
         // Redis 8 reports a listpack's length, not its size class.
         let body = usage.saturating_sub(self.usage(key_len, Value::Collection { len: 0, bytes: 0 }, has_ttl));
         let is_listpack = body <= 8192 && (kind == CollectionKind::List || (count <= 128 && body <= count * 2 * 66));
-        let usage = if self.0.family == Family::Redis8 && is_listpack {
-            usage - body + self.0.allocator.round(body)
+        let usage = if self.0.profile.reports_listpack_length && is_listpack {
+            usage - body + self.0.round(body)
         } else {
             usage
         };

@@ -4,7 +4,7 @@ use crate::prefixes::Prefixes;
 use crate::simulation::Simulation;
 use crate::turn::{Turn, Turns};
 use crate::{Cutter, Error};
-use evictlab_config::Settings;
+use evictlab_config::{OnMiss, Setup};
 use evictlab_traces::refills::{Marker, Refills, Rules, StartingKeys, Survey};
 use evictlab_traces::{Batch, Columns, NextUses, Scale, Source, Summary, Trace};
 use rayon::prelude::*;
@@ -31,12 +31,12 @@ pub struct Workload<'a> {
 
 impl<'a> Workload<'a> {
     /// Surveys a recording's refills, unless the settings turn them off. The source must then allow many passes.
-    pub fn new(source: &'a Source, settings: &Settings, had_keys: bool, progress: Progress<'a>) -> Result<Self, Error> {
+    pub fn new(source: &'a Source, settings: &Setup, had_keys: bool, progress: Progress<'a>) -> Result<Self, Error> {
         Self::as_stated(source, progress).surveyed(settings, had_keys, false)
     }
 
     /// For writing out in a format that has no recorded fills.
-    pub fn for_export(source: &'a Source, settings: &Settings, progress: Progress<'a>) -> Result<Self, Error> {
+    pub fn for_export(source: &'a Source, settings: &Setup, progress: Progress<'a>) -> Result<Self, Error> {
         let workload = Self { fills_every_miss: true, ..Self::as_stated(source, progress) };
         workload.surveyed(settings, source.facts.keys.is_some_and(|keys| keys > 0), true)
     }
@@ -60,7 +60,7 @@ impl<'a> Workload<'a> {
     }
 
     /// The same source at another scale, with `kept_keys` besides those that the scale picks.
-    pub fn rescaled(&self, scale: Scale, kept_keys: Vec<u64>, settings: &Settings) -> Result<Self, Error> {
+    pub fn rescaled(&self, scale: Scale, kept_keys: Vec<u64>, settings: &Setup) -> Result<Self, Error> {
         Self { scale, kept_keys, ..self.unsurveyed() }.surveyed(settings, self.had_keys, false)
     }
 
@@ -69,17 +69,17 @@ impl<'a> Workload<'a> {
     }
 
     /// With `keeps_names`, inferred starting keys have their names.
-    pub fn surveyed(mut self, settings: &Settings, had_keys: bool, keeps_names: bool) -> Result<Self, Error> {
+    pub fn surveyed(mut self, settings: &Setup, had_keys: bool, keeps_names: bool) -> Result<Self, Error> {
         let source = self.source;
         self.had_keys = had_keys;
-        if source.is_recording() && settings.text("on-miss") != "recorded" {
-            let starting_keys = match settings.text("starting-keys") {
+        if source.is_recording() && settings.on_miss != OnMiss::Recorded {
+            let starting_keys = match settings.starting_keys {
                 _ if source.lists_starting_keys() => StartingKeys::Known,
-                "none" => StartingKeys::Known,
-                "auto" if !had_keys => StartingKeys::Unknown,
+                evictlab_config::StartingKeys::None => StartingKeys::Known,
+                evictlab_config::StartingKeys::Auto if !had_keys => StartingKeys::Unknown,
                 _ => StartingKeys::Unlisted,
             };
-            let [refill, no_refill] = ["refill", "no-refill"].map(|name| settings.text(name).to_owned());
+            let (refill, no_refill) = (settings.refill.clone(), settings.no_refill.clone());
             let mut survey = Survey::new(Rules { refill, no_refill, starting_keys, keeps_names });
             self.each_batch("finding refills", true, |batch| survey.observe(batch))?;
             self.refills = Some(survey.conclude());
@@ -195,7 +195,7 @@ impl Feed<'_> {
 }
 
 /// Gives `visit` the batches that a run with these settings replays, until it returns false.
-pub fn each_batch(source: &Source, settings: &Settings, mut visit: impl FnMut(&Batch) -> bool) -> Result<(), Error> {
+pub fn each_batch(source: &Source, settings: &Setup, mut visit: impl FnMut(&Batch) -> bool) -> Result<(), Error> {
     let workload = Workload::new(source, settings, false, &|_, _, _| {})?;
     let (mut feed, mut batch) = (workload.open("", false)?, Batch::default());
     // Small batches, so that reading never holds up a replay in real time for long.

@@ -67,7 +67,7 @@ fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]
     if !command.takes(words.len()) {
         return Err(wrong_arity(command.name));
     }
-    if !session.is_logged_in && state.limits.password.is_some() && !command.has(flag::BEFORE_LOGIN) {
+    if !session.is_logged_in && state.password().is_some() && !command.has(flag::BEFORE_LOGIN) {
         return Err(NO_AUTH);
     }
     let mut flags = command.flags;
@@ -84,7 +84,7 @@ fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]
     state.store.core.serve(state.request, NEVER);
     // Nothing is evicted during EXEC, so there must be room for all that is queued.
     let queued = session.transaction.as_ref().filter(|_| flags & flag::GROWS != 0).map_or(0, |it| it.bytes as u64);
-    if state.limits.maxmemory > 0
+    if state.settings.maxmemory > 0
         && !make_room(state, session.client.db.get(), words, queued)
         && flags & flag::GROWS != 0
     {
@@ -103,7 +103,7 @@ fn make_room(state: &mut State, db: u16, words: &[&[u8]], queued: u64) -> bool {
     let bytes =
         queued + COMMAND_BYTES + words[1..].iter().map(|word| layout.argument_bytes(word.len() as u32)).sum::<u64>();
     // Redis would evict every key for a request that cannot fit, and then refuse it all the same.
-    let can_fit = bytes < 4096 || bytes + state.store.core.memory_use().server <= state.limits.maxmemory;
+    let can_fit = bytes < 4096 || bytes + state.store.core.memory_use().server <= state.settings.maxmemory;
     let has_room = state.store.make_room(db, if can_fit { bytes } else { 0 });
     (has_room || (state.replace_failed_policies() && state.store.make_room(db, 0))) && can_fit
 }

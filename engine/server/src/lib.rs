@@ -18,6 +18,7 @@ mod values;
 pub use disk::{Checked, check_aof};
 pub use settings::reference as settings_reference;
 
+use evictlab_config::SCHEMA;
 use evictlab_system as system;
 use net::{Listeners, OwnFile};
 use settings::Startup;
@@ -47,17 +48,17 @@ pub fn serve(arguments: &[String]) -> Result<(), Error> {
 }
 
 fn fit_clients_to_open_files(state: &mut State) {
-    let wanted = state.settings.int("maxclients") as u64;
+    let wanted = state.settings.maxclients;
     let possible = system::possible_connections(wanted);
     if possible < wanted {
         state.log.warn(format!("maxclients is lowered to {possible}; raise `ulimit -n` for more"));
-        state.settings.0.insert("maxclients".into(), possible.to_string());
+        state.settings.derive(&SCHEMA.maxclients, possible);
     }
 }
 
 fn write_pid_file(state: &State) -> Option<OwnFile> {
-    let name = Some(state.settings.text("pidfile")).filter(|name| !name.is_empty())?;
-    let path = Path::new(state.settings.text("dir")).join(name);
+    let name = Some(state.settings.pidfile.as_str()).filter(|name| !name.is_empty())?;
+    let path = Path::new(state.settings.dir.as_str()).join(name);
     let written = std::fs::write(&path, format!("{}\n", std::process::id()));
     written.inspect_err(|error| state.log.warn(format!("{}: cannot be written: {error}", path.display()))).ok()?;
     Some(OwnFile(path))

@@ -1,7 +1,8 @@
 //! The server's log, in Redis's layout and in UTC. It never gets a password or a value.
 
+use evictlab_config::LogLevel;
 use evictlab_results::text::inert;
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub struct Log {
     /// Opened for each line, so that it can be rotated. Without one, lines go to standard output.
     file: Option<PathBuf>,
-    level: RefCell<String>,
+    level: Cell<LogLevel>,
 }
 
 fn append(path: &Path, text: &str) -> io::Result<()> {
@@ -17,26 +18,26 @@ fn append(path: &Path, text: &str) -> io::Result<()> {
 }
 
 impl Log {
-    pub fn open(file: Option<PathBuf>, level: &str) -> Result<Self, String> {
+    pub fn open(file: Option<PathBuf>, level: LogLevel) -> Result<Self, String> {
         if let Some(path) = &file {
             append(path, "")
                 .map_err(|error| format!("{}: cannot be written: {error}; change logfile", path.display()))?;
         }
-        Ok(Self { file, level: RefCell::new(level.into()) })
+        Ok(Self { file, level: Cell::new(level) })
     }
 
-    pub fn set_level(&self, level: &str) {
-        self.level.replace(level.into());
+    pub fn set_level(&self, level: LogLevel) {
+        self.level.set(level);
     }
 
     pub fn notice(&self, message: impl AsRef<str>) {
-        if !["warning", "nothing"].contains(&self.level.borrow().as_str()) {
+        if !matches!(self.level.get(), LogLevel::Warning | LogLevel::Nothing) {
             self.write('*', message.as_ref());
         }
     }
 
     pub fn warn(&self, message: impl AsRef<str>) {
-        if *self.level.borrow() != "nothing" {
+        if self.level.get() != LogLevel::Nothing {
             self.write('#', message.as_ref());
         }
     }

@@ -1,8 +1,10 @@
 //! Which policies there are, built in or loaded as modules, and which two are in charge.
 
-use evictlab_config::{PolicyKind, PolicySetting, Settings, parse_bytes, parse_percent};
+use evictlab_config::{
+    NO_EVICTION, PolicyKind, PolicySetting, REDIS_EXPIRY, SCHEMA, Setup, Spec, parse_bytes, parse_percent,
+};
 use evictlab_core::policy::Choice;
-use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select};
+use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select, split_scope};
 use std::sync::Arc;
 
 const MOST_SHADOWS: usize = 16;
@@ -21,8 +23,8 @@ pub fn form_name(policy: &Policy) -> &'static str {
 }
 
 /// The setting that names the policy of a kind.
-pub fn setting_for(kind: PolicyKind) -> &'static str {
-    if kind == PolicyKind::Eviction { "maxmemory-policy" } else { "expiry-policy" }
+pub fn setting_for(kind: PolicyKind) -> &'static Spec {
+    if kind == PolicyKind::Eviction { &SCHEMA.maxmemory_policy } else { &SCHEMA.expiry_policy }
 }
 
 /// A policy's own settings, under the names that CONFIG gives them.
@@ -32,11 +34,11 @@ pub fn settings_of(policy: &Policy) -> impl Iterator<Item = (String, &PolicySett
 }
 
 /// Calls `start` with the policy as the core wants it.
-pub fn with_choice<T>(selection: &Selection, settings: &Settings, start: impl FnOnce(&Choice) -> T) -> T {
+pub fn with_choice<T>(selection: &Selection, settings: &Setup, start: impl FnOnce(&Choice) -> T) -> T {
     let (policy, sandbox) = (&selection.policy, Sandbox::new(settings));
     // A module may have been replaced by one that allows other values.
     let value = |(name, setting): (String, &PolicySetting)| {
-        settings.0.get(&name).and_then(|text| setting.check(text).ok()).unwrap_or(setting.default)
+        settings.for_policy(&name).and_then(|text| setting.check(text).ok()).unwrap_or(setting.default)
     };
     start(&Choice {
         manifest: &policy.manifest,
@@ -47,24 +49,19 @@ pub fn with_choice<T>(selection: &Selection, settings: &Settings, start: impl Fn
 }
 
 pub fn built_in(name: &str, kind: PolicyKind) -> Selection {
-    select(name, kind, Sandbox::new(&Settings::default())).expect("a built-in policy")
+    select(name, kind, Sandbox::new(&Setup::default())).expect("a built-in policy")
 }
 
 /// What takes over from a policy that has failed. It may evict the same keys, and no others.
 pub fn fallback(failed: &Selection) -> Selection {
     let manifest = &failed.policy.manifest;
     let name = match manifest.kind {
-        PolicyKind::Expiry => "redis",
-        PolicyKind::Eviction if manifest.passive => "noeviction",
+        PolicyKind::Expiry => REDIS_EXPIRY,
+        PolicyKind::Eviction if manifest.passive => NO_EVICTION,
         PolicyKind::Eviction if failed.volatile => "volatile-lru",
         PolicyKind::Eviction => "allkeys-lru",
     };
     built_in(name, manifest.kind)
-}
-
-fn split_scope(typed: &str, kind: PolicyKind) -> (bool, &str) {
-    let (prefix, rest) = typed.split_at_checked("volatile-".len()).unwrap_or_default();
-    if kind == PolicyKind::Eviction && prefix.eq_ignore_ascii_case("volatile-") { (true, rest) } else { (false, typed) }
 }
 
 fn refuse_future(policy: &Policy) -> Result<(), String> {
@@ -84,7 +81,8 @@ pub struct Policies {
 
 impl Policies {
     pub fn new() -> Self {
-        let (eviction, expiry) = (built_in("noeviction", PolicyKind::Eviction), built_in("redis", PolicyKind::Expiry));
+        let (eviction, expiry) =
+            (built_in(NO_EVICTION, PolicyKind::Eviction), built_in(REDIS_EXPIRY, PolicyKind::Expiry));
         Self { modules: Vec::new(), eviction, expiry, failures: 0, last_failure: String::new() }
     }
 
@@ -117,8 +115,7 @@ impl Policies {
         if !is_path(typed) {
             return Ok(typed.into());
         }
-        let (volatile, path) =
-            if std::path::Path::new(typed).is_file() { (false, typed) } else { split_scope(typed, kind) };
+        let (volatile, path) = split_scope(typed, kind);
         let name = match self.modules.iter().find(|module| module.path == path) {
             Some(module) => module.policy.manifest.name.clone(),
             None => self.add_module(path, Policy::load(path.as_ref(), sandbox)?)?,
@@ -154,14 +151,14 @@ impl Policies {
         let selection = Selection { label: typed.into(), policy, volatile };
         let actual = selection.policy.manifest.kind;
         if actual != kind {
-            return Err(format!("{typed} is an {actual} policy; give it to {}", setting_for(actual)));
+            return Err(format!("{typed} is an {actual} policy; give it to {}", setting_for(actual).name));
         }
         refuse_future(&selection.policy).map(|()| selection)
     }
 
     /// The policies and sizes that `shadow-policies` lists.
-    pub fn resolve_shadows(&self, settings: &Settings) -> Result<Vec<(Selection, u64)>, String> {
-        let (maxmemory, words) = (settings.bytes("maxmemory"), shadow_words(settings.text("shadow-policies")));
+    pub fn resolve_shadows(&self, settings: &Setup) -> Result<Vec<(Selection, u64)>, String> {
+        let (maxmemory, words) = (settings.maxmemory, shadow_words(settings.shadow_policies.as_str()));
         if words.len() > MOST_SHADOWS {
             return Err(format!("there can be at most {MOST_SHADOWS} shadows"));
         }

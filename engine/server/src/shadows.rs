@@ -5,7 +5,7 @@
 
 use crate::policies::with_choice;
 use crate::store::{Key, Moves};
-use evictlab_config::Settings;
+use evictlab_config::Setup;
 use evictlab_core::memory::Value;
 use evictlab_core::{Config, Index, Limit, Micros, Name, Server, Slot};
 use evictlab_host::Selection;
@@ -111,13 +111,13 @@ impl Shadows {
         wanted: Vec<(Selection, u64)>,
         expiry: &Selection,
         config: &Config,
-        settings: &Settings,
+        settings: &Setup,
         real: &Server<Moves>,
     ) -> Result<Self, String> {
         if wanted.is_empty() {
             return Ok(Self::default());
         }
-        let one_in = settings.int("shadow-sampling") as u64;
+        let one_in = settings.shadow_sampling;
         let mut shadows = Self { all: Vec::new(), one_in, reads: 0, threshold: u64::MAX / one_in };
         let slots = (0..real.slot_bound()).map(Slot);
         let sample: Vec<_> =

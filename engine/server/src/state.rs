@@ -5,10 +5,10 @@ use crate::commands::Registry;
 use crate::disk::Disk;
 use crate::log::Log;
 use crate::policies::{self, Policies, setting_for, with_choice};
-use crate::settings::{Limits, Shutdown, Startup, core_config};
+use crate::settings::{Startup, core_config, named};
 use crate::shadows::Shadows;
 use crate::store::{Moves, Store};
-use evictlab_config::{PolicyKind, Settings};
+use evictlab_config::{Origin, PolicyKind, SCHEMA, Setup, Shutdown};
 use evictlab_core::{Limit, Micros, Server};
 use evictlab_host::{Policy, Sandbox, Selection};
 use evictlab_sdk::Rng;
@@ -45,8 +45,7 @@ pub struct Stats {
 
 pub struct State {
     pub store: Store,
-    pub settings: Settings,
-    pub limits: Limits,
+    pub settings: Setup,
     pub policies: Policies,
     pub disk: Disk,
     pub registry: Registry,
@@ -68,15 +67,19 @@ pub struct State {
 }
 
 impl State {
+    /// `None` if clients need not log in.
+    #[inline]
+    pub fn password(&self) -> Option<&str> {
+        Some(&*self.settings.requirepass).filter(|password| !password.is_empty())
+    }
+
     /// A server without keys or a limit, whose policies have not started yet.
     pub fn new(startup: Startup) -> Result<Self, String> {
         let Startup { mut settings, conf_file, later, ignored, .. } = startup;
         let (sandbox, mut policies) = (Sandbox::new(&settings), Policies::new());
-        let log_file = Some(settings.text("logfile")).filter(|name| !name.is_empty());
-        let log = Rc::new(Log::open(
-            log_file.map(|name| Path::new(settings.text("dir")).join(name)),
-            settings.text("loglevel"),
-        )?);
+        let log_file = Some(settings.logfile.as_str()).filter(|name| !name.is_empty());
+        let log =
+            Rc::new(Log::open(log_file.map(|name| Path::new(settings.dir.as_str()).join(name)), settings.loglevel)?);
         if !ignored.is_empty() {
             log.warn(format!("These directives have no effect here: {}", Vec::from_iter(ignored).join(", ")));
         }
@@ -92,16 +95,16 @@ impl State {
         for kind in [PolicyKind::Eviction, PolicyKind::Expiry] {
             let name = policies.load_if_path(settings.text(setting_for(kind)), kind, sandbox);
             let name = name.and_then(|name| policies.resolve(&name, kind)).map(|selection| selection.label);
-            settings.0.insert(setting_for(kind).into(), name.map_err(|it| format!("{}: {it}", setting_for(kind)))?);
+            settings.derive(setting_for(kind), name.map_err(|it| format!("{}: {it}", setting_for(kind).name))?);
         }
-        let shadows = policies.load_shadow_paths(settings.text("shadow-policies"), sandbox);
-        settings.0.insert("shadow-policies".into(), shadows.map_err(|problem| format!("shadow-policies: {problem}"))?);
+        let shadows = policies.load_shadow_paths(settings.shadow_policies.as_str(), sandbox);
+        settings.derive(&SCHEMA.shadow_policies, shadows.map_err(|problem| format!("shadow-policies: {problem}"))?);
         policies.resolve_shadows(&settings).map_err(|problem| format!("shadow-policies: {problem}"))?;
         for setting in own_settings {
             let unknown =
                 || Err(format!("no policy has a setting {}; `evictlab plugin list` shows them", setting.name));
             let checked = policies.check_setting(&setting.name, &setting.value).unwrap_or_else(unknown);
-            settings.0.insert(setting.name, checked.map_err(|problem| format!("{}: {problem}", setting.place))?);
+            settings.set_for_policy(&setting.name, checked.map_err(|problem| format!("{}: {problem}", setting.place))?);
         }
 
         let (seed, started) = (RandomState::new().hash_one(0), wall_clock());
@@ -112,7 +115,6 @@ impl State {
         });
         Ok(Self {
             store: Store::new(core.map_err(|failure| failure.to_string())?, started),
-            limits: Limits::new(&settings),
             disk: Disk::new(&settings, log.clone(), started),
             settings,
             policies,
@@ -155,7 +157,8 @@ impl State {
     pub fn change_settings(&mut self, changes: Vec<(String, String)>) -> Result<(), (String, String)> {
         let is_news = |(name, value): &&(String, String)| {
             // A module may have been loaded under the name that is in charge.
-            self.settings.0.get(name) != Some(value) || name.ends_with("-policy") || name == "shadow-policies"
+            let present = named(name).map(|spec| self.settings.text(spec)).or(self.settings.for_policy(name));
+            present != Some(value) || name.ends_with("-policy") || name == "shadow-policies"
         };
         let names: Vec<_> = changes.iter().filter(is_news).map(|(name, _)| name.clone()).collect();
         for (name, wanted) in changes.iter().filter(|(name, _)| name == "maxclients") {
@@ -165,7 +168,12 @@ impl State {
             }
         }
         let old = self.settings.clone();
-        self.settings.0.extend(changes);
+        for (name, value) in changes {
+            match named(&name) {
+                Some(spec) => _ = self.settings.set(spec, &value, Origin::Option).expect("a checked value"),
+                None => self.settings.set_for_policy(&name, value),
+            }
+        }
         let outcome = self.apply_to_keys(&names).and_then(|()| {
             self.disk.reconfigure(&self.settings, &mut self.store).map_err(|problem| ("appendonly".into(), problem))
         });
@@ -175,8 +183,7 @@ impl State {
                 self.log.warn(format!("{name} could not be set back: {problem}"));
             }
         }
-        self.limits = Limits::new(&self.settings);
-        self.log.set_level(self.settings.text("loglevel"));
+        self.log.set_level(self.settings.loglevel);
         self.alarm.notify_one();
         outcome
     }
@@ -188,8 +195,8 @@ impl State {
         let config = core_config(&self.settings, self.seed).map_err(blame("maxmemory"))?;
         let mut restarts = Vec::new();
         for (kind, setup) in [(PolicyKind::Eviction, &EVICTION_SETUP[..]), (PolicyKind::Expiry, &EXPIRY_SETUP)] {
-            let (setting, old) = (setting_for(kind), self.policies.in_charge(kind).clone());
-            let typed = self.settings.text(setting);
+            let (setting, old) = (setting_for(kind).name, self.policies.in_charge(kind).clone());
+            let typed = self.settings.text(setting_for(kind));
             let new =
                 if has(setting) { self.policies.resolve(typed, kind).map_err(blame(setting))? } else { old.clone() };
             let is_same = Arc::ptr_eq(&new.policy, &old.policy) && new.volatile == old.volatile;
@@ -205,9 +212,9 @@ impl State {
         for (restarts, selection) in restarts {
             let kind = selection.policy.manifest.kind;
             if restarts {
-                self.start_policy(&selection).map_err(blame(setting_for(kind)))?;
+                self.start_policy(&selection).map_err(blame(setting_for(kind).name))?;
             }
-            self.settings.0.insert(setting_for(kind).into(), selection.label.clone());
+            self.settings.derive(setting_for(kind), &selection.label);
             *self.policies.in_charge(kind) = selection;
         }
         if let Some(wanted) = shadows {
@@ -246,7 +253,7 @@ impl State {
             self.policies.failures += 1;
             self.policies.last_failure = story;
             self.start_policy(&fallback).expect("a built-in policy always starts");
-            self.settings.0.insert(setting_for(failure.kind).into(), fallback.label);
+            self.settings.derive(setting_for(failure.kind), fallback.label);
         }
         self.alarm.notify_one();
     }
@@ -256,7 +263,7 @@ impl State {
         if let Err(problem) = self.disk.close(&mut self.store, save) {
             self.log.warn(format!("The data could not be saved: {problem}"));
             if !despite_errors {
-                self.log.warn("The server goes on running. Mend the disk, or give up the data with SHUTDOWN FORCE");
+                self.log.warn("The server goes on running. Fix the disk, or give up the data with SHUTDOWN FORCE");
                 return Err(problem);
             }
         }

@@ -1,5 +1,6 @@
 //! Runs grouped for comparison: by trace, and then into set-ups that differ in more than the seed.
 
+use evictlab_config::{Spec, Topic};
 use evictlab_results::text::{bytes, count};
 use evictlab_results::{Results, Run, Score, grouped};
 use std::collections::BTreeSet;
@@ -38,6 +39,18 @@ impl Choice {
             Self::Setting(name) => name,
             Self::Calibration => "calibration",
             Self::Seed => "seed",
+        }
+    }
+
+    fn topic(&self, runs: &[&Run]) -> Option<Topic> {
+        match self {
+            Self::Expiry => Some(Topic::Expiry),
+            Self::Calibration => Some(Topic::Load),
+            Self::Setting(name) => match name.split_once('.') {
+                Some((policy, _)) => runs.iter().any(|run| run.expiry == policy).then_some(Topic::Expiry),
+                None => Spec::named(name).map(|spec| spec.topic),
+            },
+            Self::Server | Self::Limit | Self::Policy | Self::Seed => None,
         }
     }
 
@@ -171,9 +184,9 @@ impl<'a> Comparison<'a> {
         Self { title: runs[0].trace.clone(), runs, swept, setups }
     }
 
-    /// Whether any swept choice's name has one of `parts` in it.
-    pub fn sweeps(&self, parts: &[&str]) -> bool {
-        self.swept.iter().any(|choice| parts.iter().any(|part| choice.name().contains(part)))
+    /// Whether a swept choice is about this topic.
+    pub fn sweeps(&self, topic: Topic) -> bool {
+        self.swept.iter().any(|choice| choice.topic(&self.runs) == Some(topic))
     }
 
     /// From the least limit to none.
@@ -200,13 +213,12 @@ impl<'a> Comparison<'a> {
             || self.swept.contains(&Choice::Policy)
             || self.runs[0].recording.is_some();
         Topics {
-            expiry: self.sweeps(&["expir", "hz"]),
+            expiry: self.sweeps(Topic::Expiry),
             // Around a restart, what persistence saves is counted, and its other columns would bury that.
             persistence: !self.runs.iter().any(|run| run.settings.contains_key("restart-at"))
-                && (self.sweeps(&["append", "aof", "save", "rdb", "disk", "compressed"])
-                    || (!sizes_or_policies && self.runs.iter().any(persists))),
+                && (self.sweeps(Topic::Persistence) || (!sizes_or_policies && self.runs.iter().any(persists))),
             around: self.runs.iter().any(|run| run.around.is_some()),
-            load: self.sweeps(&["clients", "pipeline", "maxmemory-samples", "calibration"]),
+            load: self.sweeps(Topic::Load),
         }
     }
 }

@@ -1,6 +1,6 @@
 use crate::console;
 use crate::failure::Failure;
-use evictlab_config::Settings;
+use evictlab_config::Setup;
 use evictlab_host::{Policy, Sandbox, built_ins};
 use evictlab_lab::conformance::{Conformance, check};
 use evictlab_results::text::{count, inert};
@@ -34,7 +34,7 @@ fn describe(result: &Conformance) -> Vec<String> {
 }
 
 pub fn run(name: &str) -> Result<(), Failure> {
-    let (sandbox, started) = (Sandbox::new(&Settings::default()), Instant::now());
+    let (sandbox, started) = (Sandbox::new(&Setup::default()), Instant::now());
     let built_in = built_ins().iter().find(|policy| policy.manifest.name == name).cloned();
     let policy =
         built_in.map_or_else(|| Policy::load(name.as_ref(), sandbox).map(Arc::new), Ok).map_err(Failure::input)?;

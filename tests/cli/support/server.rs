@@ -110,7 +110,8 @@ impl Server {
 
     /// The options that make a replay model this server.
     pub fn profile_options(&mut self) -> String {
-        let release = Info::parse(&self.client.text("INFO")).facts().unwrap().release.unwrap();
+        let release =
+            evictlab_traces::Facts::of_info(&Info::parse(&self.client.text("INFO"))).unwrap().release.unwrap();
         let wide = self.client.text("MEMORY MALLOC-STATS").contains("Quantum size: 16");
         format!("--server {release} --set allocator={}", if wide { "jemalloc-16" } else { "jemalloc" })
     }

@@ -2,7 +2,6 @@
 
 use super::layout::sds;
 use super::{Layout, Table};
-use crate::Family;
 use evictlab_protocol::{CollectionKind, Word};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +10,23 @@ const LIST_NODE: u64 = 40;
 const TABLE_ENTRY: u64 = 24;
 /// A stream's own structures, and the last node, which is allocated whole.
 const STREAM_FRAME: u64 = 600 + 4096;
+
+/// How a server lays out its collections. Sizes are bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CollectionLayout {
+    /// A short list is a bare listpack, and a small set of texts is one too.
+    pub has_small_forms: bool,
+    /// An element needs no table entry, and its name shares an allocation with its value or its node.
+    pub embeds_names: bool,
+    /// What a hash takes as a table, besides its buckets and elements.
+    pub hash_frame: u64,
+    /// The same for a set.
+    pub set_frame: u64,
+    /// The same for a sorted set, with its skip list's head.
+    pub sorted_set_frame: u64,
+    /// A member's node, without its levels and its name.
+    pub skip_list_node: u64,
+}
 
 /// When collections leave their compact encodings.
 #[derive(Clone, Copy, Debug)]
@@ -115,7 +131,7 @@ impl Body {
             CollectionKind::Set if name.integer_bits > 0 && self.encoding == Encoding::Integers => {
                 if self.count <= limits.intset_entries { Encoding::Integers } else { Encoding::Table }
             }
-            CollectionKind::Set if layout.family == Family::Redis7 => Encoding::Table,
+            CollectionKind::Set if !layout.profile.collections.has_small_forms => Encoding::Table,
             CollectionKind::Set if !within(limits.set_entries, limits.set_value, name.len) => Encoding::Table,
             CollectionKind::Hash if !within(limits.hash_entries, limits.hash_value, name.len.max(value.len)) => {
                 Encoding::Table
@@ -140,21 +156,19 @@ impl Body {
 
     pub fn bytes(&self, layout: &Layout) -> u64 {
         match (self.kind, self.encoding) {
-            (kind, _) if kind == CollectionKind::Opaque || layout.family == Family::Ideal => self.plain_bytes,
+            (kind, _) if kind == CollectionKind::Opaque || layout.profile.is_ideal() => self.plain_bytes,
             (CollectionKind::Stream, _) => STREAM_FRAME + (self.listpack_bytes + 8 * self.count).saturating_sub(2048),
             (CollectionKind::List, _) => self.list_bytes(layout),
             (_, Encoding::Integers) => layout.round(8 + self.count * self.integer_bytes),
             (_, Encoding::Listpack) => layout.round(LISTPACK_FRAME + self.listpack_bytes),
             (kind, Encoding::Table) => {
-                let frame = match (kind, layout.family) {
-                    (CollectionKind::Hash, Family::Valkey) => 96,
-                    (CollectionKind::SortedSet, Family::Valkey) => 80 + 664,
-                    (CollectionKind::SortedSet, _) => 64 + 688,
-                    (_, Family::Valkey) => 80,
-                    _ => 64,
+                let frame = match kind {
+                    CollectionKind::Hash => layout.profile.collections.hash_frame,
+                    CollectionKind::SortedSet => layout.profile.collections.sorted_set_frame,
+                    _ => layout.profile.collections.set_frame,
                 };
                 frame
-                    + Table::settled(layout.family, self.table_count).bytes()
+                    + Table::settled(layout.profile.tables, self.table_count).bytes()
                     + self.table_element_bytes.round() as u64
             }
         }
@@ -177,7 +191,7 @@ impl Body {
         let entry = self.listpack_bytes as f64 / count as f64;
         let listpack = |entries: u64| layout.round(LISTPACK_FRAME + (entry * entries as f64).round() as u64);
         let per_node = self.list_node_entries(layout);
-        if count <= per_node && layout.family != Family::Redis7 {
+        if count <= per_node && layout.profile.collections.has_small_forms {
             return listpack(count);
         }
         let node = |entries| if entries == 0 { 0 } else { layout.round(LIST_NODE) + listpack(entries) };
@@ -201,16 +215,16 @@ impl Body {
         let paired = matches!(self.kind, CollectionKind::Hash | CollectionKind::SortedSet);
         let listpack = listpack_entry_bytes(name) + if paired { listpack_entry_bytes(value) } else { 0 };
         let string = |word: Word| layout.round(sds(word.len));
-        let old = layout.family == Family::Redis7;
-        let separate_name = if old { layout.round(TABLE_ENTRY) + string(name) } else { 0 };
+        let CollectionLayout { embeds_names, skip_list_node, .. } = layout.profile.collections;
+        let separate_name = if embeds_names { 0 } else { layout.round(TABLE_ENTRY) + string(name) };
         let together = sds(name.len) + u64::from(value.len) + 4;
         let table = match self.kind {
-            CollectionKind::Hash if old => (separate_name + string(value)) as f64,
+            CollectionKind::Hash if !embeds_names => (separate_name + string(value)) as f64,
             CollectionKind::Hash if together <= 128 => layout.round(together) as f64,
             CollectionKind::Hash => (layout.round(u64::from(name.len) + 12) + string(value)) as f64,
             CollectionKind::Set => separate_name.max(string(name)) as f64,
             CollectionKind::SortedSet => {
-                let node = if old { 24 } else { 16 + sds(name.len) + u64::from(layout.family == Family::Valkey) };
+                let node = skip_list_node + if embeds_names { sds(name.len) } else { 0 };
                 // A node has one more level with chance 1/4, repeatedly.
                 let heights = (1..=10)
                     .map(|height| 3.0 / (1u32 << (2 * height)) as f64 * layout.round(node + 16 * height) as f64);

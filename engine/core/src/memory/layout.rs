@@ -1,10 +1,15 @@
 //! The bytes of one key, tables aside.
 
-use super::{Allocator, Encodings};
-use crate::Family;
+use super::Encodings;
+use super::allocator::size_class;
+use crate::Profile;
+use evictlab_config::Allocator;
 
+/// `robj` and `dictEntry`.
 const OBJECT: u64 = 16;
 const TABLE_ENTRY: u64 = 24;
+/// `OBJ_ENCODING_EMBSTR_SIZE_LIMIT`.
+const MAX_EMBEDDED_STRING: u32 = 44;
 /// A string that grows reserves as much again, up to this.
 const MAX_SPARE: u64 = 1 << 20;
 
@@ -45,9 +50,32 @@ impl Value {
     }
 }
 
+/// How a key's name, its object and its string are allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyLayout {
+    /// Only the bytes of the name and the value count.
+    Bare,
+    /// A table entry, the name and the object are three allocations, and a TTL is a second entry. A string of up to
+    /// 44 bytes is in the object, and small integers can be shared.
+    Separate,
+    /// The name and the TTL are in the object.
+    Embedded {
+        /// So is the string, if it and the name are no longer than this together.
+        max_key_and_value: u32,
+    },
+    /// As `Embedded`, but a short string takes the place of the object's pointer.
+    InPlaceOfPointer {
+        /// The bytes of the whole object, up to which it does.
+        max_object: u32,
+    },
+}
+
+/// All that the memory of a key depends on, besides the key.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    pub family: Family,
+    pub profile: &'static Profile,
+    /// The profile's, kept here for the hot path.
+    pub keys: KeyLayout,
     pub allocator: Allocator,
     pub encodings: Encodings,
     /// Shared objects cannot carry a key's own LRU or LFU stamp, so Redis 7.0 drops them when it needs one.
@@ -63,8 +91,8 @@ pub(super) fn sds(len: u32) -> u64 {
 
 impl Layout {
     #[inline]
-    pub(super) fn round(&self, bytes: u64) -> u64 {
-        self.allocator.round(bytes)
+    pub fn round(&self, bytes: u64) -> u64 {
+        size_class(self.allocator, bytes)
     }
 
     #[inline]
@@ -73,7 +101,7 @@ impl Layout {
         match value {
             Value::Collection { bytes, .. } => key_part() + bytes,
             Value::Text { len } | Value::Integer { len, .. } | Value::Buffer { len, .. }
-                if self.family == Family::Ideal =>
+                if self.keys == KeyLayout::Bare =>
             {
                 u64::from(key_len) + u64::from(len)
             }
@@ -96,12 +124,12 @@ impl Layout {
     /// The name, the object header and the TTL: everything but the value.
     #[inline]
     pub(crate) fn key_part(&self, key_len: u32, has_ttl: bool) -> u64 {
-        match self.family {
-            Family::Ideal => u64::from(key_len),
-            Family::Redis7 => {
+        match self.keys {
+            KeyLayout::Bare => u64::from(key_len),
+            KeyLayout::Separate => {
                 self.round(TABLE_ENTRY) * (1 + u64::from(has_ttl)) + self.round(OBJECT) + self.round(sds(key_len))
             }
-            Family::Redis8 | Family::Valkey => {
+            KeyLayout::Embedded { .. } | KeyLayout::InPlaceOfPointer { .. } => {
                 self.round(OBJECT + 1 + Self::ttl_field(key_len, has_ttl) + sds(key_len))
             }
         }
@@ -117,13 +145,16 @@ impl Layout {
     #[inline]
     fn embedded(&self, key_len: u32, len: u32, has_ttl: bool) -> Option<u64> {
         let (name, value) = (1 + Self::ttl_field(key_len, has_ttl) + sds(key_len), u64::from(len) + 4);
-        match self.family {
-            Family::Redis7 if len <= 44 => {
+        match self.keys {
+            KeyLayout::Separate if len <= MAX_EMBEDDED_STRING => {
                 Some(self.key_part(key_len, has_ttl) - self.round(OBJECT) + self.round(OBJECT + value))
             }
-            Family::Redis8 if u64::from(key_len) + u64::from(len) <= 41 => Some(self.round(OBJECT + name + value)),
-            // Valkey puts the value where the pointer would be.
-            Family::Valkey if 8 + name + value.max(8) <= 128 => Some(self.round(8 + name + value.max(8))),
+            KeyLayout::Embedded { max_key_and_value } if key_len.saturating_add(len) <= max_key_and_value => {
+                Some(self.round(OBJECT + name + value))
+            }
+            KeyLayout::InPlaceOfPointer { max_object } if 8 + name + value.max(8) <= max_object.into() => {
+                Some(self.round(8 + name + value.max(8)))
+            }
             _ => None,
         }
     }
@@ -140,6 +171,10 @@ impl Layout {
     /// What a command's argument takes while the command runs.
     #[inline]
     pub fn argument_bytes(&self, len: u32) -> u64 {
-        if len <= 44 { self.round(OBJECT + 4 + u64::from(len)) } else { self.round(OBJECT) + self.round(sds(len)) }
+        if len <= MAX_EMBEDDED_STRING {
+            self.round(OBJECT + 4 + u64::from(len))
+        } else {
+            self.round(OBJECT) + self.round(sds(len))
+        }
     }
 }

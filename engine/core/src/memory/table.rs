@@ -2,14 +2,15 @@
 //!
 //! No buckets are kept here. The parts that depend on the hash seed are followed as expected values.
 
-use crate::Family;
 use std::sync::LazyLock;
 
 /// A table that may not grow is forced to when its chains are this long on average.
 const FORCED_LOAD: f64 = 1.618;
+/// Valkey's `hashtable.c`: a bucket's keys and bytes, the keys a bucket that force growth, and the fill that shrinks it.
 const GROUP_KEYS: u64 = 7;
 const GROUP_BYTES: u64 = 64;
 const GROUP_FORCED_KEYS: u64 = 35;
+const GROUP_SPARSE_PERCENT: u64 = 13;
 /// In Redis 8 a bucket points straight at its first key; the others need an entry each.
 const CHAIN_ENTRY_BYTES: f64 = 16.0;
 const LOAD_STEPS: f64 = 16.0;
@@ -26,9 +27,35 @@ static CHILD_GROUPS: LazyLock<Vec<f64>> = LazyLock::new(|| {
     (0..=(GROUP_FORCED_KEYS + 2) * LOAD_STEPS as u64).map(|step| children(step as f64 / LOAD_STEPS)).collect()
 });
 
+/// What a table's buckets hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TableKind {
+    /// The table takes no memory.
+    Free,
+    /// A pointer to a chain. Its entries count with their keys.
+    Chained,
+    /// A pointer straight at the first key; only the others need an entry.
+    FirstInline,
+    /// A cache line of up to seven keys, which overflows into further lines.
+    Grouped,
+}
+
+/// How a server's tables grow and shrink. Grouped ones have thresholds of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TableRules {
+    /// What its buckets hold.
+    pub kind: TableKind,
+    /// While a child runs, it grows only at this many keys a bucket.
+    pub forced_load_under_child: u8,
+    /// It shrinks below one key for this many buckets.
+    pub sparse_part: u8,
+    /// It also shrinks at exactly that load.
+    pub shrinks_at_part: bool,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Table {
-    family: Family,
+    rules: TableRules,
     keys: u64,
     /// 0 until the first key.
     buckets: u64,
@@ -44,9 +71,9 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub fn new(family: Family) -> Self {
+    pub fn new(rules: TableRules) -> Self {
         Self {
-            family,
+            rules,
             keys: 0,
             buckets: 0,
             full_at: 0,
@@ -60,10 +87,11 @@ impl Table {
     }
 
     /// A table that grew to `keys` without hindrance and has finished rehashing.
-    pub fn settled(family: Family, keys: u64) -> Self {
-        let mut table = Self { keys, ..Self::new(family) };
-        table
-            .resize(if family == Family::Valkey { keys.div_ceil(GROUP_KEYS) } else { keys.max(4) }.next_power_of_two());
+    pub fn settled(rules: TableRules, keys: u64) -> Self {
+        let mut table = Self { keys, ..Self::new(rules) };
+        table.resize(
+            if rules.kind == TableKind::Grouped { keys.div_ceil(GROUP_KEYS) } else { keys.max(4) }.next_power_of_two(),
+        );
         table
     }
 
@@ -100,23 +128,26 @@ impl Table {
     /// Grows a full table, unless the new array would take more than `room` and the table can still wait.
     pub fn grow(&mut self, room: u64, child_running: bool) {
         let buckets = self.buckets_for(self.keys + 1);
-        let waits_until = match self.family {
-            Family::Valkey => GROUP_FORCED_KEYS * self.buckets,
-            Family::Redis7 if child_running => (6 * self.buckets).saturating_sub(1),
-            _ if child_running => (4 * self.buckets).saturating_sub(1),
+        let waits_until = match self.rules.kind {
+            TableKind::Grouped => GROUP_FORCED_KEYS * self.buckets,
+            _ if child_running => (u64::from(self.rules.forced_load_under_child) * self.buckets).saturating_sub(1),
             _ => (FORCED_LOAD * self.buckets as f64) as u64,
         };
-        let hindered = self.family != Family::Ideal && (child_running || self.array_bytes(buckets) > room);
+        let hindered = self.rules.kind != TableKind::Free && (child_running || self.array_bytes(buckets) > room);
         if !hindered || self.buckets == 0 || self.keys > waits_until {
             self.resize(buckets);
         }
     }
 
     pub fn is_sparse(&self) -> bool {
-        match self.family {
-            Family::Redis7 => self.buckets > 4 && self.keys * 10 < self.buckets,
-            Family::Redis8 | Family::Ideal => self.buckets > 4 && self.keys * 8 <= self.buckets,
-            Family::Valkey => self.buckets > 1 && self.keys * 100 <= self.buckets * GROUP_KEYS * 13,
+        match self.rules.kind {
+            TableKind::Grouped => {
+                self.buckets > 1 && self.keys * 100 <= self.buckets * GROUP_KEYS * GROUP_SPARSE_PERCENT
+            }
+            _ => {
+                let enough_buckets = self.keys * u64::from(self.rules.sparse_part);
+                self.buckets > 4 && enough_buckets + u64::from(!self.rules.shrinks_at_part) <= self.buckets
+            }
         }
     }
 
@@ -126,7 +157,7 @@ impl Table {
 
     /// Becomes the table of a server that never held more keys than now, and had no room to grow.
     pub fn squeeze(&mut self) {
-        let load = if self.family == Family::Valkey { GROUP_KEYS as f64 } else { FORCED_LOAD };
+        let load = if self.rules.kind == TableKind::Grouped { GROUP_KEYS as f64 } else { FORCED_LOAD };
         let buckets = ((self.keys as f64 / load).ceil() as u64).next_power_of_two();
         if buckets < self.buckets {
             self.resize(buckets.max(self.buckets_for(0)));
@@ -149,7 +180,7 @@ impl Table {
     #[inline]
     pub fn add(&mut self) {
         self.keys += 1;
-        if self.family == Family::Redis8 {
+        if self.rules.kind == TableKind::FirstInline {
             let collides = self.occupied * self.per_bucket;
             self.chained += collides;
             self.occupied += 1.0 - collides;
@@ -159,7 +190,7 @@ impl Table {
 
     #[inline]
     pub fn remove(&mut self) {
-        if self.family == Family::Redis8 {
+        if self.rules.kind == TableKind::FirstInline {
             // A key keeps its entry when its neighbours leave, so churn costs more than a fresh table.
             self.chained -= self.chained / self.keys as i64 as f64;
             self.occupied = (self.occupied - 1.0 + self.occupied * self.per_bucket).max(0.0);
@@ -170,10 +201,10 @@ impl Table {
 
     #[inline]
     fn recount(&mut self) {
-        let extra = match self.family {
-            Family::Redis7 | Family::Ideal => return,
-            Family::Redis8 => self.chained * CHAIN_ENTRY_BYTES,
-            Family::Valkey => self.child_groups() * GROUP_BYTES as f64,
+        let extra = match self.rules.kind {
+            TableKind::Chained | TableKind::Free => return,
+            TableKind::FirstInline => self.chained * CHAIN_ENTRY_BYTES,
+            TableKind::Grouped => self.child_groups() * GROUP_BYTES as f64,
         };
         self.bytes = self.array_bytes(self.buckets) + self.old_bytes + extra as i64 as u64;
     }
@@ -189,15 +220,15 @@ impl Table {
     }
 
     fn buckets_for(&self, keys: u64) -> u64 {
-        if self.family == Family::Valkey { (5 * keys).div_ceil(32) } else { keys.max(4) }.next_power_of_two()
+        if self.rules.kind == TableKind::Grouped { (5 * keys).div_ceil(32) } else { keys.max(4) }.next_power_of_two()
     }
 
     #[inline]
     fn array_bytes(&self, buckets: u64) -> u64 {
-        match self.family {
-            Family::Ideal => 0,
-            Family::Valkey => GROUP_BYTES * buckets,
-            Family::Redis7 | Family::Redis8 => 8 * buckets,
+        match self.rules.kind {
+            TableKind::Free => 0,
+            TableKind::Grouped => GROUP_BYTES * buckets,
+            TableKind::Chained | TableKind::FirstInline => 8 * buckets,
         }
     }
 
@@ -214,7 +245,7 @@ impl Table {
         self.old_bytes = self.array_bytes(self.buckets);
         self.buckets = buckets;
         self.per_bucket = 1.0 / buckets as f64;
-        self.full_at = if self.family == Family::Valkey { GROUP_KEYS * buckets } else { buckets };
+        self.full_at = if self.rules.kind == TableKind::Grouped { GROUP_KEYS * buckets } else { buckets };
         self.bytes = self.array_bytes(buckets) + self.old_bytes;
         self.recount();
     }
@@ -223,9 +254,10 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{PROFILES, Profile};
 
-    fn filled(family: Family, keys: u64, room: u64) -> Table {
-        let mut table = Table::new(family);
+    fn filled(profile: &Profile, keys: u64, room: u64) -> Table {
+        let mut table = Table::new(profile.tables);
         for _ in 0..keys {
             if table.is_full() {
                 table.grow(room, false);
@@ -237,7 +269,7 @@ mod tests {
 
     #[test]
     fn both_arrays_count_until_rehashing_ends() {
-        let mut table = filled(Family::Redis7, 1025, u64::MAX);
+        let mut table = filled(&PROFILES[0], 1025, u64::MAX);
         assert_eq!(table.bytes(), 8 * (1024 + 2048));
         table.rehash(1024);
         assert_eq!(table.bytes(), 8 * 2048);
@@ -245,7 +277,7 @@ mod tests {
 
     #[test]
     fn growth_without_room_waits_for_the_forced_load() {
-        assert_eq!([1657, 1658].map(|keys| filled(Family::Redis7, keys, 0).bits()), [10, 11]);
-        assert_eq!([35 * 64 + 1, 35 * 64 + 2].map(|keys| filled(Family::Valkey, keys, 0).bits()), [6, 9]);
+        assert_eq!([1657, 1658].map(|keys| filled(&PROFILES[0], keys, 0).bits()), [10, 11]);
+        assert_eq!([35 * 64 + 1, 35 * 64 + 2].map(|keys| filled(&PROFILES[2], keys, 0).bits()), [6, 9]);
     }
 }

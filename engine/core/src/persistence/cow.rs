@@ -4,7 +4,8 @@
 //! `touches` random touches of `pages` pages copy `pages × (1 − e^(−touches / pages))` of them.
 
 use super::Sizes;
-use crate::{Family, Slot};
+use crate::Slot;
+use crate::memory::KeyLayout;
 use evictlab_sdk::SlotSet;
 
 pub(super) const PAGE: f64 = 4096.0;
@@ -13,7 +14,7 @@ const IDLE_BYTES: f64 = 600_000.0;
 
 #[derive(Clone)]
 pub(crate) struct Copying {
-    family: Family,
+    keys: KeyLayout,
     /// Bytes of values, headers and tables at the fork.
     regions: [u64; 3],
     changed: SlotSet,
@@ -29,9 +30,9 @@ fn pages_spanned(bytes: u64) -> f64 {
 }
 
 impl Copying {
-    pub(super) fn new(family: Family, sizes: &Sizes) -> Self {
+    pub(super) fn new(keys: KeyLayout, sizes: &Sizes) -> Self {
         let regions = [sizes.dataset.value_memory, sizes.dataset.header_memory, sizes.tables];
-        Self { family, regions, changed: SlotSet::default(), overwritten: (0.0, 0.0), stored: (0.0, 0.0), removed: 0.0 }
+        Self { keys, regions, changed: SlotSet::default(), overwritten: (0.0, 0.0), stored: (0.0, 0.0), removed: 0.0 }
     }
 
     pub fn overwrite(&mut self, slot: Slot, value_bytes: u64) {
@@ -55,7 +56,7 @@ impl Copying {
         let reused = self.removed.min(self.stored.0) / self.stored.0.max(1.0);
         let keys = self.overwritten.0 + self.removed;
         // Redis 7.0 keeps a key's entry and its object apart. Later servers replace one object, and so its table cell.
-        let (headers, cells) = if self.family == Family::Redis7 { (2.0 * keys, self.removed) } else { (keys, keys) };
+        let (headers, cells) = if self.keys == KeyLayout::Separate { (2.0 * keys, self.removed) } else { (keys, keys) };
         let touches = [self.overwritten.1 + reused * self.stored.1, headers, cells + self.stored.0];
         let copied = |(bytes, touches): (u64, f64)| {
             -(bytes as f64) * evictlab_sdk::libm::expm1(-touches * PAGE / bytes.max(1) as f64)

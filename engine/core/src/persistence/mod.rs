@@ -9,9 +9,9 @@ pub(crate) use encoding::Dataset;
 pub use encoding::{bulk_bytes, record_bytes};
 
 use crate::costs::Calibration;
-use crate::{Family, Micros, NEVER, SECOND};
+use crate::{Micros, NEVER, Profile, SECOND};
 use cow::Copying;
-use evictlab_config::Settings;
+use evictlab_config::{Fsync, SavePoint, Setup};
 use exposure::Exposure;
 
 /// Linux writes dirty pages back after this long, which is all that `appendfsync no` relies on.
@@ -20,17 +20,9 @@ const RETRY_SECONDS: u64 = 5;
 /// MULTI and EXEC around the records of one command.
 const TRANSACTION_BYTES: u64 = 15 + 14;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fsync {
-    Always,
-    EverySecond,
-    No,
-}
-
 #[derive(Clone, Debug)]
 pub struct Rules {
-    /// Seconds and changes.
-    pub save_points: Vec<(u64, u64)>,
+    pub save_points: Vec<SavePoint>,
     /// Set if the AOF is on.
     pub fsync: Option<Fsync>,
     /// Set if values are compressed: the share of their bytes that is left.
@@ -45,25 +37,18 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(settings: &Settings) -> Self {
-        let numbers: Vec<u64> =
-            settings.text("save").split_whitespace().filter_map(|number| number.parse().ok()).collect();
-        let fsync = match settings.text("appendfsync") {
-            "always" => Fsync::Always,
-            "everysec" => Fsync::EverySecond,
-            _ => Fsync::No,
-        };
+    pub fn new(settings: &Setup) -> Self {
         Self {
-            save_points: numbers.as_chunks().0.iter().map(|&[seconds, changes]| (seconds, changes)).collect(),
-            fsync: settings.is_on("appendonly").then_some(fsync),
-            compression: settings.is_on("rdbcompression").then(|| settings.int("compressed-percent") as f64 / 100.0),
-            checksum: settings.is_on("rdbchecksum"),
-            stops_writes: settings.is_on("stop-writes-on-bgsave-error"),
-            syncs_under_child: !settings.is_on("no-appendfsync-on-rewrite"),
-            preamble: settings.is_on("aof-use-rdb-preamble"),
-            rewrite_growth: settings.int("auto-aof-rewrite-percentage") as u64,
-            rewrite_min_size: settings.bytes("auto-aof-rewrite-min-size"),
-            disk_fails_after: Some(settings.duration("disk-fails-at")).filter(|&time| time > 0).unwrap_or(NEVER),
+            save_points: settings.save.clone(),
+            fsync: settings.appendonly.then_some(settings.appendfsync),
+            compression: settings.rdbcompression.then(|| settings.compressed_percent as f64 / 100.0),
+            checksum: settings.rdbchecksum,
+            stops_writes: settings.stop_writes_on_bgsave_error,
+            syncs_under_child: !settings.no_appendfsync_on_rewrite,
+            preamble: settings.aof_use_rdb_preamble,
+            rewrite_growth: settings.auto_aof_rewrite_percentage,
+            rewrite_min_size: settings.auto_aof_rewrite_min_size,
+            disk_fails_after: Some(settings.disk_fails_at).filter(|&time| time > 0).unwrap_or(NEVER),
         }
     }
 
@@ -74,8 +59,8 @@ impl Rules {
     /// When a save point is met, given the changes since the last save. Its time, and that at which a failed one
     /// began, are in whole seconds.
     pub fn next_save(&self, dirty: u64, last_save: u64, failed_save_began: Option<u64>) -> Micros {
-        let met = self.save_points.iter().filter(|&&(_, changes)| dirty >= changes);
-        let due = met.map(|(seconds, _)| last_save + seconds + 1).min();
+        let met = self.save_points.iter().filter(|point| dirty >= point.changes);
+        let due = met.map(|SavePoint { seconds, .. }| last_save + seconds + 1).min();
         let retry = failed_save_began.map_or(0, |began| began + RETRY_SECONDS + 1);
         due.map_or(NEVER, |second| second.max(retry).saturating_mul(SECOND))
     }
@@ -138,7 +123,7 @@ pub(crate) struct TickWork {
 pub(crate) struct Persistence {
     rules: Rules,
     machine: Calibration,
-    family: Family,
+    profile: &'static Profile,
     disk_fails: Micros,
     child: Option<Child>,
     dirty: u64,
@@ -162,12 +147,18 @@ pub(crate) struct Persistence {
 
 impl Persistence {
     /// The starting keys are on disk already.
-    pub fn start(rules: &Rules, machine: &Calibration, family: Family, now: Micros, dataset: Dataset) -> Self {
+    pub fn start(
+        rules: &Rules,
+        machine: &Calibration,
+        profile: &'static Profile,
+        now: Micros,
+        dataset: Dataset,
+    ) -> Self {
         let base = if rules.fsync.is_some() { dataset.file_bytes(rules, rules.preamble) } else { 0 };
         Self {
             rules: rules.clone(),
             machine: machine.clone(),
-            family,
+            profile,
             disk_fails: now.saturating_add(rules.disk_fails_after),
             child: None,
             dirty: 0,
@@ -261,7 +252,7 @@ impl Persistence {
     fn next_sync(&self) -> Micros {
         match self.rules.fsync {
             _ if !self.exposure.has_unsynced_bytes || !self.may_sync() => NEVER,
-            Some(Fsync::EverySecond) if self.family == Family::Redis7 => (self.last_sync / SECOND + 1) * SECOND,
+            Some(Fsync::EverySecond) if self.profile.syncs_on_whole_seconds => (self.last_sync / SECOND + 1) * SECOND,
             Some(Fsync::EverySecond) => self.last_sync + SECOND,
             Some(Fsync::No) => self.last_sync + WRITEBACK,
             Some(Fsync::Always) => self.last_sync,
@@ -328,7 +319,7 @@ impl Persistence {
             file_bytes,
             dirty: self.dirty,
             load_ns,
-            copying: Copying::new(self.family, sizes),
+            copying: Copying::new(self.profile.keys, sizes),
         });
         self.summary.fork_ns_max = self.summary.fork_ns_max.max(stall);
         self.summary.child_ns_max = self.summary.child_ns_max.max(duration);
@@ -338,7 +329,7 @@ impl Persistence {
             self.summary.aof_rewrites += 1;
             self.summary.aof_fsyncs += 1;
             (self.aof_since_fork, self.records_since_fork, self.selected_db) = (0, 0, None);
-            self.last_sync = if self.family == Family::Redis7 { self.last_sync } else { now };
+            self.last_sync = if self.profile.syncs_on_whole_seconds { self.last_sync } else { now };
         } else {
             self.summary.rdb_saves += 1;
             self.failed_save_began = self.failed_save_began.map(|_| now / SECOND);

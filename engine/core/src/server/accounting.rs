@@ -1,9 +1,9 @@
 //! What commands cost, and what they leave for the disk. The ideal cache has neither.
 
 use super::{Index, Server};
+use crate::Slot;
 use crate::costs::CostSummary;
 use crate::persistence::{Dataset, PersistenceSummary, Sizes, record_bytes};
-use crate::{Family, Slot};
 
 /// How a key's memory is about to change, or just has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl<I: Index> Server<I> {
     /// An eviction or an expiry is logged as a delete, but is no change that a save point counts.
     #[inline(never)]
     pub(super) fn log_removal(&mut self, slot: Slot, by_command: bool) {
-        let (name, verb) = (self.keyspace.name(slot), if self.config.profile.family == Family::Valkey { 6 } else { 3 });
+        let (name, verb) = (self.keyspace.name(slot), self.config.profile.removal_command.len() as u32);
         if !by_command {
             self.persistence.begin_command();
         }

@@ -150,7 +150,7 @@ impl<I: Index> Server<I> {
             persistence: Persistence::start(
                 &config.persistence,
                 &config.calibration,
-                config.profile.family,
+                config.profile,
                 0,
                 Dataset::default(),
             ),
@@ -282,7 +282,7 @@ impl<I: Index> Server<I> {
     /// The server starts now, with its keys on disk.
     fn start(&mut self) {
         let Config { persistence, calibration, profile, .. } = &self.config;
-        self.persistence = Persistence::start(persistence, calibration, profile.family, self.now, self.dataset);
+        self.persistence = Persistence::start(persistence, calibration, profile, self.now, self.dataset);
         self.child_running = false;
         self.reset_counts();
     }

@@ -74,7 +74,7 @@ impl<I: Index> Server<I> {
 
     /// Frees the tables of one emptied database, or of all.
     pub(super) fn drop_tables(&mut self, only: Option<u16>) {
-        let empty = Table::new(self.config.profile.family);
+        let empty = Table::new(self.config.profile.tables);
         for (db, which) in self.every_table().filter(|&(db, _)| only.is_none_or(|only| only == db)) {
             self.reshape(db, which, |table| *table = empty.clone());
         }
@@ -101,7 +101,7 @@ impl<I: Index> Server<I> {
     #[inline(never)]
     pub(super) fn try_to_grow(&mut self, db: u16, which: usize) {
         while self.databases.len() <= usize::from(db) {
-            self.databases.push(Database { tables: [KEYS, TTLS].map(|_| Table::new(self.config.profile.family)) });
+            self.databases.push(Database { tables: [KEYS, TTLS].map(|_| Table::new(self.config.profile.tables)) });
         }
         if let Err(place) = self.databases_used.binary_search(&db) {
             self.databases_used.insert(place, db);

@@ -1,6 +1,6 @@
 //! Sequences of requests, and playing them on a small server.
 
-use evictlab_config::{PolicyKind, Settings, format_bytes};
+use evictlab_config::{PolicyKind, Setup, format_bytes};
 use evictlab_core::memory::Value;
 use evictlab_core::policy::Choice;
 use evictlab_core::{Config, Index, Limit, Micros, NEVER, Name, PROFILES, Profile, SECOND, Server, Slot};
@@ -150,7 +150,7 @@ impl Stage {
             volatile: scene.volatile,
             start: &starts[which],
         });
-        let config = |limit| Config::new(scene.profile, limit, &Settings::default(), 1);
+        let config = |limit| Config::new(scene.profile, limit, &Setup::default(), 1);
         let empty = config(Limit::None)?.bytes_when_empty([eviction.manifest, expiry.manifest]);
         let limit = if scene.counts_keys { Limit::Keys(scene.room()) } else { Limit::Bytes(empty + scene.room()) };
         let places = Places { slots: vec![None; scene.keys as usize], digest: 0 };

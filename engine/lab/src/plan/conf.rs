@@ -1,6 +1,6 @@
 //! A set-up as lines of redis.conf, and how they differ from the present ones.
 
-use evictlab_config::{SPECS, format_bytes, parse_bytes};
+use evictlab_config::{format_bytes, parse_bytes};
 use evictlab_replay::run::Spec;
 use evictlab_results::{Change, Run};
 use std::collections::BTreeMap;
@@ -17,12 +17,12 @@ pub(super) fn lines(
     let cluster_now = (!present.is_empty()).then(|| present.get("cluster-enabled").cloned().unwrap_or("no".into()));
     let mut settings = vec![
         ("maxmemory", format_bytes(run.maxmemory), limit_now),
-        ("maxmemory-policy", policy_name(spec), present.get("maxmemory-policy").cloned()),
+        ("maxmemory-policy", spec.eviction.name(), present.get("maxmemory-policy").cloned()),
     ];
     settings.extend((spec.shards() > 1).then(|| ("cluster-enabled", "yes".into(), cluster_now)));
-    for declared in SPECS.iter().filter(|declared| declared.in_redis) {
+    for declared in evictlab_config::Spec::all_in_replay().filter(|declared| declared.reach.in_redis) {
         let now = present.get(declared.name).and_then(|text| declared.check(text).ok()).map(|checked| checked.text);
-        let (now, planned) = (now.unwrap_or(declared.default.into()), spec.settings.text(declared.name));
+        let (now, planned) = (now.unwrap_or(declared.default.into()), spec.settings.text(declared));
         if declared.name == "save" && !may_save && !present.contains_key("save") {
             settings.push((declared.name, planned.into(), None));
         } else if now != planned {
@@ -39,13 +39,4 @@ pub(super) fn lines(
     let changed =
         settings.into_iter().filter_map(|(name, to, from)| Some(Change { name: name.into(), from: from?, to }));
     (lines, changed.filter(|change| change.from != change.to).collect())
-}
-
-/// As a server spells it, whatever was typed.
-fn policy_name(spec: &Spec) -> String {
-    let name = &spec.eviction.policy.manifest.name;
-    match spec.eviction.volatile {
-        true if !name.starts_with("volatile-") => format!("volatile-{}", name.trim_start_matches("allkeys-")),
-        _ => name.clone(),
-    }
 }

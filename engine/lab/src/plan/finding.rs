@@ -1,7 +1,7 @@
 //! A plan's answer in plain sentences. The first is the headline, and any danger comes before the answer.
 
 use super::Goal;
-use super::contenders::{is_native, is_protective, protects, role};
+use super::contenders::{is_native, is_protective, role};
 use super::finalists::Finalists;
 use super::goal::broken_limits;
 use super::search::{Search, ratio};
@@ -16,10 +16,9 @@ pub(super) const NOT_FROM_A_MISMATCH: &str = "No limit or policy is advised from
 /// The policy, and the settings in which it differs from some other set-up that was tried.
 fn name(outcome: &Outcome, searches: &[Search]) -> String {
     let spec = &outcome.spec;
-    let differs =
-        |(name, value): &(&String, &String)| searches.iter().any(|it| it.spec.settings.0.get(*name) != Some(value));
+    let differs = |own: &(&str, &str)| searches.iter().any(|it| it.spec.settings.listed().all(|other| other != *own));
     let mut settings: Vec<_> =
-        spec.settings.0.iter().filter(differs).map(|(name, value)| format!("{name}={value}")).collect();
+        spec.settings.listed().filter(differs).map(|(name, value)| format!("{name}={value}")).collect();
     if searches.iter().any(|it| it.spec.expiry.label != spec.expiry.label) {
         settings.push(format!("expiry={}", spec.expiry.label));
     }
@@ -97,7 +96,8 @@ fn nothing_fits(goal: &Goal, searches: &[Search]) -> String {
 
 fn dangers(chosen: &Outcome, unlimited: &Run, present_policy: Option<&str>) -> Vec<String> {
     let (label, without_ttl) = (&chosen.spec.eviction.label, unlimited.keys - unlimited.keys_with_ttl);
-    let present = present_policy.filter(|present| protects(present) && !is_protective(&chosen.spec) && without_ttl > 0);
+    let present = present_policy
+        .filter(|present| evictlab_config::is_protective(present) && !is_protective(&chosen.spec) && without_ttl > 0);
     let dangers = [
         chosen
             .lost_data

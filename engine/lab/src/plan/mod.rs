@@ -12,8 +12,8 @@ mod search;
 
 use crate::Sweep;
 use crate::sweep::{Bench, Outcome, Preparation, references};
-use contenders::{protects, role};
-use evictlab_config::{current_name, parse_bytes};
+use contenders::role;
+use evictlab_config::{NO_EVICTION, Origin, SCHEMA, current_name, parse_bytes};
 use evictlab_core::Limit;
 use evictlab_replay::run::Spec;
 use evictlab_replay::{Error, Progress};
@@ -40,7 +40,7 @@ fn check(sweep: &Sweep, goal: &Goal, preparation: &Preparation) -> Result<(), Er
         () if preparation.groups.len() > 1 => {
             "a plan cannot choose how the trace is read; give on-miss=recorded, refill, starting-keys and request-rate one value"
         }
-        () if preparation.groups[0].iter().any(|it| it.int("shards") != preparation.groups[0][0].int("shards")) => {
+        () if preparation.groups[0].iter().any(|it| it.shards != preparation.groups[0][0].shards) => {
             "limits for different numbers of shards cannot be compared; give shards one value, or use --node-size"
         }
         () if limits_costs && sweep.scale.one_in > 1 => {
@@ -69,13 +69,13 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
         return Err(Error("plan finds the limit; leave it out, or give the present one in --conf or --info".into()));
     }
     let names_policy = !given.policies.is_empty() || gives(given, "maxmemory-policy");
-    let policies = if names_policy { given.policies.clone() } else { vec!["noeviction".into()] };
+    let policies = if names_policy { given.policies.clone() } else { vec![NO_EVICTION.into()] };
     let (sweep, mut results) =
         (Sweep { maxmemory: vec!["0".into()], policies, is_what_if: true, ..given.clone() }, Results::default());
     source.allow_many_passes()?;
     let preparation = Preparation::new(source, &sweep, &mut results, progress)?;
     check(&sweep, goal, &preparation)?;
-    source.options.request_rate = preparation.groups[0][0].int("request-rate") as u64;
+    source.options.request_rate = preparation.groups[0][0].request_rate;
     let (mut bench, mut bases) = preparation.bench(source, &preparation.groups[0], sweep.scale, &mut results)?;
     if let Some(spec) = bases.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
         return Err(Error(format!(
@@ -121,7 +121,7 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
         hit_ratio: if goal.hit_ratio > ceiling { ceiling - NEAR_THE_BEST } else { goal.hit_ratio },
         ..goal.clone()
     };
-    let is_protective = present_policy.is_some_and(protects);
+    let is_protective = present_policy.is_some_and(evictlab_config::is_protective);
     let role = |spec: &Spec| role(spec, is_protective);
     let (mut searches, sampled) =
         narrowing::searches((&preparation, source, sweep.scale), bases, &unlimited, &aim, role, &mut results)?;
@@ -132,7 +132,7 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
         finalists.add(bench.one(&spec, sweep.detailed, &mut results)?, Role::Present);
     }
     if let Some(chosen) = finalists.with_role(Role::Chosen).filter(|chosen| !chosen.spec.profile.is_ideal()) {
-        let may_save = !present.contains_key("save") && !gives(&sweep, "save");
+        let may_save = !chosen.spec.settings.knows(&SCHEMA.save);
         let copied = copied_by_a_fork(&mut bench, chosen, may_save, &mut results)?;
         (plan.conf, plan.changes) = conf::lines(&chosen.spec, &chosen.result, &present, may_save);
         plan.ram = ram::items(chosen, copied, may_save, goal, &preparation.facts);
@@ -161,8 +161,8 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
 fn best_without_limit(bench: &mut Bench, bases: &[Spec], results: &mut Results) -> Result<Outcome, Error> {
     let mut specs: Vec<Spec> = Vec::new();
     for base in bases {
-        let mut spec = contenders::with_policy(base, "noeviction")?;
-        spec.settings.0.retain(|name, _| !name.starts_with(&format!("{}.", base.eviction.policy.manifest.name)));
+        let mut spec = contenders::with_policy(base, NO_EVICTION)?;
+        spec.settings.retain_policies(|name| name != base.eviction.policy.manifest.name);
         specs.extend((!specs.iter().any(|known| known.is_same_but_for_limit(&spec))).then_some(spec));
     }
     let outcomes = bench.replay(&specs, true, results)?.into_iter().flatten().rev();
@@ -178,11 +178,11 @@ fn present_spec(
 ) -> Result<Spec, Error> {
     let limit = present.get("maxmemory").map_or(Ok(0), |text| parse_bytes(text))?;
     let mut spec = contenders::with_policy(base, policy)?;
-    spec.settings.0.remove("shards");
-    spec.limit = if limit == 0 { Limit::None } else { Limit::Bytes(limit) };
-    for declared in evictlab_config::SPECS.iter().filter(|it| it.in_redis && gives(sweep, it.name)) {
+    spec.settings.unset(&SCHEMA.shards);
+    spec.limit = Limit::of_maxmemory(limit);
+    for declared in evictlab_config::Spec::all_in_replay().filter(|it| it.reach.in_redis && gives(sweep, it.name)) {
         let value = present.get(declared.name).map_or(declared.default, String::as_str);
-        spec.settings.0.insert(declared.name.into(), declared.check(value)?.text);
+        spec.settings.set(declared, value, Origin::Option)?;
     }
     Ok(spec)
 }
@@ -213,15 +213,13 @@ fn copied_by_a_fork(
     results: &mut Results,
 ) -> Result<Option<u64>, Error> {
     let copied = |outcome: &Outcome| outcome.result.costs.as_ref().map(|costs| costs.cow_bytes_peak);
-    let forks = may_save || chosen.spec.config()?.persistence.is_on() || chosen.spec.settings.int("replicas") > 0;
+    let forks = may_save || chosen.spec.config()?.persistence.is_on() || chosen.spec.settings.replicas > 0;
     if !forks || copied(chosen) > Some(0) {
         return Ok(copied(chosen).filter(|&bytes| bytes > 0));
     }
     let mut forced = chosen.spec.clone();
-    forced
-        .settings
-        .0
-        .insert("save".into(), format!("{} 0", (chosen.result.seconds / MAX_FORCED_FORKS).ceil().max(1.0)));
+    let seconds = (chosen.result.seconds / MAX_FORCED_FORKS).ceil().max(1.0);
+    forced.settings.derive(&SCHEMA.save, format!("{seconds} 0"));
     // If no child even finishes within the trace, nothing bounds what it copies.
     Ok(copied(&bench.one(&forced, false, results)?).filter(|&bytes| bytes > 0).or(Some(chosen.result.maxmemory)))
 }

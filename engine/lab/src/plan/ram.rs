@@ -38,7 +38,7 @@ pub(super) fn items(
     goal: &Goal,
     facts: &Facts,
 ) -> Vec<RamItem> {
-    let (run, clients) = (&outcome.result, outcome.spec.settings.int("clients") as u64);
+    let (run, clients) = (&outcome.result, outcome.spec.settings.clients);
     let (limit, shards) = (run.maxmemory, outcome.spec.shards());
     let (overhead, tables) = ((run.memory.server + run.memory.policies) / shards, run.memory.tables / shards);
     let logged = run.costs.as_ref().map_or(0.0, |costs| costs.aof_bytes_written as f64 / run.seconds.max(1.0));

@@ -2,8 +2,11 @@
 
 use super::Sweep;
 use super::limits::Size;
-use evictlab_config::{PolicyKind, SPECS, Settings, Spec, around_the_cache, current_name, nearest, parse_bytes};
-use evictlab_core::{Family, Limit, PROFILES, Profile};
+use evictlab_config::{
+    NO_EVICTION, Origin, PolicyKind, REDIS_POLICIES, SCHEMA, Scope, Setup, Spec, Topic, current_name, nearest,
+    parse_bytes,
+};
+use evictlab_core::{Limit, PROFILES, Profile};
 use evictlab_host::{Sandbox, Selection, select};
 use evictlab_replay::Error;
 use evictlab_results::Results;
@@ -28,24 +31,26 @@ pub fn resolve_server(name: &str) -> Result<(&'static Profile, Option<String>), 
     ))
 }
 
-/// Those that the model has, where they differ from its defaults.
-pub(super) fn known_settings(values: &BTreeMap<String, String>, results: &mut Results) -> Result<Settings, Error> {
-    let mut settings = Settings::default();
-    for (spec, value) in values.iter().filter_map(|(name, value)| Some((Spec::named(name)?, value))) {
-        let checked = spec.check(value)?;
-        checked.note.into_iter().for_each(|note| results.note(note));
-        settings.0.extend(
-            (checked.text != spec.default || ["clients", "pipeline"].contains(&spec.name))
-                .then(|| (spec.name.into(), checked.text)),
-        );
+/// Adds those of a server's or a conf's settings that the model has.
+pub(super) fn take_known(setup: &mut Setup, facts: &Facts, origin: Origin, results: &mut Results) -> Result<(), Error> {
+    for (spec, value) in facts.settings.iter().filter_map(|(name, value)| Some((Spec::in_replay(name)?, value))) {
+        setup.set(spec, value, origin)?.into_iter().for_each(|note| results.note(note));
     }
-    Ok(settings)
+    Ok(())
+}
+
+fn unknown_setting<'a>(name: &str, of_policies: impl Iterator<Item = &'a str>) -> Error {
+    let declared = Spec::all_in_replay().chain([&SCHEMA.maxmemory, &SCHEMA.maxmemory_policy]);
+    let close = nearest(name, of_policies.chain(declared.map(|spec| spec.name)));
+    let hint = close.map_or(String::new(), |close| format!(" did you mean {close}?"));
+    let remedy = "`evictlab settings` lists them, and POLICY.NAME needs that policy among those compared";
+    format!("unknown setting {name:?};{hint} {remedy}").into()
 }
 
 pub(crate) struct Choices {
     pub servers: Vec<&'static Profile>,
     /// The server that the facts describe, and its settings.
-    pub recorded: (&'static Profile, Settings),
+    pub recorded: (&'static Profile, Setup),
     pub sizes: Vec<Size>,
     pub policies: Vec<Selection>,
     /// Nothing says what to compare, so sizes are chosen from the trace.
@@ -53,14 +58,17 @@ pub(crate) struct Choices {
     /// Empty for each profile's own.
     pub expiries: Vec<Selection>,
     pub seeds: Vec<u64>,
-    pub settings: Vec<Settings>,
+    pub settings: Vec<Setup>,
 }
 
 impl Choices {
     pub fn new(sweep: &Sweep, facts: &Facts, results: &mut Results) -> Result<Self, Error> {
         let mut start = facts.settings.clone();
         start.extend(sweep.conf.settings.clone());
-        let (recorded_settings, base) = (known_settings(&facts.settings, results)?, known_settings(&start, results)?);
+        let mut recorded_settings = Setup::default();
+        take_known(&mut recorded_settings, facts, Origin::Server, results)?;
+        let mut base = recorded_settings.clone();
+        take_known(&mut base, &sweep.conf, Origin::Conf, results)?;
         let limit = |settings: &BTreeMap<String, String>| settings.get("maxmemory").map(|text| parse_bytes(text));
         let policy = |settings: &BTreeMap<String, String>| settings.get("maxmemory-policy").cloned();
         if limit(&facts.settings).is_some()
@@ -87,7 +95,7 @@ impl Choices {
         let recorded = facts.release.as_deref().map_or(Ok(Profile::DEFAULT), &mut resolve)?;
         let mut servers = sweep.servers.iter().map(|name| resolve(name)).collect::<Result<Vec<_>, _>>()?;
         if servers.is_empty() {
-            servers.push(if sweep.max_keys.is_empty() { recorded } else { resolve("ideal")? });
+            servers.push(if sweep.max_keys.is_empty() { recorded } else { Profile::IDEAL });
         }
 
         let maxmemory =
@@ -104,10 +112,11 @@ impl Choices {
             sweep.max_keys.iter().map(|&keys| Size::Exactly(if keys == 0 { Limit::None } else { Limit::Keys(keys) })),
         );
 
-        let mut limits = Settings::default();
-        for name in ["plugin-time-limit", "plugin-memory-limit"] {
-            let value = given(name).and_then(|values| Some(Spec::named(name)?.check(values.first()?))).transpose()?;
-            limits.0.extend(value.map(|checked| (name.into(), checked.text)));
+        let mut limits = Setup::default();
+        for spec in Spec::about(Topic::Plugins) {
+            if let Some(value) = given(spec.name).and_then(|values| values.first().cloned()) {
+                limits.set(spec, &value, Origin::Option)?;
+            }
         }
         let load = |names: &[String], kind| {
             names.iter().map(|name| select(name, kind, Sandbox::new(&limits))).collect::<Result<Vec<_>, _>>()
@@ -121,24 +130,25 @@ impl Choices {
         let expiries = load(&sweep.expiries, PolicyKind::Expiry)?;
         let varies_more =
             !expiries.is_empty() || servers.len() > 1 || sweep.settings.iter().any(|(_, values)| values.len() > 1);
-        let asks_about_the_layer = around_the_cache().any(|spec| given(spec.name).is_some());
+        let asks_about_the_layer = Spec::about(Topic::Application).any(|spec| given(spec.name).is_some());
         let explores = policies.is_empty() && sizes.is_empty() && !varies_more && !asks_about_the_layer;
         if policies.is_empty() {
             let is_limited = explores || sizes.iter().any(|size| *size != Size::Exactly(Limit::None));
             let useful = if servers.iter().all(|server| server.is_ideal()) { USEFUL_ON_IDEAL } else { USEFUL_ON_REDIS };
             policies = load(
-                &if is_limited { useful.map(String::from).to_vec() } else { vec!["noeviction".into()] },
+                &if is_limited { useful.map(String::from).to_vec() } else { vec![NO_EVICTION.into()] },
                 PolicyKind::Eviction,
             )?;
         }
         if sizes.is_empty() {
             sizes.push(Size::Exactly(Limit::None));
         }
-        let has_lrm = policies.iter().any(|it| it.policy.manifest.name == "allkeys-lrm");
-        for server in
-            servers.iter().filter(|server| has_lrm && matches!(server.family, Family::Redis7 | Family::Valkey))
-        {
-            results.note(format!("{} has no LRM policies; they are simulated as Redis 8.8 runs them.", server.name));
+        for name in policies.iter().map(|it| &*it.policy.manifest.name).filter(|name| REDIS_POLICIES.contains(name)) {
+            for server in servers.iter().filter(|server| !server.policies.contains(&name)) {
+                let (kind, newest) = (Scope::strip_any(name).unwrap_or(name).to_uppercase(), Profile::DEFAULT.name);
+                results
+                    .note(format!("{} has no {kind} policies; they are simulated as {newest} runs them.", server.name));
+            }
         }
 
         let seeds = if sweep.seeds.is_empty() { vec![1] } else { sweep.seeds.clone() };
@@ -189,45 +199,28 @@ impl Choices {
         let own: Vec<_> = manifests
             .flat_map(|it| it.settings.iter().map(move |setting| (format!("{}.{}", it.name, setting.name), setting)))
             .collect();
+        let of_policy = own.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         let mut varied = Vec::new();
-        for value in values {
-            varied.push(match (Spec::named(name), own.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))) {
-                (Some(spec), _) => {
-                    let checked = spec.check(value)?;
-                    checked.note.into_iter().for_each(|note| results.note(note));
-                    (spec.name.to_owned(), checked.text)
-                }
-                (_, Some((name, setting))) => (name.clone(), setting.check(value)?.to_string()),
-                _ => {
-                    let known = SPECS
-                        .iter()
-                        .map(|spec| spec.name)
-                        .chain(["maxmemory", "maxmemory-policy"])
-                        .chain(own.iter().map(|(name, _)| &**name));
-                    let hint = nearest(name, known).map_or(String::new(), |close| format!(" did you mean {close}?"));
-                    let remedy =
-                        "`evictlab settings` lists them, and POLICY.NAME needs that policy among those compared";
-                    return Err(format!("unknown setting {name:?};{hint} {remedy}").into());
-                }
-            });
-        }
-        let with = |settings: &Settings, (name, value): &(String, String)| {
+        for (settings, value) in self.settings.iter().flat_map(|it| values.iter().map(move |value| (it, value))) {
             let mut settings = settings.clone();
-            settings.0.insert(name.clone(), value.clone());
-            settings
-        };
-        self.settings =
-            self.settings.iter().flat_map(|settings| varied.iter().map(|choice| with(settings, choice))).collect();
+            match (Spec::in_replay(name), of_policy) {
+                (Some(spec), _) => {
+                    settings.set(spec, value, Origin::Option)?.into_iter().for_each(|it| results.note(it))
+                }
+                (_, Some((name, setting))) => settings.set_for_policy(name, setting.check(value)?.to_string()),
+                _ => return Err(unknown_setting(name, own.iter().map(|(name, _)| &**name))),
+            }
+            varied.push(settings);
+        }
+        self.settings = varied;
         Ok(())
     }
 
-    /// The value of a setting that was given and is not swept.
-    pub fn sole_value(&self, name: &str) -> Option<String> {
-        self.settings[0]
-            .0
-            .get(name)
-            .filter(|&value| self.settings.iter().all(|it| it.0.get(name) == Some(value)))
-            .cloned()
+    /// INFO cannot tell Debian's allocator from upstream's, so a user who names one is correcting it.
+    pub fn correct_allocator(&self, recorded: &mut Setup) {
+        if self.settings.iter().all(|it| it.allocator == self.settings[0].allocator) {
+            recorded.adopt(&SCHEMA.allocator, &self.settings[0]);
+        }
     }
 
     pub fn needs_survey(&self) -> bool {
@@ -236,8 +229,8 @@ impl Choices {
     }
 
     /// The combinations of settings, grouped by `reading`.
-    pub fn settings_by_pass<'a, T: PartialEq>(&'a self, reading: fn(&'a Settings) -> T) -> Vec<Vec<Settings>> {
-        let mut groups: Vec<(T, Vec<Settings>)> = Vec::new();
+    pub fn settings_by_pass<'a, T: PartialEq>(&'a self, reading: fn(&'a Setup) -> T) -> Vec<Vec<Setup>> {
+        let mut groups: Vec<(T, Vec<Setup>)> = Vec::new();
         for settings in &self.settings {
             match groups.iter_mut().find(|(key, _)| *key == reading(settings)) {
                 Some((_, group)) => group.push(settings.clone()),

@@ -1,7 +1,7 @@
 //! From choices to runs. A limit given as a share, and a real server's overhead, each take a pass to work out.
 
 use super::choices::Choices;
-use evictlab_config::{PolicyKind, Settings, format_bytes, parse_bytes, parse_percent};
+use evictlab_config::{PolicyKind, SCHEMA, Setup, format_bytes, parse_bytes, parse_percent};
 use evictlab_core::{Limit, Profile};
 use evictlab_host::{Sandbox, Selection, select};
 use evictlab_replay::Error;
@@ -26,9 +26,7 @@ impl Size {
         let size = match parse_percent(text) {
             Some(Ok(0.0)) => Err("0% leaves no room; 0 means no limit".into()),
             Some(share) => share.map(Self::Share),
-            None => {
-                parse_bytes(text).map(|bytes| Self::Exactly(if bytes == 0 { Limit::None } else { Limit::Bytes(bytes) }))
-            }
+            None => parse_bytes(text).map(|bytes| Self::Exactly(Limit::of_maxmemory(bytes))),
         };
         size.map_err(|problem| format!("maxmemory: {problem}"))
     }
@@ -51,8 +49,7 @@ pub(super) fn starting_bytes(
     results: &mut Results,
 ) -> Result<u64, Error> {
     let (profile, mut settings) = choices.recorded.clone();
-    // INFO cannot tell Debian's allocator from upstream's, so a user who names one is correcting it.
-    settings.0.extend(choices.sole_value("allocator").map(|allocator| ("allocator".into(), allocator)));
+    choices.correct_allocator(&mut settings);
     let loaded = without_limit(workload, Spec::unlimited(profile, settings), Purpose::StartingKeys)?;
     let modelled = loaded.used_memory;
     if let Some(keys) = facts.keys.filter(|keys| keys.abs_diff(loaded.keys) > keys.max(&loaded.keys) / 4 + 100) {
@@ -70,31 +67,23 @@ pub(super) fn starting_bytes(
 }
 
 /// A policy's settings do not make another policy's runs differ.
-fn without_foreign_settings(settings: &Settings, policies: [&Selection; 2]) -> Settings {
-    let applies = |name: &str| {
-        name.split_once('.').is_none_or(|(owner, _)| policies.iter().any(|it| it.policy.manifest.name == owner))
-    };
-    Settings(
-        settings
-            .0
-            .iter()
-            .filter(|(name, _)| applies(name))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect(),
-    )
+fn without_foreign_settings(settings: &Setup, policies: [&Selection; 2]) -> Setup {
+    let mut settings = settings.clone();
+    settings.retain_policies(|owner| policies.iter().any(|it| it.policy.manifest.name == owner));
+    settings
 }
 
 pub(super) fn specs(
     workload: &Workload,
     choices: &Choices,
-    group: &[Settings],
+    group: &[Setup],
     overhead: Option<u64>,
     mut too_small: impl FnMut(String) -> Result<(), Error>,
 ) -> Result<Vec<Spec>, Error> {
-    let server_with = |profile: &'static Profile, settings: &Settings| {
+    let server_with = |profile: &'static Profile, settings: &Setup| {
         let mut spec = Spec { one_in: workload.scale.one_in, ..Spec::unlimited(profile, settings.clone()) };
-        if let Some(overhead) = overhead.filter(|_| !settings.0.contains_key("extra-memory") && !profile.is_ideal()) {
-            spec.settings.0.insert("extra-memory".into(), overhead.to_string());
+        if let Some(overhead) = overhead.filter(|_| !settings.knows(&SCHEMA.extra_memory) && !profile.is_ideal()) {
+            spec.settings.derive(&SCHEMA.extra_memory, overhead);
         }
         spec
     };

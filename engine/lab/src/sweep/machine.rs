@@ -1,5 +1,6 @@
 //! Gives runs what their cost models need: a calibration, and how well the values compress.
 
+use evictlab_config::SCHEMA;
 use evictlab_core::costs::Calibration;
 use evictlab_replay::Error;
 use evictlab_replay::feed::Workload;
@@ -37,7 +38,7 @@ pub(super) fn equip<'a>(
     for spec in specs {
         spec.calibration = calibration.clone();
         let rules = spec.config()?.persistence;
-        if !rules.is_on() || rules.compression.is_none() || spec.settings.0.contains_key("compressed-percent") {
+        if !rules.is_on() || rules.compression.is_none() || spec.settings.knows(&SCHEMA.compressed_percent) {
             continue;
         }
         if percent.is_none() && workload.source.shows_values() {
@@ -45,7 +46,7 @@ pub(super) fn equip<'a>(
             percent = Some((plain > 0).then(|| (100.0 * packed as f64 / plain as f64).round().clamp(1.0, 100.0)));
         }
         match percent.flatten() {
-            Some(percent) => _ = spec.settings.0.insert("compressed-percent".into(), percent.to_string()),
+            Some(percent) => spec.settings.derive(&SCHEMA.compressed_percent, percent),
             None => results.note("The trace has no values, so they are taken not to compress (compressed-percent)."),
         }
     }

@@ -20,20 +20,21 @@ pub(crate) use bench::{Bench, Outcome};
 pub(crate) use extras::references;
 
 use choices::Choices;
-use evictlab_config::Settings;
+use evictlab_config::{OnMiss, SCHEMA, Setup};
 use evictlab_core::costs::Calibration;
 use evictlab_host::Selection;
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::Spec;
 use evictlab_replay::{Error, Progress, Warmup, around};
-use evictlab_results::{Results, SCHEMA};
+use evictlab_results::Results;
 use evictlab_traces::{Facts, Scale, Source};
 use std::sync::Arc;
 
 /// The settings that change the requests themselves. Runs that differ in them cannot share a pass.
-fn reading(settings: &Settings) -> (bool, [&str; 4]) {
-    let others = ["refill", "no-refill", "starting-keys", "request-rate"].map(|name| settings.text(name));
-    (settings.text("on-miss") == "recorded", others)
+fn reading(settings: &Setup) -> (bool, [&str; 4]) {
+    let others = [&SCHEMA.refill, &SCHEMA.no_refill, &SCHEMA.starting_keys, &SCHEMA.request_rate]
+        .map(|spec| settings.text(spec));
+    (settings.on_miss == OnMiss::Recorded, others)
 }
 
 /// Values as the user typed them. An empty list means the recording's value, or the default.
@@ -100,7 +101,7 @@ impl Sweep {
     ) -> Result<(), Error> {
         let preparation = Preparation::new(source, self, results, progress)?;
         preparation.groups.iter().try_for_each(|group| {
-            source.options.request_rate = group[0].int("request-rate") as u64;
+            source.options.request_rate = group[0].request_rate;
             let (mut bench, specs) = preparation.bench(source, group, self.scale, results)?;
             work(&mut bench, &specs, results)
         })
@@ -118,7 +119,7 @@ pub(crate) struct Preparation<'a> {
     pub facts: Facts,
     choices: Choices,
     /// The combinations of settings, in groups that read the trace alike.
-    pub groups: Vec<Vec<Settings>>,
+    pub groups: Vec<Vec<Setup>>,
     /// The modelled memory of the starting keys, if a server's own figure is to be held against it.
     starting_bytes: Option<u64>,
     progress: Progress<'a>,
@@ -131,7 +132,7 @@ impl<'a> Preparation<'a> {
         results: &mut Results,
         progress: Progress<'a>,
     ) -> Result<Self, Error> {
-        results.schema = SCHEMA;
+        results.schema = evictlab_results::SCHEMA;
         let mut facts = source.facts.clone();
         crate::conf::check_facts(&facts).map_err(|problem| format!("{}: {problem}", source.name))?;
         facts.overlay(sweep.server_facts.clone());
@@ -165,12 +166,12 @@ impl<'a> Preparation<'a> {
     pub fn bench<'b>(
         &'b self,
         source: &'b Source,
-        group: &[Settings],
+        group: &[Setup],
         scale: Scale,
         results: &mut Results,
     ) -> Result<(Bench<'b>, Vec<Spec>), Error> {
         let had_keys = self.facts.keys.is_some_and(|keys| keys > 0);
-        let has_shards = group.iter().any(|settings| settings.int("shards") > 1);
+        let has_shards = group.iter().any(|settings| settings.shards > 1);
         let workload =
             Workload::as_stated(source, self.progress).scaled(scale).surveyed(&group[0], had_keys, has_shards)?;
         let too_small = |problem: String| match self.sweep.skips_small_limits {

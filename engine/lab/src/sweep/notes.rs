@@ -67,7 +67,7 @@ pub(super) fn about_run(run: &Run, result: &results::Run, results: &mut Results)
     );
     if result.rejected_writes > 0 {
         let cause = match () {
-            () if run.spec.settings.duration("disk-fails-at") > 0 => "the disk has failed, or the server is full",
+            () if run.spec.settings.disk_fails_at > 0 => "the disk has failed, or the server is full",
             () if result.memory.server > result.maxmemory / 10 * 9 && result.maxmemory > 0 => {
                 "the server's own overhead fills it, with 24 kB of statistics for each distinct command (latency-tracking)"
             }
@@ -97,7 +97,7 @@ pub(super) fn about_run(run: &Run, result: &results::Run, results: &mut Results)
     if run.assumed_sizes() {
         results.note(format!(
             "The trace has no sizes, so every value is taken as {} bytes (value-size).",
-            run.spec.settings.bytes("value-size")
+            run.spec.settings.value_size
         ));
     }
     let Some(recording) = &result.recording else { return };

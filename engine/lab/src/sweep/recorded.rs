@@ -1,10 +1,10 @@
 //! The recorded server's own set-up. Its replay is held against what that server measured, whatever else was asked:
 //! if the two differ, something decides the hits that the recording or the model lacks.
 
-use super::choices::{Choices, known_settings};
+use super::choices::{Choices, take_known};
 use super::limits::Size;
 use super::{Bench, Outcome, Preparation, Sweep, resolve_server};
-use evictlab_config::{PolicyKind, Settings, parse_bytes};
+use evictlab_config::{OnMiss, Origin, PolicyKind, SCHEMA, Setup, parse_bytes};
 use evictlab_core::{Limit, Profile};
 use evictlab_host::{Sandbox, select};
 use evictlab_replay::run::Spec;
@@ -18,11 +18,12 @@ const TRUSTED_SHARE_OF_MISSES: f64 = 0.25;
 const LEAST_TRUSTED_GAP: f64 = 0.005;
 const MOST_TRUSTED_GAP: f64 = 0.02;
 /// Settings that say what the recording means, and not what to try.
-const CORRECTIONS: [&str; 5] = ["refill", "no-refill", "starting-keys", "value-size", "key-length"];
+static CORRECTIONS: [&evictlab_config::Spec; 5] =
+    [&SCHEMA.refill, &SCHEMA.no_refill, &SCHEMA.starting_keys, &SCHEMA.value_size, &SCHEMA.key_length];
 
 fn limit_of(facts: &Facts) -> Option<Limit> {
     let bytes = parse_bytes(facts.settings.get("maxmemory")?).ok()?;
-    Some(if bytes == 0 { Limit::None } else { Limit::Bytes(bytes) })
+    Some(Limit::of_maxmemory(bytes))
 }
 
 /// `None` unless `facts` are a recording's, and name its limit and policy. `starting_bytes` are the modelled memory
@@ -31,7 +32,7 @@ pub(super) fn spec(
     facts: &Facts,
     starting_bytes: Option<u64>,
     choices: &Choices,
-    given: &Settings,
+    given: &Setup,
 ) -> Result<Option<Spec>, Error> {
     let Some((limit, policy)) =
         limit_of(facts).zip(facts.settings.get("maxmemory-policy")).filter(|_| facts.is_recording)
@@ -39,13 +40,15 @@ pub(super) fn spec(
         return Ok(None);
     };
     let profile = facts.release.as_deref().map_or(Ok(Profile::DEFAULT), |it| resolve_server(it).map(|it| it.0))?;
-    let mut settings = known_settings(&facts.settings, &mut Results::default())?;
-    let is_correction =
-        |name: &str, value: &str| CORRECTIONS.contains(&name) || (name, value) == ("on-miss", "recorded");
-    settings.0.extend(given.0.clone().into_iter().filter(|(name, value)| is_correction(name, value)));
-    settings.0.extend(choices.sole_value("allocator").map(|allocator| ("allocator".into(), allocator)));
+    let mut settings = Setup::default();
+    take_known(&mut settings, facts, Origin::Server, &mut Results::default())?;
+    CORRECTIONS.iter().for_each(|spec| settings.adopt(spec, given));
+    if given.on_miss == OnMiss::Recorded {
+        settings.adopt(&SCHEMA.on_miss, given);
+    }
+    choices.correct_allocator(&mut settings);
     if let Some((used, modelled)) = facts.used_memory.zip(starting_bytes) {
-        settings.0.insert("extra-memory".into(), used.saturating_sub(modelled).to_string());
+        settings.derive(&SCHEMA.extra_memory, used.saturating_sub(modelled));
     }
     let eviction = select(policy, PolicyKind::Eviction, Sandbox::new(&settings))?;
     Ok(Some(Spec { eviction, limit, seed: 1, ..Spec::unlimited(profile, settings) }))

@@ -4,7 +4,7 @@
 //! has yet to choose its own keys, so the whole period's hit ratio still shows the start. The second half's is
 //! trusted only if by then memory had stopped growing and the hit ratio had stopped moving.
 
-use evictlab_config::{SPECS, Settings, parse_bytes};
+use evictlab_config::{SCHEMA, Setup, parse_bytes};
 use evictlab_core::Profile;
 use evictlab_protocol::info::Observed;
 use evictlab_replay::feed::Workload;
@@ -43,14 +43,15 @@ pub(super) fn judge(
     observed: Option<Observed>,
 ) -> Recording {
     let fact = |name: &str| facts.settings.get(name).map(String::as_str);
-    let recorded = Settings::known(&facts.settings);
-    let is_derived = |name: &str| ["extra-memory", "compressed-percent"].contains(&name);
+    let recorded = Setup::of_server(&facts.settings);
+    let is_derived = |name: &str| [SCHEMA.extra_memory.name, SCHEMA.compressed_percent.name].contains(&name);
     let as_recorded = workload.scale.growth == 1.0
         && fact("maxmemory").is_some_and(|limit| parse_bytes(limit) == Ok(result.maxmemory))
         && fact("maxmemory-policy").is_some_and(|policy| policy.eq_ignore_ascii_case(&result.policy))
         && facts.release.as_deref().and_then(Profile::nearest).is_none_or(|profile| profile == run.spec.profile)
         && run.spec.expiry.label == run.spec.profile.default_expiry
-        && SPECS.iter().all(|it| is_derived(it.name) || run.spec.settings.text(it.name) == recorded.text(it.name));
+        && evictlab_config::Spec::all()
+            .all(|it| is_derived(it.name) || run.spec.settings.text(it) == recorded.text(it));
     // With every starting key and no eviction on either side, the start is the true one.
     let recorded_kept_all = observed.map_or(fact("maxmemory") == Some("0"), |observed| observed.evicted_keys == 0);
     let kept_all = recorded_kept_all && result.evicted_keys + result.rejected_writes + run.keys_that_did_not_fit == 0;

@@ -1,7 +1,7 @@
 //! The database behind the cache. Every request takes as long, so they end in the order in which they came.
 
 use super::options::delay;
-use evictlab_config::Settings;
+use evictlab_config::Setup;
 use evictlab_core::Micros;
 use std::collections::VecDeque;
 
@@ -22,10 +22,9 @@ pub(super) struct Backend {
 }
 
 impl Backend {
-    pub fn new(settings: &Settings) -> Self {
-        let [concurrency, most_waiting] =
-            ["backend-concurrency", "backend-queue"].map(|name| settings.int(name) as usize);
-        let latency = delay(settings, "backend-latency");
+    pub fn new(settings: &Setup) -> Self {
+        let (concurrency, most_waiting) = (settings.backend_concurrency as usize, settings.backend_queue as usize);
+        let latency = delay(settings.backend_latency);
         Self { latency, concurrency, most_waiting, ends: VecDeque::new(), counts: BackendCounts::default() }
     }
 

@@ -4,6 +4,7 @@ use super::fault::Fault;
 use super::options::delay;
 use super::slots;
 use crate::run::{Found, Overhead, Purpose, Run, Spec};
+use evictlab_config::ReadFrom;
 use evictlab_core::{Limit, Micros, NEVER};
 use evictlab_results::text::bytes;
 use evictlab_traces::{Batch, Op, Request, flag};
@@ -71,14 +72,14 @@ const RECORD_BYTES: u64 = 50;
 impl Cache {
     /// A filter's `guard_bytes` are shared among the shards.
     pub fn new(spec: &Spec, guard_bytes: u64, has_ttls: bool) -> Result<Self, String> {
-        let (settings, count) = (&spec.settings, spec.settings.int("shards") as u16);
-        let mut overhead = slots::overhead(spec.profile.family, count, has_ttls);
+        let (settings, count) = (&spec.settings, spec.settings.shards as u16);
+        let mut overhead = slots::overhead(spec.profile.cluster, count, has_ttls);
         overhead.fixed += guard_bytes / u64::from(count);
         let empty = spec.config()?.fixed_bytes + overhead.fixed;
         if matches!(spec.limit, Limit::Bytes(limit) if limit <= empty) {
             return Err(format!(
                 "with shards={count} and miss-guard={}, an empty server uses {}, which is over maxmemory; raise that",
-                settings.text("miss-guard"),
+                settings.miss_guard,
                 bytes(empty)
             ));
         }
@@ -95,7 +96,7 @@ impl Cache {
             overhead,
             owners: slots::owners(count),
             fault: Fault::new(settings),
-            lag: (settings.text("read-from") == "replicas").then(|| delay(settings, "replication-lag")),
+            lag: (settings.read_from == ReadFrom::Replicas).then(|| delay(settings.replication_lag)),
             replicating: VecDeque::new(),
             executing: None,
             written_bytes: 0,

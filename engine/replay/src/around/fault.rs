@@ -3,7 +3,7 @@
 use super::cache::{ABSENT, Cache};
 use super::options::delay;
 use crate::run::Snapshot;
-use evictlab_config::Settings;
+use evictlab_config::{Fsync, RestartFrom, Setup};
 use evictlab_core::{Micros, NEVER, SECOND};
 
 /// Linux writes dirty pages back after this long.
@@ -49,31 +49,32 @@ pub(super) struct Fault {
 }
 
 /// From the primary's falling silent until clients use another.
-fn failover_time(settings: &Settings) -> Micros {
-    let [all, lost, quorum] = ["sentinels", "sentinels-lost", "quorum"].map(|name| settings.int(name) as u64);
-    let (alive, down_after) = (all - lost, delay(settings, "down-after"));
+fn failover_time(settings: &Setup) -> Micros {
+    let (all, lost, quorum) = (settings.sentinels, settings.sentinels_lost, settings.quorum);
+    let (alive, down_after) = (all - lost, delay(settings.down_after));
     if alive < quorum || 2 * alive <= all {
         return NEVER;
     }
     // Each Sentinel counts from its first unanswered ping. They ping at their own moments, at least once a second.
-    down_after + down_after.min(SECOND) * quorum / (alive + 1) + delay(settings, "promotion-time")
+    down_after + down_after.min(SECOND) * quorum / (alive + 1) + delay(settings.promotion_time)
 }
 
 impl Fault {
-    pub fn new(settings: &Settings) -> Self {
-        let fails = settings.duration("fail-at") > 0;
+    pub fn new(settings: &Setup) -> Self {
+        let fails = settings.fail_at > 0;
         // A crash is taken at the worst moment between two syncs.
-        let survivor = match (settings.is_on("appendonly"), settings.text("appendfsync")) {
-            _ if fails => Survivor::Behind(delay(settings, "replication-lag")),
-            _ if settings.text("restart-from") == "cold" => Survivor::Nothing,
-            (true, "always") => Survivor::Behind(0),
-            (true, "everysec") => Survivor::Behind(SECOND),
+        let survivor = match (settings.appendonly, settings.appendfsync) {
+            _ if fails => Survivor::Behind(delay(settings.replication_lag)),
+            _ if settings.restart_from == RestartFrom::Cold => Survivor::Nothing,
+            (true, Fsync::Always) => Survivor::Behind(0),
+            (true, Fsync::EverySecond) => Survivor::Behind(SECOND),
             (true, _) => Survivor::Behind(WRITEBACK),
-            _ if settings.text("save").is_empty() => Survivor::Nothing,
+            _ if settings.save.is_empty() => Survivor::Nothing,
             _ => Survivor::LastSnapshot,
         };
-        let or_never = |name| Some(settings.duration(name)).filter(|&time| time > 0).unwrap_or(NEVER);
-        let (at, disk_fails) = (or_never(if fails { "fail-at" } else { "restart-at" }), or_never("disk-fails-at"));
+        let or_never = |time: Micros| if time > 0 { time } else { NEVER };
+        let (at, disk_fails) =
+            (or_never(if fails { settings.fail_at } else { settings.restart_at }), or_never(settings.disk_fails_at));
         let copy_at = match survivor {
             _ if at == NEVER => NEVER,
             Survivor::Nothing => NEVER,
@@ -86,7 +87,7 @@ impl Fault {
             copy_at,
             ends_at: NEVER,
             survivor,
-            downtime: if fails { failover_time(settings) } else { delay(settings, "restart-time") },
+            downtime: if fails { failover_time(settings) } else { delay(settings.restart_time) },
             saves: 0,
             unfinished: None,
             copy: Copy::default(),

@@ -22,11 +22,12 @@ use agenda::{Agenda, Job, Step};
 use backend::Backend;
 use bloom::Bloom;
 use cache::Cache;
+use evictlab_config::{MissGuard, OnMiss, OnWrite};
 use evictlab_core::Micros;
 use evictlab_sdk::{Rng, prefetch};
 use evictlab_traces::{Batch, Op, Request, flag};
 use hot_keys::HotKeys;
-use options::{OnMiss, OnWrite, Options};
+use options::Options;
 use result::Counts;
 use std::sync::Arc;
 use survey::Clock;
@@ -61,8 +62,8 @@ pub struct Application {
 impl Application {
     pub fn new(spec: &Spec, survey: Arc<Survey>) -> Result<Self, String> {
         let (settings, sized) = (&spec.settings, survey.sized.iter().copied().filter(|&fingerprint| fingerprint != 0));
-        let filter = (settings.text("miss-guard") == "bloom")
-            .then(|| Bloom::of(sized, settings.share("bloom-error-rate"), spec.seed));
+        let filter =
+            (settings.miss_guard == MissGuard::Bloom).then(|| Bloom::of(sized, settings.bloom_error_rate, spec.seed));
         Ok(Self {
             options: Options::new(settings),
             cache: Cache::new(spec, filter.as_ref().map_or(0, Bloom::bytes), survey.has_ttls)?,

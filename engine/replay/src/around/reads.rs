@@ -2,8 +2,8 @@
 
 use super::Application;
 use super::agenda::{Job, Step};
-use super::options::{OnMiss, OnWrite};
 use crate::run::Found;
+use evictlab_config::{OnMiss, OnWrite};
 use evictlab_traces::{Batch, Op, Request, flag};
 
 impl Application {

@@ -1,9 +1,9 @@
 //! From the application and its shards to one result.
 
 use super::Application;
-use super::options::OnWrite;
 use crate::prefixes::Prefixes;
 use crate::run::{Run, seconds};
+use evictlab_config::OnWrite;
 use evictlab_core::{Micros, NEVER};
 use evictlab_results::{self as results, Around, FullSync, Latency, Shard};
 use evictlab_traces::Batch;
@@ -61,10 +61,10 @@ impl Application {
     fn full_sync(&self, length: f64) -> Option<FullSync> {
         let shards = &self.cache.shards;
         let largest = shards.iter().max_by_key(|shard| shard.run.server().used_memory())?;
-        let settings = Some(&largest.run.spec.settings).filter(|settings| settings.int("replicas") > 0)?;
+        let settings = Some(&largest.run.spec.settings).filter(|settings| settings.replicas > 0)?;
         let (bytes, making_ns, loading_ns) = largest.run.server().snapshot_cost();
         // The child writes to the socket as it goes, and the replica loads the file once it has it all.
-        let sending = (making_ns / 1e9).max(bytes as f64 / settings.bytes("replication-bandwidth") as f64);
+        let sending = (making_ns / 1e9).max(bytes as f64 / settings.replication_bandwidth as f64);
         let (seconds, share) =
             (sending + loading_ns / 1e9, largest.requests as f64 / self.tally.requests.max(1) as f64);
         Some(FullSync {

@@ -2,7 +2,7 @@
 
 use crate::run::Overhead;
 use crc::{CRC_16_XMODEM, Crc};
-use evictlab_core::Family;
+use evictlab_core::ClusterOverhead;
 
 const SLOTS: u16 = 16_384;
 
@@ -22,17 +22,13 @@ pub(super) fn owners(shards: u16) -> Vec<u16> {
     owners
 }
 
-/// The `used_memory` of a cluster's node less that of a plain server with the same keys. Redis 7.0 links each key
-/// to others of its slot. Later servers keep a table for each slot, and a second for TTLs.
-pub(super) fn overhead(family: Family, shards: u16, has_ttls: bool) -> Overhead {
-    let (empty, per_table, per_key) = match family {
-        _ if shards == 1 => (0, 0, 0),
-        Family::Redis7 => (723_792, 0, 16),
-        Family::Redis8 => (1_552_240, 90, 0),
-        Family::Valkey => (1_838_000, 100, 0),
-        Family::Ideal => (0, 0, 0),
-    };
-    Overhead { fixed: empty + per_table * u64::from(SLOTS / shards) * (1 + u64::from(has_ttls)), per_key }
+/// The `used_memory` of a cluster's node less that of a plain server with the same keys.
+pub(super) fn overhead(cluster: ClusterOverhead, shards: u16, has_ttls: bool) -> Overhead {
+    if shards == 1 {
+        return Overhead::default();
+    }
+    let tables = u64::from(SLOTS / shards) * (1 + u64::from(has_ttls));
+    Overhead { fixed: cluster.fixed + cluster.per_table * tables, per_key: cluster.per_key }
 }
 
 #[cfg(test)]

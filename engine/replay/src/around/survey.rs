@@ -4,7 +4,7 @@ use super::is_on;
 use crate::Error;
 use crate::feed::Workload;
 use crate::run::{Spec, seconds};
-use evictlab_config::Settings;
+use evictlab_config::{MissGuard, OnMiss, OnWrite, SCHEMA, Setup};
 use evictlab_core::{Micros, SECOND};
 use evictlab_results::{Results, text};
 use evictlab_traces::{Batch, Op, Request, flag};
@@ -78,25 +78,20 @@ impl Survey {
     }
 
     /// Why the trace cannot show what the settings are about.
-    fn lack(&self, settings: &Settings) -> Option<String> {
+    fn lack(&self, settings: &Setup) -> Option<String> {
         let length = self.span.map_or(0, |(first, last)| last - first);
-        let (needs_times, fault) = (
-            settings.duration("backend-latency") > 0,
-            settings.duration("fail-at").max(settings.duration("restart-at")),
-        );
+        let (needs_times, fault) = (settings.backend_latency > 0, settings.fail_at.max(settings.restart_at));
         let problem = match () {
-            () if !self.has_sure_writes && self.has_late_refills() && settings.text("on-write") != "set" => {
+            () if !self.has_sure_writes && self.has_late_refills() && settings.on_write != OnWrite::Set => {
                 "it has no writes, so on-write has nothing to act on; use a trace with `set` or `del`"
             }
-            () if !self.has_ttls
-                && (settings.share("ttl-jitter") > 0.0 || settings.text("on-miss") == "logical-expiry") =>
-            {
+            () if !self.has_ttls && (settings.ttl_jitter > 0.0 || settings.on_miss == OnMiss::LogicalExpiry) => {
                 "it has no TTLs, so ttl-jitter and logical-expiry have nothing to act on; use a trace with a `ttl` column"
             }
-            () if !self.has_unfilled_reads && settings.text("miss-guard") != "none" => {
+            () if !self.has_unfilled_reads && settings.miss_guard != MissGuard::None => {
                 "every row that it reads exists, so miss-guard has nothing to stop; a `get` of size 0 is a row that exists nowhere"
             }
-            () if (needs_times || fault > 0) && self.assumes_times && !settings.0.contains_key("request-rate") => {
+            () if (needs_times || fault > 0) && self.assumes_times && !settings.knows(&SCHEMA.request_rate) => {
                 "it has no times, and they decide which requests overlap; set request-rate to the real one"
             }
             () if needs_times && length == 0 && self.resolution < COARSE => {

@@ -2,7 +2,7 @@
 
 use super::Application;
 use super::agenda::{Job, Step};
-use super::options::OnWrite;
+use evictlab_config::OnWrite;
 use evictlab_core::NEVER;
 use evictlab_traces::{Batch, Op};
 

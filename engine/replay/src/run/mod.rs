@@ -20,7 +20,7 @@ pub use tally::{Point, Tally};
 
 use crate::budget;
 use collection::{Collection, Stretch};
-use evictlab_config::{Manifest, Settings};
+use evictlab_config::{Manifest, NO_EVICTION, OnMiss, REDIS_EXPIRY, Setup};
 use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
 use evictlab_core::policy::{Choice, Failure};
@@ -45,7 +45,7 @@ pub struct Spec {
     pub eviction: Selection,
     pub expiry: Selection,
     pub limit: Limit,
-    pub settings: Settings,
+    pub settings: Setup,
     pub seed: u64,
     pub calibration: Calibration,
     /// The workload is a sample of one key in this many.
@@ -66,11 +66,11 @@ pub enum Purpose {
 
 impl Spec {
     /// The same server with nothing limiting it.
-    pub fn unlimited(profile: &'static Profile, settings: Settings) -> Self {
+    pub fn unlimited(profile: &'static Profile, settings: Setup) -> Self {
         let select =
             |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
-        let eviction = select("noeviction", evictlab_config::PolicyKind::Eviction);
-        let expiry = select("redis", evictlab_config::PolicyKind::Expiry);
+        let eviction = select(NO_EVICTION, evictlab_config::PolicyKind::Eviction);
+        let expiry = select(REDIS_EXPIRY, evictlab_config::PolicyKind::Expiry);
         Self {
             profile,
             eviction,
@@ -96,17 +96,17 @@ impl Spec {
     }
 
     pub fn shards(&self) -> u64 {
-        self.settings.int("shards") as u64
+        self.settings.shards
     }
 
     /// Primaries and replicas.
     pub fn nodes(&self) -> u64 {
-        self.shards() * (1 + self.settings.int("replicas") as u64)
+        self.shards() * (1 + self.settings.replicas)
     }
 
     fn policy_settings(&self, selection: &Selection) -> Vec<f64> {
         let manifest = &selection.policy.manifest;
-        let given = |name: &str| self.settings.0.get(&format!("{}.{name}", manifest.name))?.parse().ok();
+        let given = |name: &str| self.settings.for_policy(&format!("{}.{name}", manifest.name))?.parse().ok();
         manifest.settings.iter().map(|setting| given(&setting.name).unwrap_or(setting.default)).collect()
     }
 
@@ -207,7 +207,7 @@ impl Run {
         }
         let server =
             Server::new(config, &eviction, &expiry, Keys::default()).map_err(|failure| spec.describe(&failure))?;
-        let fills = spec.settings.text("on-miss") != "recorded";
+        let fills = spec.settings.on_miss != OnMiss::Recorded;
         let textbook = server.open_textbook().filter(|_| fills && spec.one_in == 1 && purpose == Purpose::Replay);
         Ok(Self {
             short_argument_bytes: std::array::from_fn(|len| server.layout().argument_bytes(len as u32) as u16),
@@ -223,8 +223,8 @@ impl Run {
             lost_data: false,
             ideal: spec.profile.is_ideal(),
             fills,
-            numbered_key_len: spec.settings.int("key-length") as u32,
-            assumed_size: spec.settings.bytes("value-size").min(u32::MAX.into()) as u32,
+            numbered_key_len: spec.settings.key_length as u32,
+            assumed_size: spec.settings.value_size.min(u32::MAX.into()) as u32,
             commands_used: [false; 256],
             refused: false,
             has_logged: false,

@@ -44,7 +44,7 @@ impl Run {
             expiry: spec.expiry.label.clone(),
             maxmemory: if let Limit::Bytes(bytes) = spec.limit { bytes } else { 0 },
             max_keys: if let Limit::Keys(keys) = spec.limit { keys } else { 0 },
-            settings: spec.settings.0.clone(),
+            settings: spec.settings.listed().map(|(name, value)| (name.into(), value.into())).collect(),
             seed: spec.seed,
             warmup_requests: self.warmup_requests,
             keys: server.keys(),

@@ -5,8 +5,8 @@ use crate::client::ModuleLoad;
 use crate::disk::Job;
 use crate::policies::form_name;
 use crate::reply::{Output, Refusal, SYNTAX, shown};
-use crate::settings::Shutdown;
 use crate::state::State;
+use evictlab_config::{Permission, Shutdown};
 use evictlab_core::SECOND;
 use evictlab_host::{Policy, Sandbox};
 use evictlab_results::text::inert;
@@ -15,10 +15,9 @@ use std::sync::Arc;
 
 const SAVING: &str = "ERR Background save already in progress";
 
-/// Whether a setting that is `no`, `local` or `yes` lets this client in.
-pub fn is_allowed(call: &Call, setting: &str) -> bool {
-    let permission = call.state.settings.text(setting);
-    permission == "yes" || (permission == "local" && call.session.client.peer.is_local)
+/// Whether a permission lets this client in.
+pub fn is_allowed(call: &Call, permission: Permission) -> bool {
+    permission == Permission::Yes || (permission == Permission::Local && call.session.client.peer.is_local)
 }
 
 fn disk_error(problem: String) -> Refusal {
@@ -94,7 +93,7 @@ pub fn shutdown(call: &mut Call, args: Args, _: &mut Output) -> Done {
 fn require_module_access(call: &Call) -> Done {
     const FORBIDDEN: &str = "ERR MODULE command not allowed. Set enable-module-command to \"local\" or \"yes\" \
         in the configuration file, and restart the server.";
-    if is_allowed(call, "enable-module-command") { Ok(()) } else { Err(FORBIDDEN.into()) }
+    if is_allowed(call, call.state.settings.enable_module_command) { Ok(()) } else { Err(FORBIDDEN.into()) }
 }
 
 /// Compiling takes long, so other clients are served meanwhile. [`finish_module_load`] gives the reply.

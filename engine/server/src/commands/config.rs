@@ -4,19 +4,20 @@ use super::admin::is_allowed;
 use super::{Args, Call, Done};
 use crate::policies::settings_of;
 use crate::reply::{Output, Refusal, SYNTAX, shown};
-use crate::settings::{self, Access};
+use crate::settings::{self};
+use evictlab_config::Access;
 use evictlab_protocol::glob;
 use std::collections::BTreeMap;
 
 pub fn get(call: &mut Call, args: Args, out: &mut Output) -> Done {
     let (state, mut values) = (&*call.state, BTreeMap::new());
-    for (_, spec) in settings::all().filter(|(_, spec)| spec.name != "requirepass" || state.limits.password.is_none()) {
+    for spec in settings::all().filter(|spec| spec.name != "requirepass" || state.password().is_none()) {
         for name in [spec.name.into(), spec.name.replace("-listpack-", "-ziplist-")] {
             values.insert(name, settings::shown(spec, &state.settings));
         }
     }
     for (name, setting) in state.policies.known().flat_map(|policy| settings_of(policy)) {
-        let value = state.settings.0.get(&name).cloned().unwrap_or(setting.default.to_string());
+        let value = state.settings.for_policy(&name).map_or(setting.default.to_string(), String::from);
         values.entry(name).or_insert(value);
     }
     let patterns: Vec<_> = args[2..].iter().map(|pattern| pattern.to_ascii_lowercase()).collect();
@@ -33,13 +34,13 @@ fn failed(name: &str, problem: &str) -> Refusal {
 /// The setting's own name, and the value in its one spelling.
 fn check(call: &Call, name: &str, value: &str) -> Result<(String, String), Refusal> {
     let unknown = || format!("ERR Unknown option or number of arguments for CONFIG SET - '{name}'");
-    let (own_name, checked) = match settings::named(name) {
+    let (own_name, checked) = match settings::named(name).map(|spec| (spec.reach.live, spec)) {
         None => (name, call.state.policies.check_setting(name, value).ok_or_else(unknown)?),
-        Some((Access::AtStart, _)) => (name, Err("can't set immutable config".into())),
-        Some((Access::Protected, _)) if !is_allowed(call, "enable-protected-configs") => {
+        Some((Some(Access::AtStart), _)) => (name, Err("can't set immutable config".into())),
+        Some((Some(Access::Protected), _)) if !is_allowed(call, call.state.settings.enable_protected_configs) => {
             (name, Err("can't set protected config".into()))
         }
-        Some((_, spec)) => (spec.name, settings::check(spec, value, call.state.settings.text(spec.name))),
+        Some((_, spec)) => (spec.name, settings::check(spec, value, &call.state.settings)),
     };
     Ok((own_name.into(), checked.map_err(|problem| failed(name, &problem))?))
 }

@@ -26,7 +26,7 @@ pub fn select(call: &mut Call, args: Args, out: &mut Output) -> Done {
 }
 
 fn log_in(call: &mut Call, user: &[u8], password: &[u8]) -> Done {
-    let is_right = call.state.limits.password.as_ref().is_none_or(|right| right.as_bytes().ct_eq(password).into());
+    let is_right = call.state.password().is_none_or(|right| right.as_bytes().ct_eq(password).into());
     if user != b"default" || !is_right {
         return Err("WRONGPASS invalid username-password pair or user is disabled.".into());
     }
@@ -38,7 +38,7 @@ pub fn auth(call: &mut Call, args: Args, out: &mut Output) -> Done {
     const NEEDLESS: &str = "ERR AUTH <password> called without any password configured for the default user. \
         Are you sure your configuration is correct?";
     match args {
-        [_, _] if call.state.limits.password.is_none() => Err(NEEDLESS.into()),
+        [_, _] if call.state.password().is_none() => Err(NEEDLESS.into()),
         [_, password] => log_in(call, b"default", password),
         [_, user, password] => log_in(call, user, password),
         _ => Err(SYNTAX),
@@ -67,7 +67,7 @@ pub fn hello(call: &mut Call, args: Args, out: &mut Output) -> Done {
     if let Some((user, password)) = login {
         log_in(call, user, password)?;
     }
-    if !call.session.is_logged_in && call.state.limits.password.is_some() {
+    if !call.session.is_logged_in && call.state.password().is_some() {
         return Err(NO_AUTH.into());
     }
     let client = &call.session.client;
@@ -91,7 +91,7 @@ pub fn reset(call: &mut Call, _: Args, out: &mut Output) -> Done {
     client.is_resp3.set(false);
     client.db.set(0);
     client.name.take();
-    call.session.is_logged_in = call.state.limits.password.is_none();
+    call.session.is_logged_in = call.state.password().is_none();
     out.is_resp3 = false;
     out.status("RESET");
     Ok(())

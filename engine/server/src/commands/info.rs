@@ -69,18 +69,18 @@ fn server(state: &mut State, fields: &mut Fields) {
     fields.add("arch_bits", usize::BITS);
     fields.add("process_id", std::process::id());
     fields.add("run_id", format_args!("{:040x}", u128::from(state.started) << 32 | u128::from(std::process::id())));
-    fields.add("tcp_port", state.settings.text("port"));
+    fields.add("tcp_port", state.settings.port);
     fields.add("server_time_usec", state.store.now());
     fields.add("uptime_in_seconds", uptime);
     fields.add("uptime_in_days", uptime / 86_400);
-    fields.add("hz", state.settings.text("hz"));
-    fields.add("configured_hz", state.settings.text("hz"));
+    fields.add("hz", state.settings.hz);
+    fields.add("configured_hz", state.settings.hz);
     fields.add("config_file", &state.conf_file);
 }
 
 fn clients(state: &mut State, fields: &mut Fields) {
     fields.add("connected_clients", state.clients.len());
-    fields.add("maxclients", state.settings.text("maxclients"));
+    fields.add("maxclients", state.settings.maxclients);
     fields.add("blocked_clients", 0);
 }
 
@@ -97,7 +97,7 @@ fn memory(state: &mut State, fields: &mut Fields) {
     fields.add("used_memory_dataset", parts.keys);
     fields.add("used_memory_overhead", core.used_memory() - parts.keys);
     fields.add("used_memory_policies", parts.policies);
-    fields.bytes("maxmemory", state.limits.maxmemory);
+    fields.bytes("maxmemory", state.settings.maxmemory);
     fields.add("maxmemory_policy", &state.policies.eviction.label);
 }
 
@@ -179,7 +179,7 @@ fn commands(state: &mut State, fields: &mut Fields) {
 }
 
 fn keyspace(state: &mut State, fields: &mut Fields) {
-    for db in 0..state.limits.databases {
+    for db in 0..state.settings.databases {
         let [keys, expires] = state.store.core.database_size(db);
         if keys > 0 {
             fields.add(&format!("db{db}"), format_args!("keys={keys},expires={expires}"));

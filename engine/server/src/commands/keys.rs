@@ -13,7 +13,7 @@ pub fn database(call: &Call, text: &[u8]) -> Result<u16, Refusal> {
         .map_err(|_| "ERR value is out of range, value must between -2147483648 and 2147483647")?;
     u16::try_from(number)
         .ok()
-        .filter(|&db| db < call.state.limits.databases)
+        .filter(|&db| db < call.state.settings.databases)
         .ok_or("ERR DB index is out of range".into())
 }
 

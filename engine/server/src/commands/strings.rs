@@ -176,7 +176,7 @@ pub fn msetnx(call: &mut Call, args: Args, out: &mut Output) -> Done {
 }
 
 fn check_length(call: &Call, length: usize) -> Done {
-    let fits = length <= call.state.limits.longest_string || call.state.store.is_loading;
+    let fits = length <= call.state.settings.proto_max_bulk_len as usize || call.state.store.is_loading;
     if fits { Ok(()) } else { Err("ERR string exceeds maximum allowed size (proto-max-bulk-len)".into()) }
 }
 

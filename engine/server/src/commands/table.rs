@@ -1,14 +1,12 @@
 //! Every command. Arities and key positions are Redis's.
 
-use super::algebra;
 use super::algebra::Operation::*;
-use super::expiry;
 use super::expiry::Time::*;
 use super::flag::*;
 use super::ranges::{self, By};
 use super::{
-    Args, Call, Command, Done, Keys, admin, clients, config, connection, hashes, info, introspection, keys, lists,
-    picks, scan, sets, sorted_sets, strings, transactions,
+    Args, Call, Command, Done, Keys, admin, algebra, clients, config, connection, expiry, hashes, info, introspection,
+    keys, lists, picks, scan, sets, sorted_sets, strings, transactions,
 };
 use crate::reply::{Output, wrong_arity};
 

@@ -55,7 +55,7 @@ fn value_of(content: Content, layout: &Layout) -> Option<Owned> {
 impl Visitor for Loader<'_> {
     fn key(&mut self, stored: StoredKey) -> Result<(), String> {
         const TWICE: &str = "a key or an element is there twice; the file is damaged, so copy or save it again";
-        let (store, databases) = (&mut self.state.store, self.state.limits.databases);
+        let (store, databases) = (&mut self.state.store, self.state.settings.databases);
         if stored.db >= databases.into() {
             return Err(format!("it has keys in database {}, but `databases` is {databases}; raise that", stored.db));
         }
@@ -102,7 +102,7 @@ fn load_aof(state: &mut State, files: &[PathBuf]) -> Result<(), String> {
         if Some(path) != files.last() {
             return Err(format!("{problem}; later files build on this one, so restore it from a copy"));
         }
-        if tail.damage.is_some() || !state.settings.is_on("aof-load-truncated") {
+        if tail.damage.is_some() || !state.settings.aof_load_truncated {
             return Err(format!(
                 "{problem}; `evictlab check-aof --fix` cuts the file there, and keeps a copy of the rest"
             ));
@@ -129,7 +129,8 @@ fn exists(path: &Path) -> Result<bool, String> {
 /// Loads the AOF if that is on and there is one, and otherwise the snapshot. Then it opens the AOF.
 pub fn load(state: &mut State) -> Result<(), String> {
     let (began, has_aof) = (Instant::now(), state.disk.has_aof());
-    let (single_file, snapshot) = (in_dir(&state.settings, "appendfilename"), state.disk.snapshot.clone());
+    let (single_file, snapshot) =
+        (in_dir(&state.settings, &state.settings.appendfilename), state.disk.snapshot.clone());
     let manifest = &mut state.disk.aof.manifest;
     let (has_manifest, folder) = (has_aof && manifest.read()?, manifest.folder.clone());
     let source = if has_manifest {

@@ -16,8 +16,8 @@ use crate::reply::Refusal;
 use crate::store::Store;
 use aof::Aof;
 use dump::Form;
-use evictlab_config::Settings;
-use evictlab_core::persistence::{Fsync, Rules};
+use evictlab_config::{Fsync, Setup};
+use evictlab_core::persistence::Rules;
 use evictlab_core::{Micros, SECOND};
 use evictlab_system::Fork;
 use files::{Temporary, at};
@@ -66,20 +66,20 @@ pub struct Disk {
     log: Rc<Log>,
 }
 
-fn in_dir(settings: &Settings, name: &str) -> PathBuf {
-    Path::new(settings.text("dir")).join(settings.text(name))
+fn in_dir(settings: &Setup, name: &str) -> PathBuf {
+    Path::new(&settings.dir).join(name)
 }
 
-fn new_aof(settings: &Settings) -> Aof {
-    Aof::new(Manifest::new(in_dir(settings, "appenddirname"), settings.text("appendfilename")))
+fn new_aof(settings: &Setup) -> Aof {
+    Aof::new(Manifest::new(in_dir(settings, &settings.appenddirname), settings.appendfilename.as_str()))
 }
 
 impl Disk {
-    pub fn new(settings: &Settings, log: Rc<Log>, now: Micros) -> Self {
+    pub fn new(settings: &Setup, log: Rc<Log>, now: Micros) -> Self {
         Self {
             rules: Rules::new(settings),
-            snapshot: in_dir(settings, "dbfilename"),
-            databases: settings.int("databases") as u16,
+            snapshot: in_dir(settings, &settings.dbfilename),
+            databases: settings.databases,
             aof: new_aof(settings),
             task: None,
             scheduled: Vec::new(),
@@ -142,9 +142,9 @@ impl Disk {
     }
 
     /// An open AOF's files must stay together, so a new `dir` applies to it only once it has been turned off.
-    pub fn reconfigure(&mut self, settings: &Settings, store: &mut Store) -> Result<(), String> {
+    pub fn reconfigure(&mut self, settings: &Setup, store: &mut Store) -> Result<(), String> {
         let old = std::mem::replace(&mut self.rules, Rules::new(settings));
-        if old.fsync.is_none() && self.aof.manifest.folder != in_dir(settings, "appenddirname") {
+        if old.fsync.is_none() && self.aof.manifest.folder != in_dir(settings, &settings.appenddirname) {
             if self.running() == Some(Job::Rewrite) {
                 self.cancel(store);
             }
@@ -165,7 +165,7 @@ impl Disk {
                 return Err(problem);
             }
         }
-        self.snapshot = in_dir(settings, "dbfilename");
+        self.snapshot = in_dir(settings, &settings.dbfilename);
         Ok(())
     }
 

@@ -41,7 +41,7 @@ struct Connection<S> {
 }
 
 pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(shared: Shared, stream: S, client: Rc<Client>) {
-    let is_logged_in = shared.borrow().limits.password.is_none();
+    let is_logged_in = shared.borrow().password().is_none();
     let mut connection = Connection {
         stream,
         session: Session { client, is_logged_in, ..Session::default() },
@@ -78,7 +78,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     }
 
     fn is_stranger(&self, state: &State) -> bool {
-        !self.session.is_logged_in && state.limits.password.is_some()
+        !self.session.is_logged_in && state.password().is_some()
     }
 
     /// Runs the commands that have arrived. Returns whether the AOF must be written before the replies go out.
@@ -89,7 +89,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         }
         state.store.advance(wall_clock());
         self.session.client.active.set(state.store.now());
-        let hard_limit = Some(state.limits.output.hard as usize).filter(|&bytes| bytes > 0).unwrap_or(usize::MAX);
+        let hard_limit = Some(state.settings.client_output_buffer_limit.hard as usize)
+            .filter(|&bytes| bytes > 0)
+            .unwrap_or(usize::MAX);
         self.output.limit = hard_limit.saturating_add(self.sent);
         self.is_paused = true;
         for turn in 0..COMMANDS_PER_TURN {
@@ -127,7 +129,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
     /// Returns whether there was a command.
     #[inline]
     fn execute_one(&mut self, state: &mut State) -> bool {
-        let trusted = Limits { words: i32::MAX as usize, word_bytes: state.limits.longest_string, is_stranger: false };
+        let trusted = Limits {
+            words: i32::MAX as usize,
+            word_bytes: state.settings.proto_max_bulk_len as usize,
+            is_stranger: false,
+        };
         let (limits, input) =
             (if self.is_stranger(state) { Limits::STRANGER } else { trusted }, &self.input[self.executed..]);
         match self.parser.parse(input, limits) {
@@ -161,7 +167,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let Session { client, transaction, watched_bytes, .. } = &self.session;
         let held = self.parser.held_bytes() + watched_bytes + transaction.as_ref().map_or(0, |it| it.bytes);
         client.input_bytes.set(self.input.len() - self.executed + held);
-        let query_limit = if self.is_stranger(state) { STRANGER_BYTES } else { state.limits.query_bytes };
+        let query_limit =
+            if self.is_stranger(state) { STRANGER_BYTES } else { state.settings.client_query_buffer_limit as usize };
         let (setting, count) = match () {
             () if client.input_bytes.get() > query_limit => {
                 ("client-query-buffer-limit", &mut state.stats.query_limit_disconnections)

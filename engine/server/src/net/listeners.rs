@@ -3,7 +3,7 @@
 use super::{Shared, connection};
 use crate::client::{Client, Peer};
 use crate::state::{State, wall_clock};
-use evictlab_config::Settings;
+use evictlab_config::Setup;
 use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -72,10 +72,10 @@ fn listen_on_unix(path: &Path, mode: u32, backlog: i32) -> io::Result<(Socket, O
 }
 
 impl Listeners {
-    pub fn open(settings: &Settings) -> Result<Self, String> {
-        let (port, backlog) = (settings.int("port") as u16, settings.int("tcp-backlog") as i32);
+    pub fn open(settings: &Setup) -> Result<Self, String> {
+        let (port, backlog) = (settings.port, settings.tcp_backlog as i32);
         let mut listeners = Self { tcp: Vec::new(), unix: None, addresses: Vec::new() };
-        for word in settings.text("bind").split_whitespace().filter(|_| port != 0) {
+        for word in settings.bind.as_str().split_whitespace().filter(|_| port != 0) {
             let address = SocketAddr::new(parse_address(word.trim_start_matches('-'))?, port);
             match listen_on_tcp(address, backlog) {
                 Ok(socket) => listeners.tcp.push(socket),
@@ -84,9 +84,9 @@ impl Listeners {
             }
             listeners.addresses.push(address.to_string());
         }
-        if !settings.text("unixsocket").is_empty() {
-            let path = Path::new(settings.text("dir")).join(settings.text("unixsocket"));
-            let mode = u32::from_str_radix(settings.text("unixsocketperm"), 8).ok().filter(|&mode| mode > 0);
+        if !settings.unixsocket.is_empty() {
+            let path = Path::new(settings.dir.as_str()).join(settings.unixsocket.as_str());
+            let mode = Some(settings.unixsocketperm).filter(|&mode| mode > 0);
             let cannot = |error| format!("cannot listen on {}: {error}; choose another unixsocket", path.display());
             listeners.unix = Some(listen_on_unix(&path, mode.unwrap_or(0o700), backlog).map_err(cannot)?);
             listeners.addresses.push(path.display().to_string());
@@ -116,7 +116,7 @@ async fn accept_tcp(shared: Shared, listener: TcpListener) {
         };
         // A peer that has already gone makes these fail, and its first read too.
         _ = stream.set_nodelay(true);
-        if let seconds @ 1.. = shared.borrow().settings.int("tcp-keepalive") as u64 {
+        if let seconds @ 1.. = shared.borrow().settings.tcp_keepalive {
             _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(seconds)));
         }
         let local_address = stream.local_addr().map_or(String::new(), |address| address.to_string());
@@ -137,8 +137,8 @@ async fn accept_unix(shared: Shared, listener: UnixListener, file: OwnFile) {
 }
 
 fn refusal(state: &State, peer: &Peer) -> Option<&'static str> {
-    let is_exposed = !peer.is_local && state.limits.password.is_none() && state.settings.is_on("protected-mode");
-    let is_full = state.clients.len() >= state.settings.int("maxclients") as usize;
+    let is_exposed = !peer.is_local && state.password().is_none() && state.settings.protected_mode;
+    let is_full = state.clients.len() >= state.settings.maxclients as usize;
     is_exposed.then_some(PROTECTED).or(is_full.then_some(FULL))
 }
 

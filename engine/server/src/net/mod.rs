@@ -5,7 +5,6 @@ mod listeners;
 
 pub use listeners::{Listeners, OwnFile};
 
-use crate::settings::Shutdown;
 use crate::state::{State, wall_clock};
 use evictlab_core::SECOND;
 use std::cell::RefCell;
@@ -47,8 +46,8 @@ async fn stop_on(mut signal: Signal, name: &str, shared: Shared) {
     while signal.recv().await.is_some() && !shared.borrow().is_stopping {
         let state = &mut *shared.borrow_mut();
         state.log.notice(format!("Received {name}"));
-        let words = state.settings.text(&format!("shutdown-on-{}", name.to_lowercase()));
-        let options = Shutdown::parse(words.split_whitespace()).unwrap_or_default();
+        let options =
+            if name == "SIGINT" { state.settings.shutdown_on_sigint } else { state.settings.shutdown_on_sigterm };
         // A failure is in the log, and the server goes on.
         _ = state.stop(options);
     }
@@ -85,7 +84,8 @@ fn work(state: &mut State) -> Option<Duration> {
 
 /// Enforces `timeout`, and the soft limit on unsent replies.
 fn drop_slow_clients(state: &mut State) {
-    let (now, timeout, limit) = (state.store.now(), state.settings.int("timeout") as u64 * SECOND, state.limits.output);
+    let (now, timeout, limit) =
+        (state.store.now(), state.settings.timeout * SECOND, state.settings.client_output_buffer_limit);
     for client in
         state.clients.values().filter(|client| !client.is_killed.get()).take_while(|_| timeout + limit.soft > 0)
     {

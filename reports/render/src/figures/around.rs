@@ -43,8 +43,8 @@ pub(super) fn charts(comparison: &Comparison, focus: &Focus) -> Vec<Chart> {
         }),
         by_setup("backend", "The backend's load", BACKEND_READS),
     ];
-    let is_about_staleness =
-        comparison.sweeps(&["on-write", "read-from"]) && !comparison.runs[0].settings.contains_key("fail-at");
+    let is_about_staleness = comparison.swept.iter().any(|choice| ["on-write", "read-from"].contains(&choice.name()))
+        && !comparison.runs[0].settings.contains_key("fail-at");
     let shards = [
         by_shard("shard-load", "Load by shard", ("requests", Unit::Count), |shard| shard.requests),
         by_shard("shard-memory", "Memory by shard", ("used_memory at the end", Unit::Bytes), |shard| shard.used_memory),
