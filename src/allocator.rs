@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::OnceLock;
 
 const HUGE_PAGE: usize = 2 << 20;
 const PAGE: usize = 4096;
@@ -13,15 +14,20 @@ struct HugePages;
 #[global_allocator]
 static ALLOCATOR: HugePages = HugePages;
 
-/// A server wants small pages, since each write under a forked child copies a whole one.
+/// Settled for good by the first large block, unless a server has said no before.
+static MAPS_LARGE_BLOCKS: OnceLock<bool> = OnceLock::new();
+
+/// A server wants small pages, since each write under a forked child copies a whole one. It also wants `malloc` to
+/// reuse the blocks of large values, where a new mapping for each would have to be cleared.
 pub fn suit_a_server() {
+    _ = MAPS_LARGE_BLOCKS.set(false);
     // SAFETY: it only sets an option.
     unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize) };
 }
 
 /// A block with a mapping of its own also grows without being copied.
 fn is_mapped(size: usize, align: usize) -> bool {
-    size >= HUGE_PAGE / 2 && align <= PAGE
+    size >= HUGE_PAGE / 2 && align <= PAGE && *MAPS_LARGE_BLOCKS.get_or_init(|| true)
 }
 
 /// Linux aligns a mapping to huge pages only if its length is a multiple of theirs.

@@ -1,9 +1,9 @@
-//! A blocking client that sends commands in pipelines.
+//! The connection to a server under measurement, which stops when the user asks.
 
 use evictlab_protocol::info::Info;
-use evictlab_protocol::resp::{Reply, write_command};
+use evictlab_protocol::resp::Reply;
 use evictlab_sdk::Rng;
-use std::io::{self, BufReader, Write};
+use std::io::{self};
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,9 +12,7 @@ use std::time::{Duration, Instant};
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Client {
-    input: BufReader<TcpStream>,
-    output: Vec<u8>,
-    queued: usize,
+    client: evictlab_protocol::Client<TcpStream>,
     stop: Arc<AtomicBool>,
 }
 
@@ -23,24 +21,21 @@ impl Client {
         let stream = TcpStream::connect(("127.0.0.1", port))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self { input: BufReader::with_capacity(1 << 16, stream), output: Vec::new(), queued: 0, stop })
+        Ok(Self { client: evictlab_protocol::Client::new(stream), stop })
     }
 
     pub fn queue(&mut self, words: &[&[u8]]) {
-        write_command(&mut self.output, words);
-        self.queued += 1;
+        self.client.queue(words);
     }
 
     pub fn queued(&self) -> usize {
-        self.queued
+        self.client.queued()
     }
 
     /// Sends what is queued, and returns the replies.
     pub fn send(&mut self) -> io::Result<Vec<Reply>> {
         self.sleep_until(Instant::now())?;
-        self.input.get_mut().write_all(&self.output)?;
-        self.output.clear();
-        (0..std::mem::take(&mut self.queued)).map(|_| Reply::read(&mut self.input)).collect()
+        self.client.send()
     }
 
     /// One command, of words separated by spaces, which must succeed.

@@ -2,10 +2,11 @@
 
 use crate::transport::{PATIENCE, Transport};
 use crate::{Address, Credentials, Error};
+use evictlab_protocol::Client;
 use evictlab_protocol::info::Info;
-use evictlab_protocol::resp::{Reply, write_command};
+use evictlab_protocol::resp::Reply;
 use rustls::ClientConfig;
-use std::io::{self, BufReader, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -31,8 +32,7 @@ impl Endpoint {
         let unreachable = |error| self.unreachable(error);
         let transport = self.transport().map_err(unreachable)?;
         transport.wait_at_most(Some(PATIENCE)).map_err(unreachable)?;
-        let input = BufReader::with_capacity(1 << 16, transport);
-        let mut connection = Connection { input, address: address.clone(), greeting: None };
+        let mut connection = Connection { client: Client::new(transport), address: address.clone(), greeting: None };
         let login = match &self.credentials {
             Credentials { user: None, password: None } => Ok(Reply::Nil),
             Credentials { user: None, password: Some(password) } => connection.call(&[&b"AUTH"[..], password]),
@@ -91,36 +91,27 @@ pub(crate) fn identity_of(info: &Info) -> Option<String> {
 }
 
 pub(crate) struct Connection {
-    pub input: BufReader<Transport>,
+    client: Client<Transport>,
     pub address: Address,
     /// INFO as it was when the connection was made, unless that is forbidden.
     pub greeting: Option<Info>,
 }
 
+impl std::ops::Deref for Connection {
+    type Target = Client<Transport>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.client
+    }
+}
+
+impl std::ops::DerefMut for Connection {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.client
+    }
+}
+
 impl Connection {
-    pub fn call<W: AsRef<[u8]>>(&mut self, words: &[W]) -> io::Result<Reply> {
-        let mut command = Vec::new();
-        write_command(&mut command, words);
-        self.input.get_mut().write_all(&command)?;
-        Reply::read(&mut self.input)
-    }
-
-    /// Sends the `count` commands in `commands` at once.
-    pub fn pipeline(&mut self, commands: &[u8], count: usize) -> io::Result<Vec<Reply>> {
-        self.input.get_mut().write_all(commands)?;
-        (0..count).map(|_| Reply::read(&mut self.input)).collect()
-    }
-
-    /// `None` if the server refuses the command.
-    pub fn text(&mut self, words: &[&str]) -> io::Result<Option<String>> {
-        Ok(self.call(words)?.bytes().map(|bytes| String::from_utf8_lossy(bytes).into()))
-    }
-
-    /// `None` if INFO is forbidden.
-    pub fn info(&mut self, section: &str) -> io::Result<Option<Info>> {
-        Ok(self.text(&["INFO", section])?.map(|text| Info::parse(&text)))
-    }
-
     /// A field of the greeting.
     pub fn fact(&self, name: &str) -> Option<&str> {
         self.greeting.as_ref()?.text(name)

@@ -5,7 +5,7 @@ use crate::connection::Connection;
 use crate::server::Server;
 use crate::sizing::Sizer;
 use evictlab_protocol::CollectionKind;
-use evictlab_protocol::resp::{Reply, write_command};
+use evictlab_protocol::resp::Reply;
 use evictlab_traces::{Edit, Op, Request, Sink};
 use std::io;
 
@@ -165,14 +165,10 @@ impl<'a> Scan<'a> {
     fn describe(&mut self, db: u16, names: &[&[u8]], sink: &mut Sink) -> io::Result<u64> {
         let Permissions { asks_lengths, history: (history_command, history_op), .. } = self.server.permissions;
         let questions: [&[&str]; 4] = [&["TYPE"], &["PTTL"], &["MEMORY", "USAGE"], &["OBJECT", history_command]];
-        let mut commands = Vec::new();
         for (name, question) in names.iter().flat_map(|name| questions.map(|question| (name, question))) {
-            write_command(
-                &mut commands,
-                &question.iter().map(|word| word.as_bytes()).chain([*name]).collect::<Vec<_>>(),
-            );
+            self.connection.queue(&question.iter().map(|word| word.as_bytes()).chain([*name]).collect::<Vec<_>>());
         }
-        let answers = self.connection.pipeline(&commands, questions.len() * names.len())?;
+        let answers = self.connection.send()?;
         // A key may have gone since SCAN named it.
         let found = names.iter().zip(answers.as_chunks().0).filter_map(|(name, [kind, ttl, usage, history])| {
             let (kind, length_command) = kind_and_length_command(kind.bytes().filter(|kind| kind != b"none")?);
@@ -188,14 +184,10 @@ impl<'a> Scan<'a> {
         });
         let found: Vec<_> = found.collect();
 
-        commands.clear();
-        let asked = found
-            .iter()
-            .filter_map(|&(name, _, command, ..)| {
-                command.map(|command| write_command(&mut commands, &[command.as_bytes(), name]))
-            })
-            .count();
-        let mut lengths = self.connection.pipeline(&commands, asked)?.into_iter();
+        for &(name, _, length_command, ..) in &found {
+            length_command.into_iter().for_each(|command| self.connection.queue(&[command.as_bytes(), name]));
+        }
+        let mut lengths = self.connection.send()?.into_iter();
         for &(name, kind, length_command, ttl, usage, history) in &found {
             let length = length_command.and_then(|_| lengths.next()?.integer()).map(i64::unsigned_abs);
             let (key_len, usage, ttl) = (name.len() as u32, usage.map(i64::unsigned_abs), ttl.min(Request::MAX_TTL));

@@ -6,8 +6,8 @@ mod memory;
 mod process;
 
 pub use fork::Fork;
-pub use memory::{available_bytes, resident_bytes, trim_heap};
+pub use memory::{available_bytes, heap_bytes, resident_bytes, trim_heap};
 pub use process::{
     cpu_times, exit_now, hide_argument_after, ignore_hang_up, in_own_session, is_ignored, is_running,
-    possible_connections, survive_file_size_limit, widen_backlog,
+    possible_connections, survive_file_size_limit, thread_cpu_time, widen_backlog,
 };

@@ -29,3 +29,15 @@ pub fn trim_heap() {
         libc::malloc_trim(0);
     }
 }
+
+/// What `malloc` has handed out, up to 4 GiB. `None` where the C library cannot say.
+pub fn heap_bytes() -> Option<u64> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: it only reads the allocator's statistics. Its successor, with wider counts, needs glibc 2.33.
+        let heap = unsafe { libc::mallinfo() };
+        Some(u64::from(heap.uordblks as u32) + u64::from(heap.hblkhd as u32))
+    }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    None
+}

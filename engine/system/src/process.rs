@@ -106,3 +106,11 @@ pub fn widen_backlog(listener: &TcpListener) {
     // SAFETY: the descriptor is open for as long as `listener` is borrowed, and listening again only sets the backlog.
     unsafe { libc::listen(listener.as_raw_fd(), libc::SOMAXCONN) };
 }
+
+/// The CPU time of the calling thread so far.
+pub fn thread_cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` outlives the call.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}

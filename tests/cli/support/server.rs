@@ -1,8 +1,7 @@
 //! Real servers, each started by a test in its own folder and stopped with it.
 
 use evictlab_protocol::info::Info;
-use evictlab_protocol::resp::{Reply, write_command};
-use std::io::{BufReader, Write};
+use evictlab_protocol::resp::Reply;
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -13,27 +12,24 @@ pub fn server_binaries() -> Vec<String> {
     std::env::var("EVICTLAB_TEST_SERVERS").unwrap_or("redis-server".into()).split(':').map(String::from).collect()
 }
 
-pub struct Client(BufReader<TcpStream>);
+pub struct Client(evictlab_protocol::Client<TcpStream>);
 
 impl Client {
     /// Waits for the port to open.
     pub fn connect(port: u16) -> Self {
         let stream = Server::wait_for("a port to open", || TcpStream::connect(("127.0.0.1", port)).ok());
         stream.set_nodelay(true).unwrap();
-        Self(BufReader::new(stream))
+        Self(evictlab_protocol::Client::new(stream))
     }
 
     /// A word `<N>` is a value of N bytes.
     pub fn call(&mut self, line: &str) -> Reply {
         let sized = |word: &str| Some("x".repeat(word.strip_prefix('<')?.strip_suffix('>')?.parse().ok()?));
-        let mut bytes = Vec::new();
-        write_command(&mut bytes, &line.split(' ').map(|word| sized(word).unwrap_or(word.into())).collect::<Vec<_>>());
-        self.0.get_mut().write_all(&bytes).unwrap();
-        self.reply()
+        self.0.call(&line.split(' ').map(|word| sized(word).unwrap_or(word.into())).collect::<Vec<_>>()).unwrap()
     }
 
     pub fn reply(&mut self) -> Reply {
-        Reply::read(&mut self.0).unwrap()
+        Reply::read(&mut self.0.input).unwrap()
     }
 
     pub fn text(&mut self, line: &str) -> String {

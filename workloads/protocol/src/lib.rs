@@ -1,6 +1,7 @@
 //! What Redis says and stores, each written once for trace readers, the recorder and the live server alike.
 
 pub mod aof;
+mod client;
 pub mod conf;
 mod element;
 mod error;
@@ -12,6 +13,7 @@ pub mod resp;
 pub mod wire;
 pub mod words;
 
+pub use client::Client;
 pub use element::{CollectionKind, Word, canonical_integer};
 pub use error::{Error, quoted};
 

@@ -5,9 +5,10 @@
 
 use super::script::{Scene, Stage, Step, partner};
 use evictlab_config::PolicyKind;
-use evictlab_core::PROFILES;
+use evictlab_core::Profile;
 use evictlab_host::{Policy, Sandbox};
 use evictlab_sdk::Rng;
+use evictlab_system::heap_bytes;
 use std::time::{Duration, Instant};
 
 const KEYS: u32 = 300_000;
@@ -38,22 +39,9 @@ impl Metadata {
     }
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[allow(unsafe_code)]
-fn heap_bytes() -> Option<u64> {
-    // SAFETY: it only reads the allocator's statistics.
-    let heap = unsafe { libc::mallinfo2() };
-    Some((heap.uordblks + heap.hblkhd) as u64)
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn heap_bytes() -> Option<u64> {
-    None
-}
-
 /// Churns a cache of a third of the keys. Also returns the time per event, the engine's share included.
 pub(super) fn measure(policy: &Policy, sandbox: Sandbox) -> Result<(Metadata, Duration), String> {
-    let scene = Scene { keys: KEYS, profile: &PROFILES[1], counts_keys: false, volatile: false };
+    let scene = Scene { keys: KEYS, profile: Profile::DEFAULT, counts_keys: false, volatile: false };
     let (mut stage, mut rng, started) = (Stage::new(policy, sandbox, scene)?, Rng::new(1), Instant::now());
     for _ in 0..REQUESTS {
         stage.take(Step::Get { key: rng.below(KEYS), size: 200, ttl: Some(600) });

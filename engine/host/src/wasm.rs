@@ -1,7 +1,7 @@
 //! Sandboxed plugins. They get no imports, so they can reach no file, socket or clock.
-
-mod checkpoints;
-mod watchdog;
+//!
+//! Time is limited with wasmtime's epochs: a thread advances the engine's epoch, and compiled code checks it in each
+//! function and loop. Only a call that meets a new epoch reads a clock, so the usual call costs nothing more.
 
 use crate::Sandbox;
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};
@@ -11,25 +11,56 @@ use evictlab_sdk::driver::Fault;
 use evictlab_sdk::{Micros, Slot};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
+use std::time::Duration;
 use wasmtime::{
-    Config, Engine, Memory, MemoryType, Module, ResourceLimiter, Store, Trap, TypedFunc, WasmParams, WasmResults,
+    Config, Engine, Memory, Module, ResourceLimiter, Store, Trap, TypedFunc, UpdateDeadline, WasmParams, WasmResults,
 };
-use watchdog::Watch;
 
+/// A call may run for this much longer than its limit.
+const EPOCH: Duration = Duration::from_millis(50);
+/// All that a 32-bit memory can address is reserved, so that it never moves.
 const ADDRESS_SPACE: u64 = 1 << 32;
 const MAX_TABLE_ENTRIES: usize = 100_000;
 
 static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {
     let mut config = Config::new();
+    config.epoch_interruption(true).wasm_multi_memory(false).wasm_memory64(false);
     config.memory_may_move(false).memory_reservation(ADDRESS_SPACE);
     config.relaxed_simd_deterministic(true).native_unwind_info(false).generate_address_map(false);
-    Engine::new(&config).map_err(|error| format!("wasm cannot run on this machine: {error}"))
+    let engine = Engine::new(&config).map_err(|error| format!("wasm cannot run on this machine: {error}"))?;
+    let ticking = engine.clone();
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(EPOCH);
+            ticking.increment_epoch();
+        }
+    });
+    Ok(engine)
 });
 
-impl ResourceLimiter for Sandbox {
+/// Holds one instance to its sandbox.
+struct Limiter {
+    sandbox: Sandbox,
+    /// The thread's CPU time when the present call first met a new epoch. Waiting on a busy machine does not count.
+    call_noticed_at: Option<Duration>,
+}
+
+impl Limiter {
+    fn on_new_epoch(&mut self) -> wasmtime::Result<UpdateDeadline> {
+        let (now, limit) = (evictlab_system::thread_cpu_time(), self.sandbox.time_per_call);
+        let spent = now - *self.call_noticed_at.get_or_insert(now);
+        wasmtime::ensure!(spent <= limit, "one call took longer than plugin-time-limit, {limit:?}");
+        Ok(UpdateDeadline::Continue(1))
+    }
+}
+
+impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        let limit = format_bytes(self.memory);
-        wasmtime::ensure!(desired as u64 <= self.memory, "it asked for more memory than plugin-memory-limit, {limit}");
+        let limit = format_bytes(self.sandbox.memory);
+        wasmtime::ensure!(
+            desired as u64 <= self.sandbox.memory,
+            "it asked for more memory than plugin-memory-limit, {limit}"
+        );
         Ok(true)
     }
 
@@ -57,8 +88,13 @@ pub(crate) struct Wasm(Module);
 impl Wasm {
     /// Returns the module and its manifest.
     pub fn load(bytes: &[u8], sandbox: Sandbox) -> Result<(Self, String), String> {
-        let module = Module::new(ENGINE.as_ref()?, checkpoints::add(bytes)?)
-            .map_err(|error| checkpoints::invalid(error.root_cause()))?;
+        let module = Module::new(ENGINE.as_ref()?, bytes)
+            .map_err(|error| format!("not valid wasm: {}; build or copy it again", error.root_cause()))?;
+        if let Some(import) = module.imports().next() {
+            let remedy = "build it for wasm32-unknown-unknown, without WASI or libc";
+            let (module, name) = (import.module(), import.name());
+            return Err(format!("it imports {module:.100}.{name:.100}, but a plugin may import nothing; {remedy}"));
+        }
         let mut space = Space::new(&module, sandbox).map_err(|fault| *fault)?;
         check_version(space.ask("evictlab_abi_version")?)?;
         let address = space.ask("evictlab_manifest")?;
@@ -101,23 +137,19 @@ impl Wasm {
 
 /// A module with its own memory.
 struct Space {
-    /// Comes first, to be dropped before the store.
-    watch: Watch,
-    store: Store<Sandbox>,
+    store: Store<Limiter>,
     instance: wasmtime::Instance,
     memory: Memory,
 }
 
 impl Space {
     fn new(module: &Module, sandbox: Sandbox) -> Result<Self, Fault> {
-        let mut store = Store::new(module.engine(), sandbox);
-        let alarm = Memory::new(&mut store, MemoryType::new(1, Some(1))).map_err(describe)?;
-        #[allow(unsafe_code)]
-        // SAFETY: only checkpoints name that memory, and the watch is dropped first, here and in `Self`.
-        let watch = unsafe { Watch::new(alarm, &store, sandbox.time_per_call) };
-        store.limiter(|sandbox| sandbox);
+        let mut store = Store::new(module.engine(), Limiter { sandbox, call_noticed_at: None });
+        store.limiter(|limiter| limiter);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|mut store| store.data_mut().on_new_epoch());
         // A module's start function runs here.
-        let instance = watch.over(|| wasmtime::Instance::new(&mut store, module, &[alarm.into()])).map_err(describe)?;
+        let instance = wasmtime::Instance::new(&mut store, module, &[]).map_err(describe)?;
         let memory = instance.get_memory(&mut store, "memory").ok_or_else(|| missing_export("memory"))?;
         #[cfg(target_os = "linux")]
         #[allow(unsafe_code)]
@@ -125,7 +157,7 @@ impl Space {
         unsafe {
             libc::madvise(memory.data_ptr(&store).cast(), ADDRESS_SPACE as usize, libc::MADV_HUGEPAGE);
         }
-        Ok(Self { watch, store, instance, memory })
+        Ok(Self { store, instance, memory })
     }
 
     fn export<P: WasmParams, R: WasmResults>(&mut self, name: &str) -> Result<TypedFunc<P, R>, String> {
@@ -134,7 +166,8 @@ impl Space {
 
     #[inline]
     fn call<P: WasmParams>(&mut self, export: &TypedFunc<P, u32>, arguments: P) -> Result<u32, Fault> {
-        self.watch.over(|| export.call(&mut self.store, arguments)).map_err(describe)
+        self.store.data_mut().call_noticed_at = None;
+        export.call(&mut self.store, arguments).map_err(describe)
     }
 
     fn ask(&mut self, name: &str) -> Result<u32, String> {
