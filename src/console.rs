@@ -1,10 +1,12 @@
 //! Standard output, standard error and the progress bar.
 
 use crate::failure::Failure;
+use evictlab::{Control, Status};
 use evictlab_results::Warning;
 use evictlab_results::text::{count, inert};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::io::{self, IsTerminal, Write};
+use std::ops::ControlFlow;
 
 const BAR_STEPS: u64 = 1000;
 
@@ -59,7 +61,7 @@ pub fn notes(notes: &[String]) {
 }
 
 /// Runs `work` with a progress bar, which shows only on a terminal and leaves no trace.
-pub fn with_progress<T>(work: impl FnOnce(evictlab_replay::Progress) -> T) -> T {
+pub fn with_progress<T>(work: impl FnOnce(&(dyn Fn(&str, Option<f64>, u64) + Sync)) -> T) -> T {
     let style = |template| ProgressStyle::with_template(template).expect("a valid template");
     let (with_bar, without_bar) = (style("{bar:30} {percent:>3}%  {msg}"), style("{spinner} {msg}"));
     let bar = ProgressBar::new(BAR_STEPS).with_finish(ProgressFinish::AndClear);
@@ -69,5 +71,16 @@ pub fn with_progress<T>(work: impl FnOnce(evictlab_replay::Progress) -> T) -> T 
             bar.set_position((done.unwrap_or(0.0) * BAR_STEPS as f64) as u64);
             bar.set_message(if requests > 0 { format!("{stage}: {}", count(requests)) } else { stage.into() });
         }
+    })
+}
+
+/// As `with_progress`, for the library. Ctrl-C ends the whole process, so nothing here cancels.
+pub fn with_control<T>(jobs: usize, work: impl FnOnce(&Control) -> T) -> T {
+    with_progress(|show| {
+        let progress = |Status { stage, done, requests }: Status| {
+            show(stage, done, requests);
+            ControlFlow::Continue(())
+        };
+        work(&Control { jobs, progress: &progress, announce: |message| say("note", message) })
     })
 }

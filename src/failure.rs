@@ -1,3 +1,5 @@
+//! How a command ends, and with which exit code.
+
 use crate::console;
 
 /// Why a command ends early.
@@ -12,6 +14,14 @@ pub enum Failure {
 impl Failure {
     pub fn input(message: impl Into<String>) -> Self {
         Self::Input(vec![message.into()])
+    }
+
+    /// With `place` in front of each message about the input.
+    pub fn at(self, place: &str) -> Self {
+        match self {
+            Self::Input(messages) => Self::Input(messages.iter().map(|it| format!("{place}{it}")).collect()),
+            other => other,
+        }
     }
 
     /// Writes it to standard error.
@@ -33,9 +43,12 @@ impl Failure {
     }
 }
 
-impl From<evictlab_replay::Error> for Failure {
-    fn from(error: evictlab_replay::Error) -> Self {
-        Self::input(error.0)
+impl From<evictlab::Error> for Failure {
+    fn from(error: evictlab::Error) -> Self {
+        match error {
+            evictlab::Error::System(message) => Self::Other(message),
+            _ => Self::input(error.to_string()),
+        }
     }
 }
 

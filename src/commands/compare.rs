@@ -1,7 +1,5 @@
 use super::options::{Limits, Prepared, Replay};
-use crate::console::with_progress;
 use crate::failure::Failure;
-use evictlab_lab::compare;
 use evictlab_results::Results;
 use std::path::PathBuf;
 
@@ -36,10 +34,7 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Prepared { sweep, mut sources, provenance } = arguments.prepare()?;
-    let mut results = Results { provenance, ..Results::default() };
-    with_progress(|progress| {
-        sources.iter_mut().try_for_each(|source| compare(source, &sweep, &mut results, progress))
-    })?;
-    arguments.replay.output.show(&results)
+    let Prepared { options, mut workloads, provenance } = arguments.prepare()?;
+    let results = arguments.replay.machine.run(|control| evictlab::compare(&mut workloads, &options, control))?;
+    arguments.replay.output.show(&Results { provenance, ..results })
 }

@@ -1,12 +1,13 @@
 use super::ReadOptions;
 use super::options::Budget;
-use crate::console::{self, with_progress, write_failure};
+use crate::console::{self, with_control, write_failure};
 use crate::failure::Failure;
 use crate::output::{Content, Destination, Pending, extension};
+use evictlab::{Inputs, Workload};
 use evictlab_lab::{Target, convert};
 use evictlab_results::text::bytes;
 use evictlab_traces::writers::Compressed;
-use evictlab_traces::{Format, Options, Source};
+use evictlab_traces::{Format, Source};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -67,7 +68,7 @@ impl Output {
         let file: Box<dyn Write> =
             pending.as_ref().map_or_else(|| Box::new(std::io::stdout()) as _, |pending| Box::new(pending.file()) as _);
         let mut output = Compressed::new(file, packing.as_deref()).map_err(|error| write_failure(&name, &error))?;
-        let written = with_progress(|progress| convert(source, target, &mut output, progress))?;
+        let written = with_control(1, |control| convert(source, target, &mut output, control.progress))?;
         let notes =
             written.and_then(|notes| output.finish().map(|()| notes)).map_err(|error| write_failure(&name, &error))?;
         pending.map(Pending::commit).transpose()?;
@@ -81,10 +82,8 @@ impl Output {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     arguments.budget.enforce();
-    let mut source = arguments.reading.open(&arguments.input)?;
-    if let Some(path) = &arguments.snapshot {
-        source.start_from(Source::open(path, Options::default())?)?;
-    }
+    let reading = Inputs { snapshot: arguments.snapshot.clone(), ..arguments.reading.inputs() };
+    let source = Workload::open(&arguments.input, &reading)?.source;
     let inputs: Vec<_> = arguments.snapshot.iter().chain([&arguments.input]).map(PathBuf::as_path).collect();
     arguments.output.write(source, arguments.anonymize, &inputs)
 }

@@ -1,7 +1,8 @@
 use super::ReadOptions;
 use super::options::Budget;
-use crate::console::{self, with_progress};
+use crate::console::{self, with_control};
 use crate::failure::Failure;
+use evictlab::{Server, Workload};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -10,7 +11,7 @@ pub struct Arguments {
     file: PathBuf,
     /// The server whose memory layout sizes the keys [default: the recording's, or redis-8.8]
     #[arg(long)]
-    server: Option<String>,
+    server: Option<Server>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -22,8 +23,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     arguments.budget.enforce();
-    let source = arguments.reading.open(&arguments.file)?;
-    let found = with_progress(|progress| evictlab_lab::inspect(source, arguments.server.as_deref(), progress))?;
+    let mut workload = Workload::open(&arguments.file, &arguments.reading.inputs())?;
+    let found = with_control(1, |control| evictlab::inspect(&mut workload, arguments.server.as_ref(), control))?;
     console::warnings(&found.warnings, !arguments.json);
     console::print(&if arguments.json { found.to_json() } else { evictlab_render::inspection_text(&found) })?;
     console::notes(&found.notes);

@@ -5,8 +5,9 @@ use super::options::Prepared;
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::output::{Content, Destination};
-use evictlab_config::NO_EVICTION;
+use evictlab::{Control, Options, Server, Variation};
 use evictlab_measure::{Launcher, check_verifiable, measure};
+use evictlab_results::Results;
 use evictlab_results::text::seconds;
 use std::path::PathBuf;
 
@@ -65,49 +66,46 @@ pub struct VerifyArguments {
     sweep: compare::Arguments,
 }
 
-pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) -> Result<(), Failure> {
-    let (launcher, Prepared { mut sweep, sources, provenance }) = (server.launcher()?, arguments.prepare()?);
-    if sweep.warmup != Default::default() || !sweep.max_keys.is_empty() || sweep.scale.one_in > 1 {
+/// What is predicted is this server with one client, whatever the trace came from.
+fn fit_to_server(options: &mut Options, launcher: &Launcher) -> Result<(), Failure> {
+    let has_warmup = options.warmup.is_some_and(|warmup| warmup != Default::default());
+    if has_warmup || !options.max_keys.is_empty() || options.sample.one_in() > 1 {
         return Err(Failure::input(
             "verify measures a whole trace on a real server; leave out --warmup, --sample and --max-keys",
         ));
     }
     let (release, allocator) = launcher.identify()?;
-    let (profile, _) = evictlab_lab::resolve_server(&release)?;
-    if sweep.servers.iter().any(|name| !evictlab_lab::resolve_server(name).is_ok_and(|(named, _)| named == profile)) {
-        return Err(Failure::input(format!("{} is {release}; leave out --server", server.binary.display())));
+    let server: Server = release.parse().map_err(Failure::input)?;
+    if options.servers.iter().any(|named| named.profile != server.profile) {
+        return Err(Failure::input(format!("{} is {release}; leave out --server", launcher.binary.display())));
     }
-    sweep.servers = vec![release];
-    sweep.fallback_policy = Some(NO_EVICTION.into());
-    // What is predicted is this server with this one client, whatever the trace came from.
-    sweep.settings.retain(|(name, _)| !["allocator", "clients"].contains(&&**name));
-    sweep
-        .settings
-        .extend([("allocator", allocator), ("clients", "1")].map(|(name, value)| (name.into(), vec![value.into()])));
-    if !sweep.settings.iter().any(|(name, _)| name == "pipeline") {
-        sweep.settings.push(("pipeline".into(), vec!["1".into()]));
+    (options.servers, options.for_verification) = (vec![server], true);
+    options.settings.retain(|variation| !["allocator", "clients"].contains(&&*variation.name));
+    options.settings.extend([Variation::new("allocator", [allocator]), Variation::new("clients", [1])]);
+    if !options.settings.iter().any(|variation| variation.name == "pipeline") {
+        options.settings.push(Variation::new("pipeline", [1]));
     }
-    (sweep.ignores_recorded_machine, sweep.with_references) = (true, false);
+    Ok(())
+}
 
-    let mut results = evictlab_results::Results { provenance, ..Default::default() };
-    for mut source in sources {
-        let first = results.runs.len();
-        source.allow_many_passes()?;
-        with_progress(|progress| evictlab_lab::compare(&mut source, &sweep, &mut results, progress))?;
-        check_verifiable(&source, &results.runs[first..])?;
-        console::say(
-            "verifying",
-            &format!(
-                "{} in real time, which takes {}",
-                source.name,
-                seconds(results.runs[first..].iter().map(|run| run.seconds).sum())
-            ),
-        );
-        for run in &mut results.runs[first..] {
+pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) -> Result<(), Failure> {
+    let (launcher, Prepared { mut options, mut workloads, provenance }) = (server.launcher()?, arguments.prepare()?);
+    fit_to_server(&mut options, &launcher)?;
+    let mut results = Results { provenance, ..Results::default() };
+    for workload in &mut workloads {
+        workload.source.allow_many_passes()?;
+        let predict = |control: &Control| evictlab::compare(std::slice::from_mut(workload), &options, control);
+        let (mut predicted, source) = (arguments.replay.machine.run(predict)?, &workload.source);
+        check_verifiable(source, &predicted.runs)?;
+        let duration = seconds(predicted.runs.iter().map(|run| run.seconds).sum());
+        console::say("verifying", &format!("{} in real time, which takes {duration}", source.name));
+        for run in &mut predicted.runs {
             run.measured = Some(with_progress(|progress| {
-                measure(&launcher, &source, run, &|done| progress("measuring", Some(done), 0))
+                measure(&launcher, source, run, &|done| progress("measuring", Some(done), 0))
             })?);
         }
+        results.schema = predicted.schema;
+        results.absorb(predicted);
     }
     if results
         .runs

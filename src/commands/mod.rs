@@ -16,8 +16,7 @@ pub mod serve;
 pub mod settings;
 pub mod study;
 
-use evictlab_traces::{Format, Options, Source};
-use std::path::Path;
+use evictlab::{Format, Inputs};
 
 #[derive(clap::Args, Default)]
 pub struct ReadOptions {
@@ -30,7 +29,7 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    pub fn open(&self, path: &Path) -> Result<Source, evictlab_traces::Error> {
-        Source::open(path, Options { format: self.format, columns: self.columns.clone(), ..Options::default() })
+    pub fn inputs(&self) -> Inputs {
+        Inputs { format: self.format, columns: self.columns.clone(), ..Inputs::default() }
     }
 }

@@ -1,14 +1,10 @@
 use super::options::{Limits, Prepared, Replay};
-use crate::console::with_progress;
 use crate::failure::Failure;
+use evictlab::Goal;
 use evictlab_config::{parse_bytes, parse_duration, parse_percent};
-use evictlab_lab::{Goal, plan};
-use evictlab_replay::Warmup;
 use evictlab_results::Results;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-
-const DEFAULT_WARMUP: Warmup = Warmup::Share(0.2);
 
 const EXAMPLES: &str = "\
 Without --policy, the server's own policies and some of their settings are tried, and three plugins beside them.
@@ -42,7 +38,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SIZE", value_parser = parse_bytes, help_heading = "Plan")]
     node_size: Option<u64>,
     /// Resident memory over used_memory [default: the server's own, or 1.2]
-    #[arg(long, value_name = "RATIO", value_parser = fragmentation, help_heading = "Plan")]
+    #[arg(long, value_name = "RATIO", help_heading = "Plan")]
     fragmentation: Option<f64>,
     /// The price of 2^30 bytes of RAM, in any currency
     #[arg(long, value_name = "PRICE", value_parser = price, help_heading = "Plan")]
@@ -69,40 +65,35 @@ fn hit_ratio(text: &str) -> Result<f64, String> {
     Ok((percent * 1e10).round() / 1e12)
 }
 
-fn growth(text: &str) -> Result<f64, String> {
-    number(
-        text.trim().trim_end_matches(['x', 'X', '×']),
-        1.0..=100.0,
-        "write a factor from 1x to 100x, as in 2x or 1.5x",
-    )
+fn growth(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .trim_end_matches(['x', 'X', '×'])
+        .parse()
+        .map_err(|_| "write a factor from 1x to 100x, as in 2x or 1.5x")
 }
 
 fn cpu(text: &str) -> Result<f64, String> {
     parse_percent(text).unwrap_or(Err("write a share of one core, as in 50%".into()))
 }
 
-fn fragmentation(text: &str) -> Result<f64, String> {
-    number(text, 1.0..=10.0, "write a ratio from 1 to 10, as in 1.3")
-}
-
-fn price(text: &str) -> Result<f64, String> {
-    number(text, 0.0..=1e12, "write a number without a currency, as in 12.5")
+fn price(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().map_err(|_| "write a number without a currency, as in 12.5")
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Prepared { mut sweep, mut sources, provenance } =
+    let Prepared { options, mut workloads, provenance } =
         arguments.replay.prepare(std::slice::from_ref(&arguments.trace), &Limits::default())?;
-    sweep.warmup = arguments.replay.choices.warmup.unwrap_or(DEFAULT_WARMUP);
-    sweep.scale.growth = arguments.growth;
     let goal = Goal {
         hit_ratio: arguments.target_hit_ratio,
-        most_p99_us: arguments.max_p99.map(|micros| micros as f64),
-        most_cpu: arguments.max_cpu,
-        most_lost_writes: arguments.max_lost_writes,
+        growth: arguments.growth,
+        max_p99_us: arguments.max_p99.map(|micros| micros as f64),
+        max_cpu: arguments.max_cpu,
+        max_lost_writes: arguments.max_lost_writes,
         fragmentation: arguments.fragmentation,
         price_per_gb: arguments.price_per_gb,
         node_size: arguments.node_size,
     };
-    let results = with_progress(|progress| plan(&mut sources[0], &sweep, &goal, progress))?;
+    let results =
+        arguments.replay.machine.run(|control| evictlab::plan(&mut workloads[0], &options, &goal, control))?;
     arguments.replay.output.show(&Results { provenance, ..results })
 }

@@ -36,20 +36,20 @@ pub fn is_path(typed: &str) -> bool {
 }
 
 /// Whether what was typed has `volatile-` in front, and the rest. A file's own name may start so too.
-pub fn split_scope(typed: &str, kind: PolicyKind) -> (bool, &str) {
-    let is_file = || is_path(typed) && Path::new(typed).is_file();
+pub fn split_scope<'a>(typed: &'a str, kind: PolicyKind, folder: &Path) -> (bool, &'a str) {
+    let is_file = || is_path(typed) && folder.join(typed).is_file();
     let rest = Scope::Volatile.strip(typed).filter(|_| kind == PolicyKind::Eviction && !is_file());
     (rest.is_some(), rest.unwrap_or(typed))
 }
 
-/// Takes a built-in name or a plugin's path, either with `volatile-` in front.
+/// Takes a built-in name or a plugin's path, either with `volatile-` in front. A relative path starts in `folder`.
 ///
 /// `volatile-lru` and `volatile-lfu` are Redis's; the exact ones are `volatile-exact-lru` and `volatile-exact-lfu`.
-pub fn select(typed: &str, kind: PolicyKind, sandbox: Sandbox) -> Result<Selection, String> {
+pub fn select(typed: &str, kind: PolicyKind, folder: &Path, sandbox: Sandbox) -> Result<Selection, String> {
     let lower = typed.to_ascii_lowercase();
-    let (scoped, rest) = split_scope(typed, kind);
+    let (scoped, rest) = split_scope(typed, kind, folder);
     let policy = if is_path(rest) {
-        Arc::new(Policy::load(Path::new(rest), sandbox)?)
+        Arc::new(Policy::load(&folder.join(rest), sandbox)?)
     } else {
         built_in(&lower, kind).map_err(|unknown| unknown + ", and a plugin is a path such as ./mine.wasm")?
     };
@@ -58,6 +58,12 @@ pub fn select(typed: &str, kind: PolicyKind, sandbox: Sandbox) -> Result<Selecti
         return Err(format!("{typed} is an {} policy; give it to {option}", policy.manifest.kind));
     }
     Ok(Selection { label: typed.into(), policy, volatile: scoped })
+}
+
+/// As [`select`], for a name that is no path. It never reads a file.
+pub fn select_built_in(name: &str, kind: PolicyKind) -> Result<Selection, String> {
+    let volatile = kind == PolicyKind::Eviction && Scope::Volatile.strip(name).is_some();
+    Ok(Selection { label: name.into(), policy: built_in(&name.to_ascii_lowercase(), kind)?, volatile })
 }
 
 /// `name` is in lower case. The policy may be of the other kind.

@@ -6,5 +6,5 @@ mod guest;
 mod policy;
 mod wasm;
 
-pub use catalog::{Selection, built_in, built_ins, is_path, select, split_scope};
+pub use catalog::{Selection, built_in, built_ins, is_path, select, select_built_in, split_scope};
 pub use policy::{Form, Policy, Sandbox};

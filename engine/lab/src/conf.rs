@@ -1,5 +1,6 @@
 //! A redis.conf or an INFO dump, as facts about a server. Only settings that the model uses are kept.
 
+use crate::files::NamedFile;
 use evictlab_config::{
     ConfLine, ConfReader, DEFAULT_SAVE_POINTS, Kind, NO_EVICTION, REDIS_POLICIES, Spec, nearest, parse_bytes,
 };
@@ -13,14 +14,14 @@ fn text_of(path: &Path, format: Format) -> Result<String, evictlab_traces::Error
     Source::open(path, Options { format: Some(format), ..Options::default() })?.text()
 }
 
-pub fn read_calibration(path: &Path) -> Result<Calibration, Error> {
+pub(crate) fn read_calibration(NamedFile { name, path }: &NamedFile) -> Result<Calibration, Error> {
     let calibration = Calibration::parse(&text_of(path, Format::Conf)?)
         .map_err(|problem| format!("{}: {problem}", path.display()))?;
-    Ok(Calibration { label: format!("{} ({})", path.display(), calibration.label), ..calibration })
+    Ok(Calibration { label: format!("{} ({})", name.display(), calibration.label), ..calibration })
 }
 
-pub fn read_info(path: &Path) -> Result<Facts, Error> {
-    info_facts(&text_of(path, Format::Info)?, path)
+pub(crate) fn read_info(file: &NamedFile) -> Result<Facts, Error> {
+    info_facts(&text_of(&file.path, Format::Info)?, &file.name)
 }
 
 pub(crate) fn info_facts(text: &str, path: &Path) -> Result<Facts, Error> {
@@ -38,20 +39,21 @@ pub(crate) fn info_facts(text: &str, path: &Path) -> Result<Facts, Error> {
 }
 
 /// What a conf leaves out has Redis's default, so the limit and the policy are always set.
-pub fn read_conf(path: &Path) -> Result<Facts, Error> {
-    conf_facts(&text_of(path, Format::Conf)?, path)
+pub(crate) fn read_conf(file: &NamedFile) -> Result<Facts, Error> {
+    conf_facts(&text_of(&file.path, Format::Conf)?, file)
 }
 
-pub(crate) fn conf_facts(text: &str, path: &Path) -> Result<Facts, Error> {
+pub(crate) fn conf_facts(text: &str, file: &NamedFile) -> Result<Facts, Error> {
+    let path = &file.name;
     let (mut facts, mut reader) = (Facts::default(), ConfReader::new(|path| text_of(path, Format::Conf)));
-    reader.add_text(text, path)?;
+    reader.add_text(text, &file.path)?;
     for line in &reader.lines {
         take_line(line, &mut facts).map_err(|problem| format!("{}: {problem}", line.place))?;
     }
     // Redis would start with an empty file, but whoever gives one here has saved the wrong thing.
     if reader.lines.iter().all(|line| line.arguments.is_empty()) {
         let remedy = "give a redis.conf, with lines such as `maxmemory 1gb`, or leave out --conf";
-        return Err(Error(format!("{}: it has no settings; {remedy}", path.display())));
+        return Err(Error::Usage(format!("{}: it has no settings; {remedy}", path.display())));
     }
     let unused = format!(
         "{} has no setting that the model uses, so Redis's defaults apply. Check that it is the right file.",

@@ -53,7 +53,7 @@ fn pour(
     if any {
         Ok(Ok(feed.trace.summary()))
     } else {
-        Err(Error(format!("{}: the trace is empty; give one that has requests", workload.source.name)))
+        Err(Error::Usage(format!("{}: the trace is empty; give one that has requests", workload.source.name)))
     }
 }
 
@@ -112,7 +112,7 @@ fn to_oracle(workload: &Workload, output: impl Write) -> Result<io::Result<Vec<S
         writer.write(batch)
     })?;
     if position == 0 && summary.is_ok() {
-        return Err(Error(format!(
+        return Err(Error::Usage(format!(
             "{}: no read has a size, and oracleGeneral holds nothing else; convert to .evl",
             workload.source.name
         )));

@@ -1,8 +1,10 @@
 //! `inspect`: what a file holds, before any question of policy.
 
 use crate::conf::{conf_facts, info_facts};
-use crate::resolve_server;
+use crate::files::NamedFile;
+use crate::options::Control;
 use crate::sweep::{notes, recorded};
+use crate::values::Server;
 use evictlab_config::Setup;
 use evictlab_core::{Micros, Profile, SECOND};
 use evictlab_replay::feed::Workload;
@@ -114,14 +116,20 @@ fn zipf_exponent(reads_descending: &[u64]) -> Option<f64> {
     (points.len() >= 8).then(|| ((x * y - mean(&|x, y| x * y)) / (mean(&|x, _| x * x) - x * x)).max(0.0))
 }
 
-pub fn inspect(mut source: Source, server: Option<&str>, progress: Progress) -> Result<Inspection, Error> {
+/// Describes a trace, a snapshot, a conf or an INFO dump. `server` sizes its keys, instead of the recorded one.
+pub fn inspect(
+    workload: &mut crate::workload::Workload,
+    server: Option<&Server>,
+    control: &Control,
+) -> Result<Inspection, Error> {
+    let (source, progress) = (&mut workload.source, control.progress);
     let path = Path::new(&source.name);
     let facts = match source.format {
-        Format::Conf => conf_facts(&source.text()?, path)?,
+        Format::Conf => conf_facts(&source.text()?, &NamedFile::in_folder("".as_ref(), path))?,
         Format::Info => info_facts(&source.text()?, path)?,
         _ => source.facts.clone(),
     };
-    let (profile, note) = server.or(facts.release.as_deref()).map_or(Ok((Profile::DEFAULT, None)), resolve_server)?;
+    let Server { profile, note } = server.cloned().map_or_else(|| Server::of(&facts), Ok)?;
     let mut report = Inspection {
         schema: SCHEMA,
         file: source.name.clone(),
@@ -136,10 +144,10 @@ pub fn inspect(mut source: Source, server: Option<&str>, progress: Progress) -> 
     };
     if !matches!(source.format, Format::Conf | Format::Info) {
         source.allow_many_passes()?;
-        survey(&source, profile, &mut report, progress)?;
+        survey(source, profile, &mut report, progress)?;
     }
     if report.observed_hit_ratio.is_some() && report.reads > 0 {
-        report.warnings = recorded::warnings(&mut source, progress)?;
+        report.warnings = recorded::warnings(source, progress)?;
     }
     Ok(report)
 }
@@ -168,7 +176,7 @@ fn survey(
     let (held, replayed) = (all_keys.finish("")?, unlimited.finish("")?);
     let keys = census.keys.get(1..).unwrap_or_default();
     if keys.is_empty() && summary.stated_keys.is_none() && summary.commands.is_empty() {
-        return Err(Error(format!("{}: the trace is empty; give one that reads or writes keys", source.name)));
+        return Err(Error::Usage(format!("{}: the trace is empty; give one that reads or writes keys", source.name)));
     }
     let counted = |holds: fn(&&KeyUse) -> bool| keys.iter().filter(holds).count() as u64;
     let of_trace = (keys.len() as u64, counted(|key| key.ttl > 0));

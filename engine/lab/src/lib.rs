@@ -1,14 +1,27 @@
-//! Many runs: sweeps, plans, inspection and the conformance suite for policies.
+//! Many runs: sweeps, plans, studies, inspection, and the conformance suite for policies.
+//!
+//! The front ends fill in [`Options`], open a [`Workload`], and call one function. `sweep` turns options into runs and
+//! passes, and `plan` and `study` are built on that.
 
 mod conf;
 pub mod conformance;
 mod convert;
+mod files;
 mod inspect;
+mod options;
 mod plan;
+pub mod shape;
+mod study;
 mod sweep;
+mod values;
+mod workload;
 
-pub use conf::{read_calibration, read_conf, read_info};
 pub use convert::{Target, convert};
+pub use evictlab_replay::{Error, Progress, Status, Warmup};
+pub use files::{NamedFile, hashes_of};
 pub use inspect::inspect;
-pub use plan::{Goal, plan};
-pub use sweep::{Journal, Sweep, compare, resolve_server};
+pub use options::{Control, Options, compare, plan};
+pub use plan::Goal;
+pub use study::{MAX_PARTS, Part, Study, StudyRun};
+pub use values::{MaxMemory, Policy, Sample, Server, Variation};
+pub use workload::{Inputs, Workload};

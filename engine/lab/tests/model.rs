@@ -3,11 +3,12 @@
 use evictlab_config::{PolicyKind, Setup};
 use evictlab_core::memory::Value;
 use evictlab_core::{Config, Limit, Profile};
-use evictlab_lab::{Sweep, compare};
-use evictlab_results::{Results, Run};
+use evictlab_lab::{Control, Options, Workload, compare};
+use evictlab_results::Run;
 use evictlab_sdk::Rng;
-use evictlab_traces::{Options, Source};
+use evictlab_traces::Operation;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -29,32 +30,34 @@ fn draw(seed: u64, ops: &[&'static str], with_ttls: bool) -> Vec<Row> {
     (0..1500).map(row).collect()
 }
 
-fn replay(rows: &[Row], sweep: &Sweep) -> Vec<Run> {
-    let line = |row: &Row| {
-        format!("{},{},k{},{},{}\n", row.ms as f64 / 1e3, row.op, row.key, row.size, row.ttl_ms as f64 / 1e3)
+fn replay(rows: &[Row], options: &Options) -> Vec<Run> {
+    let as_given = |row: &Row| evictlab_traces::Row {
+        time: Duration::from_millis(row.ms),
+        operation: match row.op {
+            "get" => Operation::Get,
+            "set" => Operation::Set,
+            _ => Operation::Delete,
+        },
+        key: format!("k{}", row.key),
+        size: row.size,
+        ttl: Some(Duration::from_millis(row.ttl_ms)),
     };
-    let csv = "time,op,key,size,ttl\n".to_owned() + &rows.iter().map(line).collect::<String>();
-    let mut results = Results::default();
-    compare(
-        &mut Source::from_bytes("t", csv.as_bytes(), Options::default()).unwrap(),
-        sweep,
-        &mut results,
-        &|_, _, _| {},
-    )
-    .unwrap();
+    let workload = Workload::from_rows("t", rows.iter().map(as_given)).unwrap();
+    let results = compare(&mut [workload], options, &Control { jobs: 1, ..Control::default() }).unwrap();
     assert_eq!(results.failures, [""; 0]);
     results.runs
 }
 
-fn sweep(servers: &str, policies: &str, maxmemory: &str, expiries: &str) -> Sweep {
-    let list = |text: &str| text.split_whitespace().map(String::from).collect();
-    Sweep {
+fn sweep(servers: &str, policies: &str, maxmemory: &str, expiries: &str) -> Options {
+    fn list<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> Vec<T> {
+        text.split_whitespace().map(|word| word.parse().unwrap()).collect()
+    }
+    Options {
         servers: list(servers),
         policies: list(policies),
         maxmemory: list(maxmemory),
         expiries: list(expiries),
-        jobs: 1,
-        ..Sweep::default()
+        ..Options::default()
     }
 }
 
@@ -131,7 +134,7 @@ fn the_short_path_for_plain_reads_equals_the_general_one() {
         // With more keys and fewer ticks, windows grow to their whole length.
         let (keys, pace) = [(1, 1), (17, 40)][seed as usize % 2];
         rows.iter_mut().for_each(|row| (row.key, row.ms) = (row.key * keys + row.size % keys, row.ms / pace));
-        let sweep = Sweep { max_keys: vec![1, 12, 64, 200], ..sweep("ideal", &names, "120 900 9000", "") };
+        let sweep = Options { max_keys: vec![1, 12, 64, 200], ..sweep("ideal", &names, "120 900 9000", "") };
         let short = replay(&rows, &sweep);
         rows.push(Row { op: "del", key: u32::MAX, ..rows[rows.len() - 1] });
         for (short, general) in short.iter().zip(replay(&rows, &sweep)) {
@@ -169,8 +172,10 @@ fn belady_matches_a_search_of_the_future_and_no_policy_beats_it() {
                     .map_or(usize::MAX, |ahead| index + ahead),
             );
         }
-        let runs =
-            replay(&rows, &Sweep { max_keys: vec![10], ..sweep("ideal", "belady lru arc lirs s3-fifo sieve", "", "") });
+        let runs = replay(
+            &rows,
+            &Options { max_keys: vec![10], ..sweep("ideal", "belady lru arc lirs s3-fifo sieve", "", "") },
+        );
         assert!(runs[0].hits == hits && runs[1..].iter().all(|run| run.hits < hits), "seed {seed}");
     }
 }

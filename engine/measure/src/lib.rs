@@ -24,6 +24,6 @@ impl From<std::io::Error> for Error {
 
 impl From<evictlab_replay::Error> for Error {
     fn from(error: evictlab_replay::Error) -> Self {
-        Self::Usage(error.0)
+        Self::Usage(error.to_string())
     }
 }

@@ -1,6 +1,7 @@
 //! Passes over a workload, with what earlier passes learned marked on its requests.
 
 use crate::prefixes::Prefixes;
+use crate::progress::{Progress, Status, UNOBSERVED};
 use crate::simulation::Simulation;
 use crate::turn::{Turn, Turns};
 use crate::{Cutter, Error};
@@ -11,9 +12,6 @@ use rayon::prelude::*;
 
 /// One run reads a batch while it is still in the processor's cache.
 pub const SMALL_BATCH: usize = 32 << 10;
-
-/// Called now and then with the stage, the share of it that is done if known, and the requests read.
-pub type Progress<'a> = &'a (dyn Fn(&str, Option<f64>, u64) + Sync);
 
 pub struct Workload<'a> {
     pub source: &'a Source,
@@ -138,15 +136,17 @@ impl<'a> Workload<'a> {
             return Ok(turns.feed.trace.summary());
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(runs.len() + 1)).build();
-        pool.map_err(|error| format!("cannot start {jobs} threads: {error}; lower --jobs"))?.install(|| {
-            let mut more = turns.next(&mut turn)?;
-            while more && wanted(runs) {
-                let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&turn));
-                more = rayon::join(|| turns.next(&mut next), replay).0?;
-                std::mem::swap(&mut turn, &mut next);
-            }
-            Ok(turns.feed.trace.summary())
-        })
+        pool.map_err(|error| Error::System(format!("cannot start {jobs} threads: {error}; lower --jobs")))?.install(
+            || {
+                let mut more = turns.next(&mut turn)?;
+                while more && wanted(runs) {
+                    let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&turn));
+                    more = rayon::join(|| turns.next(&mut next), replay).0?;
+                    std::mem::swap(&mut turn, &mut next);
+                }
+                Ok(turns.feed.trace.summary())
+            },
+        )
     }
 }
 
@@ -176,7 +176,7 @@ impl Feed<'_> {
         if let Some(prefixes) = &mut self.prefixes {
             prefixes.label(batch);
         }
-        self.advance(batch.requests.len());
+        self.advance(batch.requests.len())?;
         Ok(true)
     }
 
@@ -184,19 +184,20 @@ impl Feed<'_> {
     pub fn next_columns(&mut self, columns: &mut Columns) -> Result<bool, Error> {
         let (needs_marks, start) = (self.marker.is_some() || self.workload.next_uses.is_some(), columns.len);
         let added = !needs_marks && self.trace.next_columns(columns, SMALL_BATCH)?;
-        self.advance(columns.len - start);
+        self.advance(columns.len - start)?;
         Ok(added)
     }
 
-    fn advance(&mut self, requests: usize) {
+    fn advance(&mut self, requests: usize) -> Result<(), Error> {
         self.position += requests as u64;
-        (self.workload.progress)(self.stage, self.workload.source.progress(), self.position);
+        let status = Status { stage: self.stage, done: self.workload.source.progress(), requests: self.position };
+        if (self.workload.progress)(status).is_break() { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
 
 /// Gives `visit` the batches that a run with these settings replays, until it returns false.
 pub fn each_batch(source: &Source, settings: &Setup, mut visit: impl FnMut(&Batch) -> bool) -> Result<(), Error> {
-    let workload = Workload::new(source, settings, false, &|_, _, _| {})?;
+    let workload = Workload::new(source, settings, false, UNOBSERVED)?;
     let (mut feed, mut batch) = (workload.open("", false)?, Batch::default());
     // Small batches, so that reading never holds up a replay in real time for long.
     while feed.next(&mut batch, 256)? && visit(&batch) {}

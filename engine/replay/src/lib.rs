@@ -6,11 +6,13 @@ pub mod budget;
 mod error;
 pub mod feed;
 pub mod prefixes;
+mod progress;
 pub mod run;
 pub mod simulation;
 mod turn;
 mod warmup;
 
 pub use error::Error;
-pub use feed::{Progress, each_batch};
+pub use feed::each_batch;
+pub use progress::{Progress, Status, UNOBSERVED};
 pub use warmup::{Cutter, Warmup};

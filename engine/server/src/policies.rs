@@ -4,7 +4,7 @@ use evictlab_config::{
     NO_EVICTION, PolicyKind, PolicySetting, REDIS_EXPIRY, SCHEMA, Setup, Spec, parse_bytes, parse_percent,
 };
 use evictlab_core::policy::Choice;
-use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select, split_scope};
+use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select_built_in, split_scope};
 use std::sync::Arc;
 
 const MOST_SHADOWS: usize = 16;
@@ -49,7 +49,7 @@ pub fn with_choice<T>(selection: &Selection, settings: &Setup, start: impl FnOnc
 }
 
 pub fn built_in(name: &str, kind: PolicyKind) -> Selection {
-    select(name, kind, Sandbox::new(&Setup::default())).expect("a built-in policy")
+    select_built_in(name, kind).expect("a built-in policy")
 }
 
 /// What takes over from a policy that has failed. It may evict the same keys, and no others.
@@ -115,7 +115,7 @@ impl Policies {
         if !is_path(typed) {
             return Ok(typed.into());
         }
-        let (volatile, path) = split_scope(typed, kind);
+        let (volatile, path) = split_scope(typed, kind, "".as_ref());
         let name = match self.modules.iter().find(|module| module.path == path) {
             Some(module) => module.policy.manifest.name.clone(),
             None => self.add_module(path, Policy::load(path.as_ref(), sandbox)?)?,
@@ -142,7 +142,7 @@ impl Policies {
         if is_path(typed) {
             return Err("a policy goes by its name; load a plugin with `loadmodule` or MODULE LOAD first".into());
         }
-        let (volatile, bare) = split_scope(typed, kind);
+        let (volatile, bare) = split_scope(typed, kind, "".as_ref());
         let policy = match self.module_index(typed).or_else(|| self.module_index(bare)) {
             Some(index) => self.modules[index].policy.clone(),
             None => evictlab_host::built_in(&typed.to_ascii_lowercase(), kind)

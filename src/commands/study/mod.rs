@@ -1,10 +1,5 @@
 //! `run`: a saved experiment, whole, in parts or on Slurm.
 
-mod cells;
-mod fields;
-mod file;
-mod journal;
-mod replay;
 mod slurm;
 
 use super::options::Machine;
@@ -12,12 +7,11 @@ use crate::console::{self, write_failure};
 use crate::failure::Failure;
 use crate::output::ResultOptions;
 use crate::provenance;
+use evictlab::{Part, Study, StudyRun};
 use evictlab_render::{STUDIES, grid};
-use evictlab_results::Study;
+use evictlab_results::text::count;
 use evictlab_traces::{Format, Options, Source};
-use fields::Document;
-use file::{StudyFile, Workload};
-use replay::{check_traces, replay};
+use slurm::part_file;
 use std::path::{Path, PathBuf};
 
 const EXAMPLES: &str = "\
@@ -43,8 +37,8 @@ pub struct Arguments {
     #[command(flatten)]
     machine: Machine,
     /// Do share K of N, and save it for `evictlab report` to merge, in STUDY.runs unless --out is given
-    #[arg(long, value_name = "K/N", value_parser = cells::parse_part, requires = "study", help_heading = "Several machines")]
-    part: Option<(u32, u32)>,
+    #[arg(long, value_name = "K/N", requires = "study", help_heading = "Several machines")]
+    part: Option<Part>,
     #[command(flatten)]
     slurm: slurm::Options,
     #[command(flatten)]
@@ -52,7 +46,7 @@ pub struct Arguments {
 }
 
 fn list_ready() -> Result<(), Failure> {
-    let row = |&(name, text): &(&str, &str)| Ok(vec![name.into(), StudyFile::read_title(Document { name, text })?]);
+    let row = |&(name, text): &(&str, &str)| Ok(vec![name.into(), Study::title_in(name, text)?]);
     let rows = STUDIES.iter().map(row).collect::<Result<Vec<_>, Failure>>()?;
     console::print(&grid(vec!["study".into(), "question".into()], rows, 2))
 }
@@ -74,67 +68,57 @@ fn absolute(path: &Path) -> Result<PathBuf, Failure> {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { study, trace, machine, part, slurm, mut output, .. } = arguments;
-    let Some(typed) = study else { return list_ready() };
-    let (name, text) = (typed.display().to_string(), text_of(&typed)?);
-    if arguments.print {
+    let Arguments { study, trace, machine, part, slurm, mut output, print } = arguments;
+    let Some(path) = study else { return list_ready() };
+    let text = text_of(&path)?;
+    if print {
         return console::print(&text);
     }
     machine.budget.enforce();
-    // The study's paths are relative to its own folder, and the command's to where it was typed.
-    let (start_folder, path) = (absolute(Path::new("."))?, absolute(&typed)?);
-    output.out = output.out.iter().map(|path| absolute(path)).collect::<Result<_, _>>()?;
-    let traces = trace
-        .iter()
-        .map(|it| Ok(Workload::of_trace(it.clone(), absolute(it)?)))
-        .collect::<Result<Vec<_>, Failure>>()?;
-    traces.iter().try_for_each(|workload| workload.open().map(drop))?;
-    std::env::set_current_dir(path.parent().unwrap_or(&start_folder))
-        .map_err(|error| Failure::input(format!("{name}: {error}")))?;
-    let study = StudyFile::read(Document { name: &name, text: &text }, traces)?;
-
-    let work_folder = path.with_extension("runs");
+    let (study, work_folder) = (Study::parse(&path, &text, &trace)?, path.with_extension("runs"));
+    ResultOptions::check_files(&study.outputs, &[]).map_err(|failure| failure.at(&study.outputs_place))?;
     if output.out.is_empty() {
-        output.out = part.map_or(study.outputs.iter().map(|it| absolute(it)).collect(), |part| {
-            Ok(vec![cells::part_file(&work_folder, part)])
-        })?;
+        output.out = part.map_or(study.outputs.clone(), |part| vec![part_file(&work_folder, part)]);
     }
     if part.is_some() || slurm.is_wanted {
         std::fs::create_dir_all(&work_folder)
             .map_err(|error| write_failure(&work_folder.display().to_string(), &error))?;
     }
-    output.check(&[study.files(), vec![&path]].concat())?;
+    let files = study.files();
+    output.check(&Vec::from_iter(files.iter().map(|file| &*file.path).chain([&*path])))?;
     let words = |study: &Path| {
         let traces = trace.iter().map(|it| format!("--trace={}", it.display()));
         ["run".into(), study.display().to_string()].into_iter().chain(traces).collect::<Vec<_>>()
     };
     if slurm.is_wanted {
-        check_traces(&study, &cells::share(&study, (1, 1)))?;
+        machine.run(|control| study.check_workloads(control))?;
         let key_names = Vec::from_iter(output.key_names.then(|| "--key-names".into()));
-        let run = [words(if path.is_file() { &path } else { &typed }), machine.words(), key_names].concat();
         let submission = slurm::Submission {
             options: &slurm,
-            start_folder: &start_folder,
-            run,
-            work_folder: &work_folder,
+            start_folder: &absolute(Path::new("."))?,
+            run: [words(&path), machine.words(), key_names].concat(),
+            work_folder: &absolute(&work_folder)?,
             output: &output,
         };
-        return submission.submit(cells::count(&study));
+        return submission.submit(study.jobs());
     }
 
-    let journal =
-        work_folder.join(part.map_or("finished".into(), |(part, parts)| format!("finished-{part}-of-{parts}")));
-    let (mut results, inputs) = replay(&study, part.unwrap_or((1, 1)), &machine, &journal)?;
+    let journal = work_folder.join(part.map_or("finished".into(), |part| format!("finished-{}", part.label())));
+    let StudyRun { mut results, inputs, resumed_runs } =
+        machine.run(|control| study.run(part, Some(&journal), control))?;
+    if resumed_runs > 0 {
+        console::say("resumed", &format!("{} runs had finished before", count(resumed_runs)));
+    }
     if results.runs.is_empty() && results.failures.is_empty() && part.is_none() {
         console::notes(&results.notes);
+        let remedy = "use a larger one, or change the limits (--print gives the file)";
         return Err(Failure::input(format!(
-            "{name}: every limit is too small for its workloads; use a larger one, or change the limits (--print gives the file)"
+            "{}: every limit is too small for its workloads; {remedy}",
+            path.display()
         )));
     }
     let command = words(Path::new(path.file_name().unwrap_or_default()));
     results.provenance = vec![provenance::of(command.iter().map(String::as_str), inputs)];
-    results.study = Some(Study { title: study.title, about: study.about, text, part });
-    results.baseline = study.baseline;
     output.write(&results)?;
     _ = std::fs::remove_dir_all(&journal);
     // This fails, rightly, if parts or logs are in it.

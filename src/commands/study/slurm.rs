@@ -1,12 +1,12 @@
 //! Submits a study's parts as a Slurm job array, and their merge as a job that follows it.
 
-use super::cells;
 use crate::console;
 use crate::failure::Failure;
 use crate::output::ResultOptions;
 use crate::provenance::quoted;
+use evictlab::Part;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// Slurm's usual limit on an array is 1,000.
@@ -18,7 +18,7 @@ pub struct Options {
     #[arg(id = "slurm", long = "slurm", conflicts_with_all = ["part", "json"], requires = "study", help_heading = "Several machines")]
     pub is_wanted: bool,
     /// How many parts Slurm gets [default: one for each workload, sweep and limit, up to 200]
-    #[arg(long, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=cells::MOST_PARTS.into()), help_heading = "Several machines")]
+    #[arg(long, requires = "slurm", value_parser = clap::value_parser!(u32).range(1..=evictlab_lab::MAX_PARTS.into()), help_heading = "Several machines")]
     parts: Option<u32>,
     /// An option for sbatch, such as --sbatch=--partition=short; may be repeated
     #[arg(
@@ -36,9 +36,14 @@ pub struct Submission<'a> {
     /// Where the command was typed, and its words up to `--part`.
     pub start_folder: &'a Path,
     pub run: Vec<String>,
-    /// For the parts and the logs; it must exist. This and the output's paths are absolute.
+    /// For the parts and the logs; it must exist. It is absolute.
     pub work_folder: &'a Path,
     pub output: &'a ResultOptions,
+}
+
+/// Where a part's results wait for the merge.
+pub fn part_file(work_folder: &Path, part: Part) -> PathBuf {
+    work_folder.join(format!("part-{}.json", part.label()))
 }
 
 fn text(path: &Path) -> Result<&str, Failure> {
@@ -80,10 +85,11 @@ impl Submission<'_> {
     }
 
     /// Prints the ids of the array and the merge.
-    pub fn submit(&self, cells: usize) -> Result<(), Failure> {
+    pub fn submit(&self, jobs: usize) -> Result<(), Failure> {
         let (count, folder) =
-            (self.options.parts.unwrap_or(cells.min(MOST_DEFAULT_PARTS) as u32), self.work_folder.display());
-        let parts: Vec<_> = (1..=count).map(|part| cells::part_file(self.work_folder, (part, count))).collect();
+            (self.options.parts.unwrap_or(jobs.min(MOST_DEFAULT_PARTS) as u32), self.work_folder.display());
+        let parts: Vec<_> =
+            (1..=count).flat_map(|it| Part::new(it, count)).map(|it| part_file(self.work_folder, it)).collect();
         // The merge must not take an earlier submission's part for that of a job that failed.
         let cleared = parts.iter().filter(|part| part.exists()).try_for_each(std::fs::remove_file);
         cleared.map_err(|error| console::write_failure(&folder.to_string(), &error))?;

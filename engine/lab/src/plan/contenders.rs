@@ -1,7 +1,7 @@
 //! The set-ups that a plan tries, and which of them it may recommend.
 
 use evictlab_config::{Fsync, PolicyKind, SCHEMA, Scope};
-use evictlab_host::{Form, Sandbox, select};
+use evictlab_host::{Form, select_built_in};
 use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
 use evictlab_results::Role;
@@ -45,7 +45,7 @@ pub(super) fn role(spec: &Spec, is_protective: bool) -> Role {
 }
 
 pub(super) fn with_policy(base: &Spec, name: &str) -> Result<Spec, Error> {
-    Ok(Spec { eviction: select(name, PolicyKind::Eviction, Sandbox::new(&base.settings))?, ..base.clone() })
+    Ok(Spec { eviction: select_built_in(name, PolicyKind::Eviction)?, ..base.clone() })
 }
 
 /// What to try when no policy is named. Settings that are `fixed` stay as they are.
@@ -53,7 +53,7 @@ pub(super) fn usual(
     base: &Spec,
     present: Option<&str>,
     has_ttls: bool,
-    fixed: impl Fn(&str) -> bool,
+    fixed: impl Fn(&evictlab_config::Spec) -> bool,
 ) -> Result<Vec<Spec>, Error> {
     if base.profile.is_ideal() {
         return TEXTBOOK.iter().map(|name| with_policy(base, name)).collect();
@@ -64,9 +64,7 @@ pub(super) fn usual(
     let mut specs: Vec<_> = present.map(|name| with_policy(base, name)).into_iter().collect::<Result<_, _>>()?;
     let scoped = OF_REDIS.into_iter().map(|(name, setting)| (scope.applied_to(name), setting));
     let unscoped = ["allkeys-lru", "allkeys-lfu"].map(|name| (name.to_owned(), None));
-    for (name, setting) in
-        scoped.chain(unscoped).filter(|(_, setting)| !setting.is_some_and(|(spec, _)| fixed(spec.name)))
-    {
+    for (name, setting) in scoped.chain(unscoped).filter(|(_, setting)| !setting.is_some_and(|(spec, _)| fixed(spec))) {
         let mut spec = with_policy(base, &name)?;
         setting.into_iter().for_each(|(setting, value)| spec.settings.derive(setting, value));
         let is_known = |other: &Spec| other.eviction.label == name && other.settings == spec.settings;

@@ -2,24 +2,51 @@
 
 use super::search::ratio;
 use crate::sweep::Outcome;
+use evictlab_replay::Error;
 use evictlab_results::Run;
 use evictlab_results::text::{count, percent, seconds};
 
-#[derive(Clone, Debug, Default)]
+/// What a plan must reach, and what it is to assume.
+#[derive(Clone, Debug)]
 pub struct Goal {
+    /// A fraction.
     pub hit_ratio: f64,
-    pub most_p99_us: Option<f64>,
-    /// Of one core.
-    pub most_cpu: Option<f64>,
-    /// In a crash at the worst moment.
-    pub most_lost_writes: Option<u64>,
+    /// Plan for this many times the keys and the requests.
+    pub growth: f64,
+    /// The highest modelled p99 latency, in microseconds.
+    pub max_p99_us: Option<f64>,
+    /// The highest modelled CPU, as a fraction of one core.
+    pub max_cpu: Option<f64>,
+    /// The most answered writes that may be lost in a crash at the worst moment.
+    pub max_lost_writes: Option<u64>,
+    /// Resident memory over `used_memory`, instead of the server's own.
     pub fragmentation: Option<f64>,
+    /// Of 2^30 bytes of RAM, in any currency.
     pub price_per_gb: Option<f64>,
     /// The RAM of one node, if the plan is to choose the number of shards.
     pub node_size: Option<u64>,
 }
 
 impl Goal {
+    /// A hit ratio for the workload as it is, with no other limit.
+    pub fn new(hit_ratio: f64) -> Self {
+        let (max_p99_us, max_cpu, max_lost_writes, fragmentation, price_per_gb, node_size) = Default::default();
+        Self { hit_ratio, growth: 1.0, max_p99_us, max_cpu, max_lost_writes, fragmentation, price_per_gb, node_size }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let ranges = [
+            (Some(self.hit_ratio), f64::MIN_POSITIVE..=1.0, "write a hit ratio above 0 and up to 100%"),
+            (Some(self.growth), 1.0..=100.0, "write a growth from 1x to 100x, as in 2x or 1.5x"),
+            (self.fragmentation, 1.0..=10.0, "write a fragmentation ratio from 1 to 10, as in 1.3"),
+            (self.price_per_gb, 0.0..=1e12, "write a price from 0, without a currency, as in 12.5"),
+        ];
+        match ranges.into_iter().find(|(value, range, _)| value.is_some_and(|value| !range.contains(&value))) {
+            Some((.., remedy)) => Err(Error::Usage(remedy.into())),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn is_met(&self, outcome: &Outcome) -> bool {
         ratio(outcome) >= self.hit_ratio && !outcome.lost_data && broken_limits(self, &outcome.result).is_empty()
     }
@@ -35,13 +62,13 @@ pub(super) fn broken_limits(goal: &Goal, run: &Run) -> Vec<String> {
     let Some(costs) = &run.costs else { return Vec::new() };
     let (p99, cpu) = (costs.latency_us.p99, costs.cpu_seconds_total / run.seconds.max(1e-6) * busiest_share(run));
     let broken = [
-        goal.most_p99_us.filter(|&most| p99 > most).map(|most| {
+        goal.max_p99_us.filter(|&most| p99 > most).map(|most| {
             format!("a modelled p99 of {} against the limit of {}", seconds(p99 / 1e6), seconds(most / 1e6))
         }),
-        goal.most_cpu
+        goal.max_cpu
             .filter(|&most| cpu > most)
             .map(|most| format!("a modelled {} of a core against the limit of {}", percent(cpu), percent(most))),
-        goal.most_lost_writes.filter(|&most| costs.crash_loss_max > most).map(|most| {
+        goal.max_lost_writes.filter(|&most| costs.crash_loss_max > most).map(|most| {
             format!("{} writes lost in a crash against the limit of {}", count(costs.crash_loss_max), count(most))
         }),
     ];

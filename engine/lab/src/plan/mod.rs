@@ -10,10 +10,10 @@ mod nodes;
 mod ram;
 mod search;
 
-use crate::Sweep;
-use crate::sweep::{Bench, Outcome, Preparation, references};
+use crate::sweep::{Bench, Outcome, Preparation, Sweep, references};
+use crate::values::MaxMemory;
 use contenders::role;
-use evictlab_config::{NO_EVICTION, Origin, SCHEMA, current_name, parse_bytes};
+use evictlab_config::{NO_EVICTION, Origin, SCHEMA, parse_bytes};
 use evictlab_core::Limit;
 use evictlab_replay::run::Spec;
 use evictlab_replay::{Error, Progress};
@@ -28,12 +28,8 @@ const NEAR_THE_BEST: f64 = 0.001;
 /// Enough to meet the busiest moment of a trace, however long it pauses.
 const MAX_FORCED_FORKS: f64 = 10_000.0;
 
-fn gives(sweep: &Sweep, name: &str) -> bool {
-    sweep.settings.iter().any(|(given, _)| current_name(given) == name)
-}
-
 fn check(sweep: &Sweep, goal: &Goal, preparation: &Preparation) -> Result<(), Error> {
-    let limits_costs = goal.most_p99_us.or(goal.most_cpu).is_some() || goal.most_lost_writes.is_some();
+    let limits_costs = goal.max_p99_us.or(goal.max_cpu).is_some() || goal.max_lost_writes.is_some();
     let problem = match () {
         () if sweep.servers.len() > 1 => "a plan is for one server; give one to --server",
         () if sweep.seeds.len() > 1 => "a plan repeats its answer over three seeds by itself; give one to --seed",
@@ -47,16 +43,16 @@ fn check(sweep: &Sweep, goal: &Goal, preparation: &Preparation) -> Result<(), Er
             "a sample has no CPU, latency or disk; leave out those limits, or --sample"
         }
         () if (limits_costs || goal.node_size.is_some())
-            && sweep.servers.iter().any(|name| name.eq_ignore_ascii_case("ideal")) =>
+            && sweep.servers.iter().any(|server| server.profile.is_ideal()) =>
         {
             "the ideal cache has no CPU, latency, disk or RAM; leave out those limits, or name a real --server"
         }
         () => return Ok(()),
     };
-    Err(Error(problem.into()))
+    Err(Error::Usage(problem.into()))
 }
 
-pub fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
+pub(crate) fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
     match goal.node_size {
         Some(node) => nodes::plan(source, given, goal, node, progress),
         None => for_shards(source, given, goal, progress),
@@ -65,20 +61,24 @@ pub fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress)
 
 /// For the number of shards that the settings give.
 fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
-    if !given.maxmemory.is_empty() || !given.max_keys.is_empty() || gives(given, "maxmemory") {
-        return Err(Error("plan finds the limit; leave it out, or give the present one in --conf or --info".into()));
+    if !given.maxmemory.is_empty() || !given.max_keys.is_empty() || given.varies(&SCHEMA.maxmemory) {
+        return Err(Error::Usage(
+            "plan finds the limit; leave it out, or give the present one in --conf or --info".into(),
+        ));
     }
-    let names_policy = !given.policies.is_empty() || gives(given, "maxmemory-policy");
-    let policies = if names_policy { given.policies.clone() } else { vec![NO_EVICTION.into()] };
-    let (sweep, mut results) =
-        (Sweep { maxmemory: vec!["0".into()], policies, is_what_if: true, ..given.clone() }, Results::default());
+    let names_policy = !given.policies.is_empty() || given.varies(&SCHEMA.maxmemory_policy);
+    let (mut sweep, mut results) = (Sweep { is_what_if: true, ..given.clone() }, Results::default());
+    sweep.options.maxmemory = vec![MaxMemory::Bytes(0)];
+    if !names_policy {
+        sweep.options.policies = vec![NO_EVICTION.into()];
+    }
     source.allow_many_passes()?;
     let preparation = Preparation::new(source, &sweep, &mut results, progress)?;
     check(&sweep, goal, &preparation)?;
     source.options.request_rate = preparation.groups[0][0].request_rate;
     let (mut bench, mut bases) = preparation.bench(source, &preparation.groups[0], sweep.scale, &mut results)?;
     if let Some(spec) = bases.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
-        return Err(Error(format!(
+        return Err(Error::Usage(format!(
             "{} reads the future, so no server can run it; plan for another",
             spec.eviction.label
         )));
@@ -102,7 +102,10 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     let present_policy = present.get("maxmemory-policy").map(String::as_str).filter(|_| !bases[0].profile.is_ideal());
     let present_spec = present_policy.map(|name| present_spec(&bases[0], name, &present, &sweep)).transpose()?;
 
-    if goal.most_lost_writes.is_some() && !names_policy && !gives(&sweep, "appendonly") && !gives(&sweep, "appendfsync")
+    if goal.max_lost_writes.is_some()
+        && !names_policy
+        && !sweep.varies(&SCHEMA.appendonly)
+        && !sweep.varies(&SCHEMA.appendfsync)
     {
         bases = bases.iter().map(|base| safe_enough(&mut bench, base, goal, &mut results)).collect::<Result<_, _>>()?;
     }
@@ -113,7 +116,8 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
     if !names_policy {
         let has_ttls = unlimited.result.keys_with_ttl + unlimited.result.expired_keys > 0;
         let is_short = unlimited.result.seconds < contenders::SECONDS_TO_TEST_DECAY;
-        let is_fixed = |name: &str| gives(&sweep, name) || (name == "lfu-decay-time" && is_short);
+        let is_fixed =
+            |spec: &evictlab_config::Spec| sweep.varies(spec) || (spec.name == SCHEMA.lfu_decay_time.name && is_short);
         let usual = |base| contenders::usual(base, present_policy, has_ttls, is_fixed);
         bases = bases.iter().map(usual).collect::<Result<Vec<_>, _>>()?.concat();
     }
@@ -127,9 +131,9 @@ fn for_shards(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progres
         narrowing::searches((&preparation, source, sweep.scale), bases, &unlimited, &aim, role, &mut results)?;
     search::run(&mut bench, &mut searches, &aim, role, &mut results)?;
 
-    let mut finalists = Finalists::choose(&mut bench, &searches, &aim, is_protective, sweep.detailed, &mut results)?;
+    let mut finalists = Finalists::choose(&mut bench, &searches, &aim, is_protective, sweep.for_report, &mut results)?;
     if let Some(spec) = present_spec {
-        finalists.add(bench.one(&spec, sweep.detailed, &mut results)?, Role::Present);
+        finalists.add(bench.one(&spec, sweep.for_report, &mut results)?, Role::Present);
     }
     if let Some(chosen) = finalists.with_role(Role::Chosen).filter(|chosen| !chosen.spec.profile.is_ideal()) {
         let may_save = !chosen.spec.settings.knows(&SCHEMA.save);
@@ -166,7 +170,7 @@ fn best_without_limit(bench: &mut Bench, bases: &[Spec], results: &mut Results) 
         specs.extend((!specs.iter().any(|known| known.is_same_but_for_limit(&spec))).then_some(spec));
     }
     let outcomes = bench.replay(&specs, true, results)?.into_iter().flatten().rev();
-    outcomes.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).ok_or_else(|| Error(results.failures.join("; ")))
+    outcomes.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).ok_or_else(|| Error::Policy(results.failures.join("; ")))
 }
 
 /// The present limit, policy and redis.conf, on the server and under the load that the plan is for.
@@ -180,7 +184,7 @@ fn present_spec(
     let mut spec = contenders::with_policy(base, policy)?;
     spec.settings.unset(&SCHEMA.shards);
     spec.limit = Limit::of_maxmemory(limit);
-    for declared in evictlab_config::Spec::all_in_replay().filter(|it| it.reach.in_redis && gives(sweep, it.name)) {
+    for declared in evictlab_config::Spec::all_in_replay().filter(|it| it.reach.in_redis && sweep.varies(it)) {
         let value = present.get(declared.name).map_or(declared.default, String::as_str);
         spec.settings.set(declared, value, Origin::Option)?;
     }
@@ -199,7 +203,7 @@ fn safe_enough(bench: &mut Bench, base: &Spec, goal: &Goal, results: &mut Result
     let (all, mut options) = (bench.one(base, false, results)?, contenders::safer_persistence(base));
     let trials = options.iter().map(|spec| tight(spec, &all)).collect::<Result<Vec<_>, _>>()?;
     let loss = |outcome: &Option<Outcome>| Some(outcome.as_ref()?.result.costs.as_ref()?.crash_loss_max);
-    let first = bench.replay(&trials, false, results)?.iter().position(|trial| loss(trial) <= goal.most_lost_writes);
+    let first = bench.replay(&trials, false, results)?.iter().position(|trial| loss(trial) <= goal.max_lost_writes);
     Ok(options.swap_remove(first.unwrap_or(options.len() - 1)))
 }
 

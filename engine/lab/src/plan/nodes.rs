@@ -1,7 +1,9 @@
 //! The fewest shards whose nodes each fit in a given RAM.
 
-use super::{Goal, for_shards, gives};
-use crate::Sweep;
+use super::{Goal, for_shards};
+use crate::sweep::Sweep;
+use crate::values::Variation;
+use evictlab_config::SCHEMA;
 use evictlab_replay::{Error, Progress};
 use evictlab_results::text::bytes;
 use evictlab_results::{Plan, Results, Verdict};
@@ -22,20 +24,20 @@ pub(super) fn plan(
     node: u64,
     progress: Progress,
 ) -> Result<Results, Error> {
-    if gives(given, "shards") {
-        return Err(Error("--node-size chooses the number of shards; leave out one or the other".into()));
+    if given.varies(&SCHEMA.shards) {
+        return Err(Error::Usage("--node-size chooses the number of shards; leave out one or the other".into()));
     }
     let (mut shards, mut earlier) = (1, u64::MAX);
     loop {
         let mut sweep = given.clone();
-        sweep.settings.extend((shards > 1).then(|| ("shards".into(), vec![shards.to_string()])));
+        sweep.options.settings.extend((shards > 1).then(|| Variation::new(SCHEMA.shards.name, [shards])));
         let mut results = for_shards(source, &sweep, goal, progress)?;
         // Shards share the CPU and the queue too, so a plan that fails those limits may fit with more.
         let is_overloaded = results
             .planned
             .as_ref()
             .is_some_and(|it| it.plan.ram_total == 0 && it.plan.verdict != Some(Verdict::Unknown))
-            && goal.most_cpu.or(goal.most_p99_us).is_some();
+            && goal.max_cpu.or(goal.max_p99_us).is_some();
         if is_overloaded && shards < MOST_SHARDS_FOR_LOAD {
             shards = (shards + shards / 3).max(shards + 1).max(3);
             continue;

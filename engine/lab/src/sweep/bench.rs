@@ -116,7 +116,7 @@ impl<'a> Bench<'a> {
 
     pub fn one(&mut self, spec: &Spec, detailed: bool, results: &mut Results) -> Result<Outcome, Error> {
         let outcome = self.replay(std::slice::from_ref(spec), detailed, results)?.pop().flatten();
-        outcome.ok_or_else(|| Error(results.failures.join("; ")))
+        outcome.ok_or_else(|| Error::Policy(results.failures.join("; ")))
     }
 
     /// One run that counts the whole trace, whatever the sweep's warm-up.
@@ -197,10 +197,12 @@ impl<'a> Bench<'a> {
             .collect();
         if let Some(Outcome { result, .. }) = outcomes.iter().flatten().next() {
             if result.sample.is_some() && result.keys + result.misses == 0 && result.requests > 0 {
-                return Err(Error(format!("{name}: the sample has none of its keys; raise --sample, or leave it out")));
+                return Err(Error::Usage(format!(
+                    "{name}: the sample has none of its keys; raise --sample, or leave it out"
+                )));
             }
             if result.requests + result.warmup_requests + result.keys == 0 && summary.stated_keys.is_none() {
-                return Err(Error(format!("{name}: the trace is empty; give one that reads or writes keys")));
+                return Err(Error::Usage(format!("{name}: the trace is empty; give one that reads or writes keys")));
             }
             cutter.check_ended().map_err(|problem| format!("{name}: {problem}"))?;
         }

@@ -2,34 +2,24 @@
 
 use super::Sweep;
 use super::limits::Size;
+use crate::values::{Policy, Server, Variation};
 use evictlab_config::{
     NO_EVICTION, Origin, PolicyKind, REDIS_POLICIES, SCHEMA, Scope, Setup, Spec, Topic, current_name, nearest,
     parse_bytes,
 };
-use evictlab_core::{Limit, PROFILES, Profile};
-use evictlab_host::{Sandbox, Selection, select};
+use evictlab_core::{Limit, Profile};
+use evictlab_host::{Sandbox, Selection};
 use evictlab_replay::Error;
 use evictlab_results::Results;
 use evictlab_traces::Facts;
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
 
 const MAX_RUNS: usize = 10_000;
 const USEFUL_ON_REDIS: [&str; 6] =
     ["allkeys-lru", "allkeys-lfu", "allkeys-random", "sieve", "s3-fifo", "allkeys-density"];
 const USEFUL_ON_IDEAL: [&str; 6] = ["lru", "fifo", "sieve", "s3-fifo", "arc", "w-tinylfu"];
-
-/// The profile for a name or a release, and a note if it is only the nearest.
-pub fn resolve_server(name: &str) -> Result<(&'static Profile, Option<String>), Error> {
-    let names = || PROFILES.iter().map(|profile| profile.name);
-    let profile = Profile::named(name).or_else(|| Profile::nearest(name)).ok_or_else(|| {
-        let hint = nearest(name, names()).map_or(String::new(), |close| format!(" did you mean {close}?"));
-        format!("unknown server {name:?};{hint} the profiles are {}", names().collect::<Vec<_>>().join(", "))
-    })?;
-    Ok((
-        profile,
-        (!profile.covers(name)).then(|| format!("{name} has no profile of its own; {} is the nearest.", profile.name)),
-    ))
-}
 
 /// Adds those of a server's or a conf's settings that the model has.
 pub(super) fn take_known(setup: &mut Setup, facts: &Facts, origin: Origin, results: &mut Results) -> Result<(), Error> {
@@ -61,85 +51,90 @@ pub(crate) struct Choices {
     pub settings: Vec<Setup>,
 }
 
+/// What the server has now: the conf's settings, over those that it reported.
+fn present_settings(sweep: &Sweep, facts: &Facts, results: &mut Results) -> BTreeMap<String, String> {
+    let mut present = facts.settings.clone();
+    present.extend(sweep.conf.settings.clone());
+    let limit = |settings: &BTreeMap<String, String>| settings.get("maxmemory").map(|text| parse_bytes(text));
+    let policy = |settings: &BTreeMap<String, String>| settings.get("maxmemory-policy").cloned();
+    let differs = (limit(&facts.settings), policy(&facts.settings)) != (limit(&present), policy(&present));
+    if limit(&facts.settings).is_some() && differs {
+        results.note("The conf's limit or policy is not the one that the server was running with. The conf's is used.");
+    }
+    present
+}
+
+/// The values of a setting that has an option of its own: those of the option and of `--set`, or else the present one.
+fn listed<T>(of_option: &[T], spec: &Spec, sweep: &Sweep, present: &BTreeMap<String, String>) -> Result<Vec<T>, Error>
+where
+    T: Clone + FromStr<Err: Display>,
+{
+    let texts = match sweep.settings.iter().rfind(|variation| variation.is_of(spec)) {
+        Some(variation) => &variation.values[..],
+        None => present.get(spec.name).filter(|_| of_option.is_empty()).map_or(&[][..], std::slice::from_ref),
+    };
+    let parse = |text: &String| text.parse().map_err(|problem| Error::Usage(format!("{}: {problem}", spec.name)));
+    of_option.iter().cloned().map(Ok).chain(texts.iter().map(parse)).collect()
+}
+
+fn sizes(sweep: &Sweep, servers: &[&Profile], present: &BTreeMap<String, String>) -> Result<Vec<Size>, Error> {
+    if sweep.max_keys.is_empty() {
+        return Ok(listed(&sweep.maxmemory, &SCHEMA.maxmemory, sweep, present)?.into_iter().map(Size::from).collect());
+    }
+    if let Some(Profile { name, .. }) = servers.iter().find(|server| !server.is_ideal()) {
+        return Err(format!("{name} has no limit on the number of keys; use --maxmemory, or --server ideal").into());
+    }
+    let in_keys =
+        sweep.max_keys.iter().map(|&keys| Size::Exactly(if keys == 0 { Limit::None } else { Limit::Keys(keys) }));
+    Ok(sweep.maxmemory.iter().map(|&limit| limit.into()).chain(in_keys).collect())
+}
+
+/// Plugins are loaded before the settings are combined, and so within the first of any limits that are listed.
+fn sandbox(sweep: &Sweep) -> Result<Sandbox, Error> {
+    let mut limits = Setup::default();
+    for spec in Spec::about(Topic::Plugins) {
+        if let Some(value) = sweep.settings.iter().rfind(|it| it.is_of(spec)).and_then(|it| it.values.first()) {
+            limits.set(spec, value, Origin::Option)?;
+        }
+    }
+    Ok(Sandbox::new(&limits))
+}
+
 impl Choices {
     pub fn new(sweep: &Sweep, facts: &Facts, results: &mut Results) -> Result<Self, Error> {
-        let mut start = facts.settings.clone();
-        start.extend(sweep.conf.settings.clone());
         let mut recorded_settings = Setup::default();
         take_known(&mut recorded_settings, facts, Origin::Server, results)?;
         let mut base = recorded_settings.clone();
         take_known(&mut base, &sweep.conf, Origin::Conf, results)?;
-        let limit = |settings: &BTreeMap<String, String>| settings.get("maxmemory").map(|text| parse_bytes(text));
-        let policy = |settings: &BTreeMap<String, String>| settings.get("maxmemory-policy").cloned();
-        if limit(&facts.settings).is_some()
-            && (limit(&facts.settings), policy(&facts.settings)) != (limit(&start), policy(&start))
-        {
-            results.note(
-                "The conf's limit or policy is not the one that the server was running with. The conf's is used.",
-            );
-        }
-        let given = |name: &str| {
-            sweep.settings.iter().rfind(|(given, _)| current_name(given) == name).map(|(_, values)| values.clone())
-        };
-        let listed = |typed: &[String], name: &str| match given(name) {
-            Some(values) => [typed, &values].concat(),
-            None if typed.is_empty() => start.get(name).cloned().into_iter().collect(),
-            None => typed.to_vec(),
-        };
+        let present = present_settings(sweep, facts, results);
 
-        let mut resolve = |name: &str| {
-            let (profile, note) = resolve_server(name)?;
-            note.into_iter().for_each(|note| results.note(note));
-            Ok::<_, Error>(profile)
-        };
-        let recorded = facts.release.as_deref().map_or(Ok(Profile::DEFAULT), &mut resolve)?;
-        let mut servers = sweep.servers.iter().map(|name| resolve(name)).collect::<Result<Vec<_>, _>>()?;
+        let recorded = Server::of(facts)?;
+        [&recorded].into_iter().chain(&sweep.servers).flat_map(|it| &it.note).for_each(|note| results.note(note));
+        let (recorded, mut servers) = (recorded.profile, Vec::from_iter(sweep.servers.iter().map(|it| it.profile)));
         if servers.is_empty() {
             servers.push(if sweep.max_keys.is_empty() { recorded } else { Profile::IDEAL });
         }
+        let mut sizes = sizes(sweep, &servers, &present)?;
 
-        let maxmemory =
-            if sweep.max_keys.is_empty() { listed(&sweep.maxmemory, "maxmemory") } else { sweep.maxmemory.clone() };
-        let mut sizes = maxmemory.iter().map(|text| Size::parse(text)).collect::<Result<Vec<_>, _>>()?;
-        if let Some(server) = servers.iter().find(|server| !server.is_ideal() && !sweep.max_keys.is_empty()) {
-            return Err(format!(
-                "{} has no limit on the number of keys; use --maxmemory, or --server ideal",
-                server.name
-            )
-            .into());
-        }
-        sizes.extend(
-            sweep.max_keys.iter().map(|&keys| Size::Exactly(if keys == 0 { Limit::None } else { Limit::Keys(keys) })),
-        );
-
-        let mut limits = Setup::default();
-        for spec in Spec::about(Topic::Plugins) {
-            if let Some(value) = given(spec.name).and_then(|values| values.first().cloned()) {
-                limits.set(spec, &value, Origin::Option)?;
-            }
-        }
-        let load = |names: &[String], kind| {
-            names.iter().map(|name| select(name, kind, Sandbox::new(&limits))).collect::<Result<Vec<_>, _>>()
+        let sandbox = sandbox(sweep)?;
+        let load = |policies: &[Policy], kind| {
+            policies.iter().map(|policy| policy.load(kind, &sweep.folder, sandbox)).collect::<Result<Vec<_>, _>>()
         };
-        let mut policies =
-            [load(&listed(&sweep.policies, "maxmemory-policy"), PolicyKind::Eviction)?, sweep.loaded_policies.clone()]
-                .concat();
-        if policies.is_empty() {
-            policies = load(sweep.fallback_policy.as_slice(), PolicyKind::Eviction)?;
-        }
-        let expiries = load(&sweep.expiries, PolicyKind::Expiry)?;
+        let mut named = listed(&sweep.policies, &SCHEMA.maxmemory_policy, sweep, &present)?;
         let varies_more =
-            !expiries.is_empty() || servers.len() > 1 || sweep.settings.iter().any(|(_, values)| values.len() > 1);
-        let asks_about_the_layer = Spec::about(Topic::Application).any(|spec| given(spec.name).is_some());
-        let explores = policies.is_empty() && sizes.is_empty() && !varies_more && !asks_about_the_layer;
-        if policies.is_empty() {
+            !sweep.expiries.is_empty() || servers.len() > 1 || sweep.settings.iter().any(|it| it.values.len() > 1);
+        let has_purpose = sweep.for_verification || Spec::about(Topic::Application).any(|spec| sweep.varies(spec));
+        let explores = named.is_empty() && sizes.is_empty() && !varies_more && !has_purpose;
+        if named.is_empty() {
             let is_limited = explores || sizes.iter().any(|size| *size != Size::Exactly(Limit::None));
             let useful = if servers.iter().all(|server| server.is_ideal()) { USEFUL_ON_IDEAL } else { USEFUL_ON_REDIS };
-            policies = load(
-                &if is_limited { useful.map(String::from).to_vec() } else { vec![NO_EVICTION.into()] },
-                PolicyKind::Eviction,
-            )?;
+            named = if is_limited && !sweep.for_verification {
+                useful.map(Policy::from).into()
+            } else {
+                vec![NO_EVICTION.into()]
+            };
         }
+        let (policies, expiries) = (load(&named, PolicyKind::Eviction)?, load(&sweep.expiries, PolicyKind::Expiry)?);
         if sizes.is_empty() {
             sizes.push(Size::Exactly(Limit::None));
         }
@@ -162,10 +157,9 @@ impl Choices {
             seeds,
             settings: vec![base],
         };
-        for (name, values) in
-            sweep.settings.iter().filter(|(name, _)| !["maxmemory", "maxmemory-policy"].contains(&&*current_name(name)))
-        {
-            if sweep.settings.iter().filter(|(other, _)| current_name(other) == current_name(name)).count() > 1 {
+        let has_option = |it: &&Variation| it.is_of(&SCHEMA.maxmemory) || it.is_of(&SCHEMA.maxmemory_policy);
+        for Variation { name, values } in sweep.settings.iter().filter(|it| !has_option(it)) {
+            if sweep.settings.iter().filter(|other| current_name(&other.name) == current_name(name)).count() > 1 {
                 return Err(format!("--set gives {name} twice; list its values once, as in {name}=A,B").into());
             }
             choices.vary(name, values, results)?;
@@ -194,6 +188,9 @@ impl Choices {
     }
 
     fn vary(&mut self, name: &str, values: &[String], results: &mut Results) -> Result<(), Error> {
+        if values.is_empty() {
+            return Err(format!("{name} has no value; give one, or leave it out").into());
+        }
         self.check_count(values.len())?;
         let manifests = self.policies.iter().chain(&self.expiries).map(|selection| &selection.policy.manifest);
         let own: Vec<_> = manifests

@@ -3,7 +3,7 @@
 use super::{Bench, Outcome};
 use evictlab_config::PolicyKind;
 use evictlab_core::Limit;
-use evictlab_host::{Sandbox, select};
+use evictlab_host::select_built_in;
 use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
 use evictlab_results::{Repeat, Results, chance_margin};
@@ -76,7 +76,7 @@ pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut
             && !outcomes.iter().any(is_better)
         {
             let name = if matches!(spec.limit, Limit::Keys(_)) { "belady" } else { "belady-size" };
-            let eviction = select(name, PolicyKind::Eviction, Sandbox::new(&spec.settings))?;
+            let eviction = select_built_in(name, PolicyKind::Eviction)?;
             specs.push(Spec { eviction, ..spec.clone() });
         }
     }

@@ -6,7 +6,7 @@ use evictlab_replay::run::Spec;
 use evictlab_traces::Scale;
 
 /// Serves one workload, program and set of plugin files. `run` describes all else that decides a result.
-pub trait Journal: Send + Sync {
+pub(crate) trait Journal: Send + Sync {
     fn recall(&self, run: &str) -> Option<String>;
     fn keep(&self, run: &str, text: &str) -> std::io::Result<()>;
 }
@@ -36,7 +36,7 @@ impl<'a> Entry<'a> {
         let Some((journal, run)) = &self.place else { return Ok(()) };
         let text = serde_json::to_string(&(result, notes, warnings, lost_data)).expect("results are plain data");
         journal.keep(run, &text).map_err(|error| {
-            Error(format!("a finished run cannot be saved beside the study: {error}; check that folder"))
+            Error::System(format!("a finished run cannot be saved beside the study: {error}; check that folder"))
         })
     }
 }

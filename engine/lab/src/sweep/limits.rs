@@ -1,9 +1,10 @@
 //! From choices to runs. A limit given as a share, and a real server's overhead, each take a pass to work out.
 
 use super::choices::Choices;
-use evictlab_config::{PolicyKind, SCHEMA, Setup, format_bytes, parse_bytes, parse_percent};
+use crate::values::MaxMemory;
+use evictlab_config::{PolicyKind, SCHEMA, Setup, format_bytes};
 use evictlab_core::{Limit, Profile};
-use evictlab_host::{Sandbox, Selection, select};
+use evictlab_host::{Selection, select_built_in};
 use evictlab_replay::Error;
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::{Purpose, Run, Spec};
@@ -21,14 +22,12 @@ pub(crate) enum Size {
     Share(f64),
 }
 
-impl Size {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let size = match parse_percent(text) {
-            Some(Ok(0.0)) => Err("0% leaves no room; 0 means no limit".into()),
-            Some(share) => share.map(Self::Share),
-            None => parse_bytes(text).map(|bytes| Self::Exactly(Limit::of_maxmemory(bytes))),
-        };
-        size.map_err(|problem| format!("maxmemory: {problem}"))
+impl From<MaxMemory> for Size {
+    fn from(limit: MaxMemory) -> Self {
+        match limit {
+            MaxMemory::Bytes(bytes) => Self::Exactly(Limit::of_maxmemory(bytes)),
+            MaxMemory::Share(share) => Self::Share(share),
+        }
     }
 }
 
@@ -159,7 +158,7 @@ pub(super) fn check_sizes(choices: &Choices) -> Result<(), Error> {
 }
 
 fn default_expiry(server: &Spec) -> Result<Selection, String> {
-    select(server.profile.default_expiry, PolicyKind::Expiry, Sandbox::new(&server.settings))
+    select_built_in(server.profile.default_expiry, PolicyKind::Expiry)
 }
 
 fn check_room(spec: &Spec, size: Size) -> Result<(), String> {

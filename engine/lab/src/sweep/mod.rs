@@ -13,16 +13,15 @@ pub(crate) mod recorded;
 mod scaling;
 mod settling;
 
-pub use choices::resolve_server;
-pub use journal::Journal;
+pub(crate) use journal::Journal;
 
 pub(crate) use bench::{Bench, Outcome};
 pub(crate) use extras::references;
 
+use crate::options::Options;
 use choices::Choices;
 use evictlab_config::{OnMiss, SCHEMA, Setup};
 use evictlab_core::costs::Calibration;
-use evictlab_host::Selection;
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::Spec;
 use evictlab_replay::{Error, Progress, Warmup, around};
@@ -37,30 +36,16 @@ fn reading(settings: &Setup) -> (bool, [&str; 4]) {
     (settings.on_miss == OnMiss::Recorded, others)
 }
 
-/// Values as the user typed them. An empty list means the recording's value, or the default.
+/// The options, with their files read, and what a plan or a study adds to them.
 #[derive(Clone, Default)]
-pub struct Sweep {
-    pub servers: Vec<String>,
-    pub policies: Vec<String>,
-    /// Compared after `policies`.
-    pub loaded_policies: Vec<Selection>,
-    pub expiries: Vec<String>,
-    pub maxmemory: Vec<String>,
-    pub max_keys: Vec<u64>,
-    pub settings: Vec<(String, Vec<String>)>,
+pub(crate) struct Sweep {
+    pub options: Options,
     /// From `--info`: the real server, over what a recording says of it.
     pub server_facts: Facts,
     /// From `--conf`: settings to try, over the real server's.
     pub conf: Facts,
     pub calibration: Option<Calibration>,
-    /// The one policy to run if nothing names any, instead of a useful set.
-    pub fallback_policy: Option<String>,
-    /// Leave out the overhead and the costs that INFO or a recording shows: the server in question is another.
-    pub ignores_recorded_machine: bool,
     pub warmup: Warmup,
-    pub seeds: Vec<u64>,
-    /// Add what a report shows: timelines, key prefixes, and more seeds where a choice is close.
-    pub detailed: bool,
     /// Add a clairvoyant run at each limit, unless the sweep has one.
     pub with_references: bool,
     /// A share of a small trace may be less than an empty server. Leave it out, instead of failing.
@@ -75,7 +60,20 @@ pub struct Sweep {
     pub jobs: usize,
 }
 
+impl std::ops::Deref for Sweep {
+    type Target = Options;
+
+    fn deref(&self) -> &Options {
+        &self.options
+    }
+}
+
 impl Sweep {
+    /// Whether the options list values for this setting.
+    pub fn varies(&self, spec: &evictlab_config::Spec) -> bool {
+        self.settings.iter().any(|variation| variation.is_of(spec))
+    }
+
     /// Finds settings that contradict each other.
     pub fn check_together(&self) -> Result<(), Error> {
         around::check_settings(&Choices::new(self, &self.server_facts, &mut Results::default())?.settings)
@@ -136,7 +134,7 @@ impl<'a> Preparation<'a> {
         let mut facts = source.facts.clone();
         crate::conf::check_facts(&facts).map_err(|problem| format!("{}: {problem}", source.name))?;
         facts.overlay(sweep.server_facts.clone());
-        if sweep.ignores_recorded_machine {
+        if sweep.for_verification {
             (facts.used_memory, facts.fork_us, facts.command_us) = (None, None, None);
         }
         facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
@@ -147,7 +145,7 @@ impl<'a> Preparation<'a> {
         let has_overhead = facts.used_memory.or(source.facts.used_memory).is_some() && source.lists_starting_keys();
         if groups.len() > 1
             || has_overhead
-            || sweep.detailed
+            || sweep.for_report
             || sweep.scale.picks_keys()
             || groups.iter().flatten().any(around::is_on)
             || source.shows_values()
@@ -183,7 +181,7 @@ impl<'a> Preparation<'a> {
                 ));
                 Ok(())
             }
-            false => Err(Error(problem)),
+            false => Err(Error::Usage(problem)),
         };
         let overhead =
             self.facts.used_memory.zip(self.starting_bytes).map(|(used, modelled)| used.saturating_sub(modelled));
@@ -203,11 +201,16 @@ impl<'a> Preparation<'a> {
 }
 
 /// Adds the runs on `source` to `results`. A plugin's failure ends only its own run.
-pub fn compare(source: &mut Source, sweep: &Sweep, results: &mut Results, progress: Progress) -> Result<(), Error> {
+pub(crate) fn compare(
+    source: &mut Source,
+    sweep: &Sweep,
+    results: &mut Results,
+    progress: Progress,
+) -> Result<(), Error> {
     sweep.each_bench(source, results, progress, |bench, specs, results| {
-        let mut outcomes: Vec<_> = bench.replay(specs, sweep.detailed, results)?.into_iter().flatten().collect();
+        let mut outcomes: Vec<_> = bench.replay(specs, sweep.for_report, results)?.into_iter().flatten().collect();
         bench.check_recording(&outcomes, results)?;
-        if sweep.detailed && sweep.seeds.len() < 2 {
+        if sweep.for_report && sweep.seeds.len() < 2 {
             extras::repeat_close_runs(bench, &mut outcomes, results)?;
         }
         if sweep.with_references && !outcomes.iter().any(|outcome| outcome.result.clairvoyant) {

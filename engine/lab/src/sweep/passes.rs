@@ -123,7 +123,7 @@ pub(super) fn plan(workload: &Workload, specs: &[&Spec], census: &mut Option<Cen
         if shared + needed > budget {
             let (name, keys, needed, budget) =
                 (&workload.source.name, count(counted.keys), bytes(shared + needed), bytes(budget));
-            return Err(Error(format!(
+            return Err(Error::Usage(format!(
                 "{name}: with about {keys} keys, one run needs about {needed}, and there is {budget}; {WAY_ROUND}"
             )));
         }

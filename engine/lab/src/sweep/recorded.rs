@@ -3,10 +3,10 @@
 
 use super::choices::{Choices, take_known};
 use super::limits::Size;
-use super::{Bench, Outcome, Preparation, Sweep, resolve_server};
+use super::{Bench, Outcome, Preparation, Sweep};
 use evictlab_config::{OnMiss, Origin, PolicyKind, SCHEMA, Setup, parse_bytes};
-use evictlab_core::{Limit, Profile};
-use evictlab_host::{Sandbox, select};
+use evictlab_core::Limit;
+use evictlab_host::select_built_in;
 use evictlab_replay::run::Spec;
 use evictlab_replay::{Error, Progress};
 use evictlab_results::text::bytes;
@@ -39,7 +39,7 @@ pub(super) fn spec(
     else {
         return Ok(None);
     };
-    let profile = facts.release.as_deref().map_or(Ok(Profile::DEFAULT), |it| resolve_server(it).map(|it| it.0))?;
+    let profile = crate::values::Server::of(facts)?.profile;
     let mut settings = Setup::default();
     take_known(&mut settings, facts, Origin::Server, &mut Results::default())?;
     CORRECTIONS.iter().for_each(|spec| settings.adopt(spec, given));
@@ -50,7 +50,7 @@ pub(super) fn spec(
     if let Some((used, modelled)) = facts.used_memory.zip(starting_bytes) {
         settings.derive(&SCHEMA.extra_memory, used.saturating_sub(modelled));
     }
-    let eviction = select(policy, PolicyKind::Eviction, Sandbox::new(&settings))?;
+    let eviction = select_built_in(policy, PolicyKind::Eviction)?;
     Ok(Some(Spec { eviction, limit, seed: 1, ..Spec::unlimited(profile, settings) }))
 }
 

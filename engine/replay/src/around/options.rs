@@ -125,12 +125,12 @@ const CONTRADICTIONS: [(Test, &str); 9] = [
 /// `all` are a sweep's combinations. A setting may be idle in some of them, but not in all.
 pub fn check_settings(all: &[Setup]) -> Result<(), Error> {
     if let Some((_, problem)) = CONTRADICTIONS.iter().find(|(holds, _)| all.iter().any(holds)) {
-        return Err(Error((*problem).into()));
+        return Err(Error::Usage((*problem).into()));
     }
     for (specs, is_used, needed) in NEEDS {
         let changed = specs.iter().find(|spec| all.iter().any(|it| !it.is_default(spec)));
         if let Some(Spec { name, .. }) = changed.filter(|_| !all.iter().any(is_used)) {
-            return Err(Error(format!("{name} does nothing without {needed}; set that too, or leave it out")));
+            return Err(Error::Usage(format!("{name} does nothing without {needed}; set that too, or leave it out")));
         }
     }
     let may_go_stale = |it: &Setup| {
@@ -138,7 +138,7 @@ pub fn check_settings(all: &[Setup]) -> Result<(), Error> {
         has_latency(it) || is_late || it.read_from == ReadFrom::Replicas || it.fail_at.max(it.restart_at) > 0
     };
     if all.iter().any(|it| it.on_write != OnWrite::Set) && !all.iter().any(may_go_stale) {
-        return Err(Error("with an instant backend no read can overlap a write, so on-write would show only zeros; set backend-latency".into()));
+        return Err(Error::Usage("with an instant backend no read can overlap a write, so on-write would show only zeros; set backend-latency".into()));
     }
     Ok(())
 }

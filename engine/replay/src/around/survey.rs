@@ -117,20 +117,20 @@ pub fn survey(workload: &Workload, specs: &[Spec], results: &mut Results) -> Res
         return Ok(None);
     }
     if workload.scale.one_in > 1 {
-        return Err(Error(
+        return Err(Error::Usage(
             "a sample of the keys does not load a backend or a shard as all of them do; leave out --sample".into(),
         ));
     }
     if let Some(spec) = layered.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
         let label = &spec.eviction.label;
-        return Err(Error(format!(
+        return Err(Error::Usage(format!(
             "{label} reads the future, which the layer around the cache changes; compare it without those settings"
         )));
     }
     let mut survey = Survey { is_recording: workload.source.is_recording(), resolution: SECOND, ..Survey::default() };
     survey.assumes_times = workload.each_batch("surveying", false, |batch| survey.observe(batch))?.assumes_times;
     if let Some(problem) = layered.iter().find_map(|spec| survey.lack(&spec.settings)) {
-        return Err(Error(format!("{name}: {problem}")));
+        return Err(Error::Usage(format!("{name}: {problem}")));
     }
     if survey.maybe_refills > 0 && !survey.has_late_refills() {
         let count = text::count(survey.maybe_refills);

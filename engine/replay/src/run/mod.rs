@@ -67,8 +67,7 @@ pub enum Purpose {
 impl Spec {
     /// The same server with nothing limiting it.
     pub fn unlimited(profile: &'static Profile, settings: Setup) -> Self {
-        let select =
-            |name, kind| evictlab_host::select(name, kind, Sandbox::new(&settings)).expect("a built-in policy");
+        let select = |name, kind| evictlab_host::select_built_in(name, kind).expect("a built-in policy");
         let eviction = select(NO_EVICTION, evictlab_config::PolicyKind::Eviction);
         let expiry = select(REDIS_EXPIRY, evictlab_config::PolicyKind::Expiry);
         Self {

@@ -1,6 +1,6 @@
 //! A study's finished runs, kept until the study ends so that an interrupted one can resume.
 
-use crate::provenance::sha256;
+use crate::files::sha256;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -19,7 +19,7 @@ impl Folder {
     }
 }
 
-impl evictlab_lab::Journal for Folder {
+impl crate::sweep::Journal for Folder {
     fn recall(&self, run: &str) -> Option<String> {
         let text = std::fs::read_to_string(self.file(run).ok()?).ok()?;
         self.reused.fetch_add(1, Ordering::Relaxed);

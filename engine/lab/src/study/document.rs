@@ -1,8 +1,9 @@
-//! A TOML table's fields, read as the command-line options of the same names. Each error names its line.
+//! A TOML table's fields, each as one value or a list. Every error names its line.
 
-use crate::failure::Failure;
 use evictlab_config::nearest;
-use std::error::Error;
+use evictlab_replay::Error;
+use std::fmt::Display;
+use std::str::FromStr;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -20,12 +21,12 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn wrong(self, offset: usize, problem: &str) -> Failure {
+    pub fn wrong(self, offset: usize, problem: &str) -> Error {
         let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-        Failure::input(format!("{}: line {line}: {problem}", self.name))
+        evictlab_traces::Error::at_line(line as u64, problem).in_file(self.name).into()
     }
 
-    pub fn parse(self) -> Result<DeTable<'a>, Failure> {
+    pub fn parse(self) -> Result<DeTable<'a>, Error> {
         let table = DeTable::parse(self.text).map_err(|error| {
             let problem = format!("{}; this must be TOML, with text such as \"64mb\" in quotes", error.message());
             self.wrong(error.span().map_or(0, |span| span.start), &problem)
@@ -44,18 +45,16 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn wrong(&self, problem: &str) -> Failure {
+    pub fn wrong(&self, problem: &str) -> Error {
         self.document.wrong(self.value.span().start, &format!("{}: {problem}", self.name))
     }
 
     /// Puts this field's line on an error that its value caused.
-    pub fn blame<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
-        result.map_err(
-            |failure| if let Failure::Input(problems) = failure { self.wrong(&problems.join("; ")) } else { failure },
-        )
+    pub fn blame<T>(&self, result: Result<T, impl Display>) -> Result<T, Error> {
+        result.map_err(|problem| self.wrong(&problem.to_string()))
     }
 
-    pub fn unknown<'b>(&self, known: impl IntoIterator<Item = &'b str> + Clone) -> Failure {
+    pub fn unknown<'b>(&self, known: impl IntoIterator<Item = &'b str> + Clone) -> Error {
         let hint = nearest(&self.name, known.clone()).map_or(String::new(), |close| format!(" did you mean {close}?"));
         self.wrong(&format!("there is no such field here;{hint} there are {}", Vec::from_iter(known).join(", ")))
     }
@@ -65,7 +64,7 @@ impl<'a> Field<'a> {
     }
 
     /// One value or a list, as text.
-    pub fn words(&self) -> Result<Vec<String>, Failure> {
+    pub fn words(&self) -> Result<Vec<String>, Error> {
         let word = |item: &Spanned<DeValue>| match item.get_ref() {
             DeValue::String(text) => Ok(text.to_string()),
             DeValue::Boolean(is_on) => Ok(if *is_on { "yes" } else { "no" }.into()),
@@ -79,20 +78,29 @@ impl<'a> Field<'a> {
         }
     }
 
-    pub fn word(&self) -> Result<String, Failure> {
+    pub fn word(&self) -> Result<String, Error> {
         <[String; 1]>::try_from(self.words()?)
             .map(|[word]| word)
             .map_err(|_| self.wrong("it takes one value, not a list"))
     }
 
+    pub fn one<T: FromStr<Err: Display>>(&self) -> Result<T, Error> {
+        self.blame(self.word()?.parse())
+    }
+
+    /// As on a command line, one text may hold several values, with commas between.
+    pub fn list<T: FromStr<Err: Display>>(&self) -> Result<Vec<T>, Error> {
+        self.words()?.iter().flat_map(|word| word.split(',')).map(|word| self.blame(word.parse())).collect()
+    }
+
     /// The fields of each `[[name]]`, or of a lone `[name]`.
-    pub fn tables(&self) -> Result<Vec<Vec<Self>>, Failure> {
+    pub fn tables(&self) -> Result<Vec<Vec<Self>>, Error> {
         let wrong = || self.wrong(&format!("it must be a table, as in [[{}]]", self.name));
         self.items().iter().map(|item| Ok(self.document.fields(item.get_ref().as_table().ok_or_else(wrong)?))).collect()
     }
 
     /// The settings in a `set` table. TOML reads `s3-fifo.small` as a table within it.
-    fn settings(&self, depth: usize) -> Result<Vec<Self>, Failure> {
+    pub fn settings(&self, depth: usize) -> Result<Vec<Self>, Error> {
         let mut settings = Vec::new();
         for field in self.tables()?.into_iter().flatten() {
             let field =
@@ -105,34 +113,4 @@ impl<'a> Field<'a> {
         }
         Ok(settings)
     }
-}
-
-pub fn names_of<A: clap::Args>() -> Vec<String> {
-    A::augment_args(clap::Command::new("")).get_arguments().filter_map(|it| it.get_long()).map(String::from).collect()
-}
-
-/// Adds the fields one at a time, so that the first that makes `check` fail is the one that is named.
-pub fn options<A: clap::Args>(fields: &[&Field], check: impl Fn(&A) -> Result<(), Failure>) -> Result<A, Failure> {
-    let parse = |words: &[String]| {
-        let matches = A::augment_args(clap::Command::new("").no_binary_name(true)).try_get_matches_from(words);
-        matches.and_then(|matches| A::from_arg_matches(&matches)).map_err(|error| {
-            Failure::input(error.source().map_or_else(|| error.kind().to_string(), ToString::to_string))
-        })
-    };
-    let mut words = Vec::new();
-    let mut add = |field: &Field, word: String| {
-        words.push(word);
-        field.blame(parse(&words).and_then(|options| check(&options)))
-    };
-    // A policy's settings are known only once the policy is.
-    let (sets, others): (Vec<&Field>, Vec<_>) = fields.iter().partition(|field| field.name == "set");
-    for field in others {
-        add(field, format!("--{}={}", field.name, field.words()?.join(",")))?;
-    }
-    for set in sets {
-        for field in set.settings(0)? {
-            add(&field, format!("--set={}={}", field.name, field.words()?.join(",")))?;
-        }
-    }
-    parse(&words)
 }

@@ -1,0 +1,123 @@
+//! What to compare, and the calls that do it.
+
+use crate::conf::{read_calibration, read_conf};
+use crate::files::NamedFile;
+use crate::plan::{self, Goal};
+use crate::sweep::{self, Sweep};
+use crate::values::{MaxMemory, Policy, Sample, Server, Variation};
+use crate::workload::Workload;
+use evictlab_config::SCHEMA;
+use evictlab_replay::{Error, Progress, UNOBSERVED, Warmup};
+use evictlab_results::Results;
+use evictlab_traces::{Facts, Scale};
+use std::path::PathBuf;
+
+/// A plan is about the long run, so it leaves the cold start out.
+const PLAN_WARMUP: Warmup = Warmup::Share(0.2);
+
+/// Every combination of these lists is one run. An empty list means the recorded server's value, or the default.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// The servers to simulate.
+    pub servers: Vec<Server>,
+    /// Eviction policies. With none from anywhere, a useful set is compared.
+    pub policies: Vec<Policy>,
+    /// Expiry policies.
+    pub expiries: Vec<Policy>,
+    /// Limits in bytes.
+    pub maxmemory: Vec<MaxMemory>,
+    /// Limits in objects, for the ideal cache.
+    pub max_keys: Vec<u64>,
+    /// Any other settings.
+    pub settings: Vec<Variation>,
+    /// Seeds for sampling and hashing; 1 without any.
+    pub seeds: Vec<u64>,
+    /// What is replayed but not counted. Without one, that is nothing in a comparison and a fifth in a plan.
+    pub warmup: Option<Warmup>,
+    /// Replay a share of the keys, and scale the results up.
+    pub sample: Sample,
+    /// A redis.conf to start from. The lists override it.
+    pub conf: Option<PathBuf>,
+    /// A file from `evictlab calibrate`, for CPU and latency.
+    pub calibration: Option<PathBuf>,
+    /// Where those two and plugins are looked for, if their paths are relative. Empty is the working folder.
+    pub folder: PathBuf,
+    /// Add what a report shows: timelines, key patterns, the best possible hit ratio, and more seeds for close calls.
+    pub for_report: bool,
+    /// Predict a new server that is to be measured: it has no policy unless one is named, and none of the overhead
+    /// and costs that a recording or INFO shows of its own machine.
+    pub for_verification: bool,
+}
+
+/// How the work is done and watched. Results do not depend on it.
+#[derive(Clone, Copy)]
+pub struct Control<'a> {
+    /// Threads; 0 for every core.
+    pub jobs: usize,
+    /// Hears how far the work is, and can cancel it.
+    pub progress: Progress<'a>,
+    /// Is told of what concerns this machine, and not the results.
+    pub announce: fn(&str),
+}
+
+impl Default for Control<'_> {
+    fn default() -> Self {
+        Self { jobs: 0, progress: UNOBSERVED, announce: |_| {} }
+    }
+}
+
+impl Options {
+    /// The conf, the calibration and the plugins.
+    pub fn files(&self) -> Vec<NamedFile> {
+        let as_settings =
+            self.settings.iter().filter(|it| it.is_of(&SCHEMA.maxmemory_policy)).flat_map(|it| &it.values);
+        let as_settings: Vec<_> = as_settings.map(|name| Policy::from(&**name)).collect();
+        let policies = self.policies.iter().chain(&self.expiries).chain(&as_settings);
+        let plugins = policies.filter_map(|policy| policy.file_in(&self.folder));
+        let side_files = self.conf.iter().chain(&self.calibration).map(PathBuf::as_path);
+        side_files.chain(plugins).map(|name| NamedFile::in_folder(&self.folder, name)).collect()
+    }
+
+    pub(crate) fn limits(&self) -> usize {
+        self.maxmemory.len() + self.max_keys.len()
+    }
+
+    /// Reads the side files. `server_facts` are what INFO says of the real server.
+    pub(crate) fn sweep(&self, server_facts: &Facts, control: &Control) -> Result<Sweep, Error> {
+        let file = |name: &Option<PathBuf>| Some(NamedFile::in_folder(&self.folder, name.as_ref()?));
+        Ok(Sweep {
+            options: self.clone(),
+            server_facts: server_facts.clone(),
+            conf: file(&self.conf).as_ref().map_or(Ok(Facts::default()), read_conf)?,
+            calibration: file(&self.calibration).as_ref().map(read_calibration).transpose()?,
+            warmup: self.warmup.unwrap_or_default(),
+            with_references: self.for_report && self.limits() != 1 && !self.for_verification,
+            scale: Scale { one_in: self.sample.one_in(), ..Scale::default() },
+            jobs: control.jobs,
+            announce: Some(control.announce),
+            ..Sweep::default()
+        })
+    }
+}
+
+/// Replays every combination of the options on each workload.
+///
+/// A plugin that fails ends only its own run, which is then in the results' `failures`.
+pub fn compare(workloads: &mut [Workload], options: &Options, control: &Control) -> Result<Results, Error> {
+    let mut results = Results::default();
+    for Workload { source, server_facts } in workloads {
+        sweep::compare(source, &options.sweep(server_facts, control)?, &mut results, control.progress)?;
+    }
+    Ok(results)
+}
+
+/// Finds the least memory, and the settings, that reach the goal. The answer is in the results' `planned`.
+///
+/// The options may name no limit. Given policies, only the limit and the listed settings are varied.
+pub fn plan(workload: &mut Workload, options: &Options, goal: &Goal, control: &Control) -> Result<Results, Error> {
+    goal.check()?;
+    let mut sweep = options.sweep(&workload.server_facts, control)?;
+    sweep.warmup = options.warmup.unwrap_or(PLAN_WARMUP);
+    sweep.scale.growth = goal.growth;
+    plan::plan(&mut workload.source, &sweep, goal, control.progress)
+}

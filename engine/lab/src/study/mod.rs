@@ -1,0 +1,12 @@
+//! A saved experiment: every workload of a file under every one of its sweeps, whole or in parts.
+
+mod document;
+mod fields;
+mod file;
+mod jobs;
+mod journal;
+mod replay;
+
+pub use file::Study;
+pub use jobs::{MAX_PARTS, Part};
+pub use replay::StudyRun;

@@ -1,0 +1,201 @@
+//! The values of options. Each also reads the text that a command line or a study file has for it.
+
+use evictlab_config::{PolicyKind, Scope, Setup, nearest, parse_bytes, parse_percent};
+use evictlab_core::{PROFILES, Profile};
+use evictlab_host::{Sandbox, Selection, is_path, select};
+use evictlab_replay::Error;
+use evictlab_sdk::driver::BuiltIn;
+use evictlab_traces::Facts;
+use std::convert::Infallible;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+/// A server to simulate, from a name such as `redis-8.8`, `valkey-8.1.3` or `ideal`.
+#[derive(Clone, Debug)]
+pub struct Server {
+    /// Its own, or the nearest.
+    pub profile: &'static Profile,
+    /// Says so if it is only the nearest.
+    pub note: Option<String>,
+}
+
+impl Server {
+    /// The server that a recording or INFO names, or the default.
+    pub(crate) fn of(facts: &Facts) -> Result<Self, String> {
+        facts.release.as_deref().unwrap_or(Profile::DEFAULT.name).parse()
+    }
+}
+
+impl FromStr for Server {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let Some(profile) = Profile::named(name).or_else(|| Profile::nearest(name)) else {
+            let names = PROFILES.map(|profile| profile.name);
+            let hint = nearest(name, names).map_or(String::new(), |close| format!(" did you mean {close}?"));
+            return Err(format!("unknown server {name:?};{hint} the profiles are {}", names.join(", ")));
+        };
+        let note = format!("{name} has no profile of its own; {} is the nearest.", profile.name);
+        Ok(Self { profile, note: (!profile.covers(name)).then_some(note) })
+    }
+}
+
+/// A limit on `used_memory`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MaxMemory {
+    /// 0 is no limit, as in Redis.
+    Bytes(u64),
+    /// A fraction of what the server would use with all the workload's keys.
+    Share(f64),
+}
+
+impl FromStr for MaxMemory {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match parse_percent(text) {
+            Some(Ok(0.0)) => Err("0% leaves no room; 0 means no limit".into()),
+            Some(share) => share.map(Self::Share),
+            None => parse_bytes(text).map(Self::Bytes),
+        }
+    }
+}
+
+/// An eviction or an expiry policy.
+#[derive(Clone)]
+pub struct Policy(Code);
+
+#[derive(Clone)]
+enum Code {
+    Named(String),
+    Loaded(Selection),
+}
+
+/// A built-in policy's name or a plugin's path, with or without `volatile-` in front. It is looked for when it is used.
+impl From<&str> for Policy {
+    fn from(name: &str) -> Self {
+        Self(Code::Named(name.into()))
+    }
+}
+
+impl FromStr for Policy {
+    type Err = Infallible;
+
+    fn from_str(name: &str) -> Result<Self, Infallible> {
+        Ok(name.into())
+    }
+}
+
+impl Policy {
+    /// An eviction policy of the caller's own, which runs as the built-in ones do.
+    pub fn eviction<P: evictlab_sdk::Eviction>() -> Self {
+        Self::loaded(None, evictlab_host::Policy::built_in(BuiltIn::eviction::<P>()))
+    }
+
+    /// An expiry policy of the caller's own.
+    pub fn expiry<P: evictlab_sdk::Expiry>() -> Self {
+        Self::loaded(None, evictlab_host::Policy::built_in(BuiltIn::expiry::<P>()))
+    }
+
+    /// A wasm module or a shared library. Results call it `label`. A shared library is trusted code, and runs now.
+    pub fn from_bytes(label: &str, bytes: &[u8]) -> Result<Self, Error> {
+        let policy = evictlab_host::Policy::from_bytes(bytes, Sandbox::new(&Setup::default()));
+        Ok(Self::loaded(Some(label), policy.map_err(|problem| Error::Policy(format!("{label}: {problem}")))?))
+    }
+
+    fn loaded(label: Option<&str>, policy: evictlab_host::Policy) -> Self {
+        let label = label.unwrap_or(&policy.manifest.name).into();
+        Self(Code::Loaded(Selection { label, policy: Arc::new(policy), volatile: false }))
+    }
+
+    /// The same, for keys with a TTL alone.
+    pub fn volatile(self) -> Self {
+        let label = Scope::Volatile.applied_to(self.label());
+        match self.0 {
+            Code::Named(_) => Self(Code::Named(label)),
+            Code::Loaded(selection) => Self(Code::Loaded(Selection { label, volatile: true, ..selection })),
+        }
+    }
+
+    /// What results call it.
+    pub fn label(&self) -> &str {
+        match &self.0 {
+            Code::Named(label) | Code::Loaded(Selection { label, .. }) => label,
+        }
+    }
+
+    /// A plugin's file as it was named, if that is in `folder`.
+    pub(crate) fn file_in(&self, folder: &Path) -> Option<&Path> {
+        let Code::Named(name) = &self.0 else { return None };
+        let names = [Some(&**name), Scope::Volatile.strip(name)].into_iter().flatten();
+        names.filter(|name| is_path(name)).map(Path::new).find(|path| folder.join(path).is_file())
+    }
+
+    pub(crate) fn load(&self, kind: PolicyKind, folder: &Path, sandbox: Sandbox) -> Result<Selection, Error> {
+        match &self.0 {
+            Code::Named(name) => select(name, kind, folder, sandbox).map_err(Error::Policy),
+            Code::Loaded(selection) if selection.policy.manifest.kind == kind => Ok(selection.clone()),
+            Code::Loaded(Selection { label, .. }) => Err(Error::Policy(format!("{label} is no {kind} policy"))),
+        }
+    }
+}
+
+/// The values to try for one setting, from a text such as `hz=10,100`.
+#[derive(Clone, Debug)]
+pub struct Variation {
+    /// One of `evictlab settings`, or a policy's own `POLICY.NAME`.
+    pub name: String,
+    /// As redis.conf spells them. They are checked once the policies are loaded.
+    pub values: Vec<String>,
+}
+
+impl Variation {
+    /// Takes numbers and the schema's enums as well as texts.
+    pub fn new(name: &str, values: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { name: name.into(), values: values.into_iter().map(|value| value.to_string()).collect() }
+    }
+
+    pub(crate) fn is_of(&self, spec: &evictlab_config::Spec) -> bool {
+        evictlab_config::current_name(&self.name) == spec.name
+    }
+}
+
+impl FromStr for Variation {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, values) = text.split_once('=').ok_or("write NAME=VALUE, as in hz=10,100")?;
+        Ok(Self::new(name.trim(), values.split(',')))
+    }
+}
+
+/// The share of the keys that is replayed: a power of two, so that a server's hash tables scale exactly.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sample {
+    halvings: u32,
+}
+
+impl Sample {
+    /// The nearest to a fraction. `None` unless that is from a millionth to 1.
+    pub fn near(share: f64) -> Option<Self> {
+        (1e-6..=1.0).contains(&share).then(|| Self { halvings: (-share.log2()).round() as u32 })
+    }
+
+    /// One key in this many.
+    pub fn one_in(self) -> u64 {
+        1 << self.halvings
+    }
+}
+
+impl FromStr for Sample {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let share = match parse_percent(text) {
+            Some(share) => share.ok(),
+            None => text.parse().ok().filter(|fraction| *fraction < 1.0),
+        };
+        share.and_then(Self::near).ok_or("write a share from 0.0001% to 100%, as in 1%".into())
+    }
+}

@@ -1,0 +1,85 @@
+//! Requests, and what is known of the server that had them.
+
+use crate::conf::read_info;
+use crate::files::NamedFile;
+use crate::shape::{Pattern, Shape};
+use evictlab_replay::Error;
+
+use evictlab_traces::{Facts, Format, Options, Row, Source};
+use std::path::{Path, PathBuf};
+
+/// What goes with a trace, and how to read it.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// An INFO dump: the version and limits and, with a snapshot, the server's overhead.
+    pub info: Option<PathBuf>,
+    /// An RDB file with the starting keys.
+    pub snapshot: Option<PathBuf>,
+    /// For a trace whose content does not show it.
+    pub format: Option<Format>,
+    /// A CSV's columns, as in `time=ts:ms,key=2`.
+    pub columns: Option<String>,
+    /// Where relative paths start. Empty is the working folder.
+    pub folder: PathBuf,
+}
+
+impl Inputs {
+    /// The INFO dump and the snapshot.
+    pub fn files(&self) -> Vec<NamedFile> {
+        self.info.iter().chain(&self.snapshot).map(|name| NamedFile::in_folder(&self.folder, name)).collect()
+    }
+
+    fn server_facts(&self) -> Result<Facts, Error> {
+        self.info.as_ref().map_or(Ok(Facts::default()), |name| read_info(&NamedFile::in_folder(&self.folder, name)))
+    }
+
+    fn open_snapshot(&self) -> Result<Option<Source>, Error> {
+        let open = |name| Source::open(&self.folder.join(name), Options::default());
+        Ok(self.snapshot.as_ref().map(open).transpose()?)
+    }
+
+    /// Fails if one of the files cannot be opened.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.open_snapshot().and_then(|_| self.server_facts()).map(drop)
+    }
+
+    pub(crate) fn complete(&self, mut source: Source) -> Result<Workload, Error> {
+        if let Some(snapshot) = self.open_snapshot()? {
+            source.start_from(snapshot)?;
+        }
+        Ok(Workload { source, server_facts: self.server_facts()? })
+    }
+}
+
+/// Something to replay. Unless it is a pipe, it can be replayed any number of times.
+pub struct Workload {
+    /// The requests. Results call them by its `name`.
+    pub source: Source,
+    /// What an INFO dump says, over what a recording says.
+    pub server_facts: Facts,
+}
+
+impl From<Source> for Workload {
+    fn from(source: Source) -> Self {
+        Self { source, server_facts: Facts::default() }
+    }
+}
+
+impl Workload {
+    /// Any file that evictlab reads, perhaps compressed. `-` is standard input.
+    pub fn open(trace: impl AsRef<Path>, inputs: &Inputs) -> Result<Self, Error> {
+        let options = Options { format: inputs.format, columns: inputs.columns.clone(), ..Options::default() };
+        inputs.complete(Source::open(&inputs.folder.join(trace), options)?)
+    }
+
+    /// Requests from memory, which mean what the plain trace's rows mean.
+    pub fn from_rows<K: AsRef<[u8]>>(name: &str, rows: impl IntoIterator<Item = Row<K>>) -> Result<Self, Error> {
+        Ok(Source::from_rows(name, rows)?.into())
+    }
+
+    /// Synthetic requests, which are made anew for each pass.
+    pub fn generated(name: &str, pattern: Pattern, shape: &Shape) -> Result<Self, Error> {
+        let generator = shape.generator(pattern)?;
+        Ok(Source::generated(name, generator).into())
+    }
+}
