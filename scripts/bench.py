@@ -175,8 +175,8 @@ def planning(folder: Path) -> None:
         print(f"A plan for {policy} takes the CPU of {replays:.1f} replays")
 
 
-def layer(folder: Path) -> None:
-    path = folder / "layer.evl"
+def application(folder: Path) -> None:
+    path = folder / "application.evl"
     evictlab("generate", "ycsb-b", path, "--requests", 4_000_000, "--keys", 500_000, "--rate", 20_000, "--ttl", "60s")
     bare = [path, "--policy", "allkeys-lru", "--maxmemory", "30mb"]
     cases = [
@@ -252,7 +252,7 @@ PARTS: dict[str, Callable[[Path], None]] = {
     "memory": memory,
     "recording": recording,
     "planning": planning,
-    "layer": layer,
+    "application": application,
     "two-cores": two_cores,
     "sampling": sampling,
     "billion": billion,

@@ -31,6 +31,16 @@ pub fn say(label: &str, message: &str) {
     _ = writeln!(io::stderr(), "{label}: {}", inert(&without_logins(message)));
 }
 
+/// Writes a failure to standard error.
+pub fn report(failure: &Failure) {
+    let messages = match failure {
+        Failure::Input(messages) => &messages[..],
+        Failure::Other(message) => std::slice::from_ref(message),
+        Failure::ClosedPipe => &[],
+    };
+    messages.iter().for_each(|message| say("error", message));
+}
+
 pub fn usage_error(text: &str) {
     text.lines().for_each(|line| _ = writeln!(io::stderr(), "{}", inert(&without_logins(line))));
 }

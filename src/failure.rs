@@ -1,7 +1,5 @@
 //! How a command ends, and with which exit code.
 
-use crate::console;
-
 /// Why a command ends early.
 pub enum Failure {
     /// Bad usage, input or plugin: a message for each thing that is wrong.
@@ -22,16 +20,6 @@ impl Failure {
             Self::Input(messages) => Self::Input(messages.iter().map(|it| format!("{place}{it}")).collect()),
             other => other,
         }
-    }
-
-    /// Writes it to standard error.
-    pub fn say(&self) {
-        let messages = match self {
-            Self::Input(messages) => &messages[..],
-            Self::Other(message) => std::slice::from_ref(message),
-            Self::ClosedPipe => &[],
-        };
-        messages.iter().for_each(|message| console::say("error", message));
     }
 
     pub fn exit_code(&self) -> u8 {

@@ -116,7 +116,7 @@ fn main() -> ExitCode {
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(command))) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(failure)) => {
-            failure.say();
+            console::report(&failure);
             ExitCode::from(failure.exit_code())
         }
         Err(_) => ExitCode::FAILURE,

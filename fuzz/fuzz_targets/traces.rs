@@ -6,11 +6,11 @@ use evictlab_traces::{Batch, Error, Options, Source};
 use evictlab_traces::Format::*;
 
 /// A Meta row may stand for millions of requests.
-const MOST_BATCHES: usize = 20;
+const MAX_BATCHES: usize = 20;
 
 fn read(source: &Source, mut visit: impl FnMut(&mut Batch)) -> Result<(), Error> {
     let (mut trace, mut batch) = (source.read(true)?, Batch::default());
-    for _ in 0..MOST_BATCHES {
+    for _ in 0..MAX_BATCHES {
         if trace.next(&mut batch, 256)? {
             visit(&mut batch);
         }

@@ -75,7 +75,7 @@ impl Budget {
         evictlab_replay::budget::limit_memory(self.max_ram, |problem| {
             let failure = Failure::input(problem);
             crate::output::remove_unfinished();
-            failure.say();
+            crate::console::report(&failure);
             evictlab_system::exit_now(failure.exit_code())
         });
     }

@@ -177,7 +177,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Err(failure) = &recorded
         && recorder.must_forward()
     {
-        failure.say();
+        console::report(failure);
         console::say("note", "The proxy goes on serving its clients until the duration has passed, or Ctrl-C.");
         recorder.forward_to_the_end();
     }

@@ -5,7 +5,7 @@ use evictlab_results::{Results, from_json, merge};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
 #[command(
@@ -26,7 +26,7 @@ fn read(path: &Path) -> Result<Results, String> {
     let file: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path).map_err(unreadable)?) };
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    if decoded.take(MOST_BYTES + 1).read_to_string(&mut text).map_err(unreadable)? as u64 > MOST_BYTES {
+    if decoded.take(MAX_BYTES + 1).read_to_string(&mut text).map_err(unreadable)? as u64 > MAX_BYTES {
         return Err("over the limit of 1 GiB for results; split the study".into());
     }
     from_json(&text)

@@ -114,7 +114,7 @@ fn an_expiry_plugin_cannot_delete_a_live_key() {
     lab.write("bad/policy.c", text(&lab.read("bad/policy.c")).replace("if (evictlab_is_dead", "if (!evictlab_is_dead"))
         .shell("make -C bad");
     for form in ["bad/bad.wasm", "bad/bad.so"] {
-        assert_fails_alone(&lab, "--expiry", form, &["evictlab_expire_step", "not dead"]);
+        assert_fails_alone(&lab, "--expiry", form, &["evictlab_expire_step", "not expired"]);
     }
 }
 

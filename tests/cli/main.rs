@@ -1,6 +1,6 @@
 //! The binary, run as a user runs it. `scripts/test` installs the servers and toolchains that these tests start.
 
-mod around;
+mod application;
 mod bad_input;
 mod bad_plugins;
 mod costs;

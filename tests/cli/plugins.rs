@@ -77,9 +77,9 @@ static EvictlabSlot policy_victim(policy *self, uint64_t now) { return evictlab_
 static void policy_report(policy *self) { evictlab_counter(self, "hash", self->hash); }
 "#;
 
-/// A report's key patterns keep a run off the short path.
+/// A report's key patterns keep a run off the fast path.
 #[test]
-fn a_plugin_gets_the_same_events_on_the_short_path_as_off_it() {
+fn a_plugin_gets_the_same_events_on_the_fast_path_as_off_it() {
     let lab = lab();
     lab.shell("evictlab plugin new hasher --lang c");
     lab.write("hasher/policy.c", EVENT_HASHER).shell("make -C hasher CFLAGS=-O1 hasher.so");

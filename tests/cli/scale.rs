@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn a_sample_is_within_its_stated_error_and_scales_memory_and_dead_keys() {
+fn a_sample_is_within_its_stated_error_and_scales_memory_and_expired_keys() {
     let lab = Lab::new();
     lab.ok("generate zipf t.evl --requests 1500000 --keys 500000 --rate 10000 --ttl 40s --size-spread 0.5");
     let options = "t.evl --policy allkeys-lru --maxmemory 15mb,0";

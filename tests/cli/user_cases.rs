@@ -44,7 +44,7 @@ fn random_eviction_empties_a_small_database_beside_a_large_one() {
 }
 
 #[test]
-fn hits_are_counted_per_key_and_a_dead_key_is_a_miss() {
+fn hits_are_counted_per_key_and_a_expired_key_is_a_miss() {
     let log = monitor_log([
         "0 SET a 1 PX 100",
         "0 GET a",

@@ -103,7 +103,7 @@ fn every_policy_takes_over_the_keys_amid_commands_and_then_evicts() {
 }
 
 #[test]
-fn every_expiry_policy_finds_the_dead_keys_that_it_inherits() {
+fn every_expiry_policy_finds_the_expired_keys_that_it_inherits() {
     let lab = Lab::new();
     let mut server = Live::start(&lab, "--hz 100");
     for policy in built_in_names("expiry") {

@@ -157,7 +157,7 @@ fn the_aof_can_be_turned_on_and_rewrites_itself_as_it_grows() {
 }
 
 #[test]
-fn a_key_that_outlived_its_first_ttl_survives_a_restart_and_a_dead_one_does_not() {
+fn a_key_that_outlived_its_first_ttl_survives_a_restart_and_a_expired_one_does_not() {
     let lab = Lab::new();
     let mut server = Live::start(&lab, "--appendonly yes");
     server.ok("MULTI; SET renewed 1 PX 50; PERSIST renewed; SET dead 1 PX 50; INCR dead; SET reborn 5 PX 50; EXEC");
@@ -178,7 +178,7 @@ fn removing_a_last_flushall_brings_the_data_back() {
 }
 
 #[test]
-fn a_cut_tail_is_set_aside_with_its_whole_transaction() {
+fn a_cut_tail_is_kept_apart_with_its_whole_transaction() {
     let lab = Lab::new();
     Live::start(&lab, "--appendonly yes").ok("SET first 1");
     let sound = lab.read(INCREMENT).len();

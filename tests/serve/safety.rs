@@ -43,9 +43,9 @@ fn a_password_guards_everything_and_appears_nowhere() {
     server.ok("RESET");
     server.refuses("GET k", "NOAUTH");
 
-    let mut stranger = server.connect();
-    stranger.write(b"*2\r\n$4\r\nAUTH\r\n$100000\r\n").unwrap();
-    assert_eq!(stranger.rest(), "-ERR Protocol error: unauthenticated bulk length\r\n");
+    let mut unauthenticated = server.connect();
+    unauthenticated.write(b"*2\r\n$4\r\nAUTH\r\n$100000\r\n").unwrap();
+    assert_eq!(unauthenticated.rest(), "-ERR Protocol error: unauthenticated bulk length\r\n");
 }
 
 #[test]

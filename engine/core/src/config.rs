@@ -1,7 +1,7 @@
 //! One server's set-up, in the types that the hot path wants.
 
 use crate::costs::Calibration;
-use crate::memory::{Encodings, KeyLayout, Layout};
+use crate::memory::{Encodings, HISTOGRAM_BYTES, KeyLayout, Layout};
 use crate::persistence::Rules;
 use crate::{Micros, NEVER, Profile, SECOND};
 use evictlab_config::{Manifest, Setup};
@@ -37,6 +37,8 @@ pub struct Config {
     pub tracks_latency: bool,
     /// The part of `fixed_bytes` that may be command statistics, which are then not charged again.
     pub extra_bytes: u64,
+    /// See [`Self::shrink`].
+    pub(crate) one_in: u64,
     pub(crate) tick_period: Micros,
     pub(crate) slow_cycle_ns: u64,
     pub(crate) fast_cycle_ns: u64,
@@ -77,6 +79,7 @@ impl Config {
             fixed_bytes: if ideal { 0 } else { profile.empty_bytes + settings.extra_memory },
             tracks_latency: !ideal && settings.latency_tracking,
             extra_bytes: settings.extra_memory,
+            one_in: 1,
             // The timer counts in whole milliseconds.
             tick_period: if ideal { SECOND / hz } else { 1000 / hz * 1000 + TICK_LATENESS },
             slow_cycle_ns: if ideal { NEVER } else { (25 + 2 * extra_effort) * 10_000_000 / hz },
@@ -97,6 +100,18 @@ impl Config {
                 expire_effort: extra_effort as u32 + 1,
             },
         })
+    }
+
+    /// Becomes a server for one key in `one_in`, which is as much smaller in its limit and in all that it holds
+    /// besides keys. A sampled replay and the live server's shadows both run on one.
+    pub fn shrink(&mut self, one_in: u64) {
+        // Each command's statistics would be charged whole. Nearly every workload has a GET and a SET.
+        let statistics = if std::mem::take(&mut self.tracks_latency) { 2 * HISTOGRAM_BYTES } else { 0 };
+        self.fixed_bytes = (self.fixed_bytes + statistics.saturating_sub(self.extra_bytes)) / one_in;
+        if let Limit::Bytes(limit) | Limit::Keys(limit) = &mut self.limit {
+            *limit = ((*limit + one_in / 2) / one_in).max(1);
+        }
+        self.one_in = one_in;
     }
 
     /// `used_memory` before the first command.

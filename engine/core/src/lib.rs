@@ -9,12 +9,12 @@ pub mod persistence;
 pub mod policy;
 mod profile;
 mod server;
-mod stale;
+mod unreclaimed;
 
 pub use config::{Config, Limit};
 pub use evictlab_sdk::abi::NEVER;
 pub use evictlab_sdk::{Micros, SECOND, Slot};
 pub use keyspace::Name;
 pub use profile::{ClusterOverhead, PROFILES, Profile};
-pub use server::{Counts, History, Index, Loading, MemoryUse, Server, Textbook};
-pub use stale::StaleSummary;
+pub use server::{Counts, History, IdealCache, Index, Loading, MemoryUse, Server};
+pub use unreclaimed::UnreclaimedSummary;

@@ -7,6 +7,7 @@ use evictlab_sdk::window::ReadColumns;
 use evictlab_sdk::{Micros, Setup, Slot};
 
 /// The longest manifest or report that is read.
+pub(crate) const REMEDY: &str = "build one with `evictlab plugin new`";
 pub(crate) const MAX_TEXT: usize = 64 << 10;
 
 /// One instance of a plugin: its buffer and its exports.
@@ -40,7 +41,7 @@ pub(crate) fn decision_export(kind: PolicyKind) -> &'static str {
 }
 
 pub(crate) fn missing_export(name: &str) -> String {
-    format!("not a plugin: it does not export {name} as the ABI defines it; {}", crate::policy::REMEDY)
+    format!("not a plugin: it does not export {name} as the ABI defines it; {REMEDY}")
 }
 
 pub(crate) struct Plugin<G> {
@@ -62,8 +63,8 @@ impl<G: Guest> Plugin<G> {
     #[inline]
     fn call(&mut self, events: &[Event], export: impl FnOnce(&mut G, u32) -> Result<u32, Fault>) -> Result<u32, Fault> {
         // A call carries two or three events. Kept as a loop, that beats a call to memcpy.
-        for (cell, event) in self.guest.buffer().events.iter_mut().zip(events) {
-            *cell = *std::hint::black_box(event);
+        for (place, event) in self.guest.buffer().events.iter_mut().zip(events) {
+            *place = *std::hint::black_box(event);
         }
         match export(&mut self.guest, events.len() as u32) {
             Ok(answer) if answer != abi::FAILED => {

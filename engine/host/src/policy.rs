@@ -1,7 +1,7 @@
 //! A policy that is ready to be started, any number of times.
 
 use crate::dylib::Dylib;
-use crate::guest::Plugin;
+use crate::guest::{Plugin, REMEDY};
 use crate::wasm::Wasm;
 use evictlab_config::{Manifest, Setup};
 use evictlab_sdk::driver::{BuiltIn, Driver, Fault};
@@ -12,7 +12,6 @@ use std::time::Duration;
 /// Far above any policy, and small enough to compile in seconds.
 const MAX_WASM_BYTES: usize = 8 << 20;
 const MAX_DYLIB_BYTES: usize = 256 << 20;
-pub(crate) const REMEDY: &str = "build one with `evictlab plugin new`";
 
 /// What a wasm plugin may take. A dylib is trusted code, and has no limits.
 #[derive(Clone, Copy, Debug)]

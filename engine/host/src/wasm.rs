@@ -245,9 +245,9 @@ impl Guest for Instance {
 
     fn read_slots(&mut self, address: u64, count: u64, slots: &mut Vec<Slot>) -> Result<(), Fault> {
         let memory = self.space.memory.data(&self.space.store);
-        let cells = memory.get(address as usize..).and_then(|rest| rest.as_chunks().0.get(..count as usize));
-        let cells = cells.ok_or_else(|| format!("its list of {count} slots lies outside its memory"))?;
-        slots.extend(cells.iter().map(|&cell| Slot(u32::from_le_bytes(cell))));
+        let places = memory.get(address as usize..).and_then(|rest| rest.as_chunks().0.get(..count as usize));
+        let places = places.ok_or_else(|| format!("its list of {count} slots lies outside its memory"))?;
+        slots.extend(places.iter().map(|&place| Slot(u32::from_le_bytes(place))));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use crate::conf::{conf_facts, info_facts};
 use crate::files::NamedFile;
 use crate::options::Control;
-use crate::sweep::{notes, recorded};
+use crate::sweep::notes;
 use crate::values::Server;
 use evictlab_config::Setup;
 use evictlab_core::{Micros, Profile, SECOND};
@@ -147,7 +147,7 @@ pub fn inspect(
         survey(source, profile, &mut report, progress)?;
     }
     if report.observed_hit_ratio.is_some() && report.reads > 0 {
-        report.warnings = recorded::warnings(source, progress)?;
+        report.warnings = crate::sweep::warnings(source, progress)?;
     }
     Ok(report)
 }

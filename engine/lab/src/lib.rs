@@ -3,6 +3,7 @@
 //! The front ends fill in [`Options`], open a [`Workload`], and call one function. `sweep` turns options into runs and
 //! passes, and `plan` and `study` are built on that.
 
+mod calls;
 mod conf;
 pub mod conformance;
 mod convert;
@@ -16,11 +17,12 @@ mod sweep;
 mod values;
 mod workload;
 
+pub use calls::{compare, plan};
 pub use convert::{Target, convert};
 pub use evictlab_replay::{Error, Progress, Status, Warmup};
 pub use files::{NamedFile, hashes_of};
 pub use inspect::inspect;
-pub use options::{Control, Options, compare, plan};
+pub use options::{Control, Options};
 pub use plan::Goal;
 pub use study::{MAX_PARTS, Part, Study, StudyRun};
 pub use values::{MaxMemory, Policy, Sample, Server, Variation};

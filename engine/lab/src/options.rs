@@ -1,19 +1,10 @@
-//! What to compare, and the calls that do it.
+//! What to compare, and how the work is to be done.
 
-use crate::conf::{read_calibration, read_conf};
 use crate::files::NamedFile;
-use crate::plan::{self, Goal};
-use crate::sweep::{self, Sweep};
 use crate::values::{MaxMemory, Policy, Sample, Server, Variation};
-use crate::workload::Workload;
 use evictlab_config::SCHEMA;
-use evictlab_replay::{Error, Progress, UNOBSERVED, Warmup};
-use evictlab_results::Results;
-use evictlab_traces::{Facts, Scale};
+use evictlab_replay::{Progress, UNOBSERVED, Warmup};
 use std::path::PathBuf;
-
-/// A plan is about the long run, so it leaves the cold start out.
-const PLAN_WARMUP: Warmup = Warmup::Share(0.2);
 
 /// Every combination of these lists is one run. An empty list means the recorded server's value, or the default.
 #[derive(Clone, Default)]
@@ -81,43 +72,4 @@ impl Options {
     pub(crate) fn limits(&self) -> usize {
         self.maxmemory.len() + self.max_keys.len()
     }
-
-    /// Reads the side files. `server_facts` are what INFO says of the real server.
-    pub(crate) fn sweep(&self, server_facts: &Facts, control: &Control) -> Result<Sweep, Error> {
-        let file = |name: &Option<PathBuf>| Some(NamedFile::in_folder(&self.folder, name.as_ref()?));
-        Ok(Sweep {
-            options: self.clone(),
-            server_facts: server_facts.clone(),
-            conf: file(&self.conf).as_ref().map_or(Ok(Facts::default()), read_conf)?,
-            calibration: file(&self.calibration).as_ref().map(read_calibration).transpose()?,
-            warmup: self.warmup.unwrap_or_default(),
-            with_references: self.for_report && self.limits() != 1 && !self.for_verification,
-            scale: Scale { one_in: self.sample.one_in(), ..Scale::default() },
-            jobs: control.jobs,
-            announce: Some(control.announce),
-            ..Sweep::default()
-        })
-    }
-}
-
-/// Replays every combination of the options on each workload.
-///
-/// A plugin that fails ends only its own run, which is then in the results' `failures`.
-pub fn compare(workloads: &mut [Workload], options: &Options, control: &Control) -> Result<Results, Error> {
-    let mut results = Results::default();
-    for Workload { source, server_facts } in workloads {
-        sweep::compare(source, &options.sweep(server_facts, control)?, &mut results, control.progress)?;
-    }
-    Ok(results)
-}
-
-/// Finds the least memory, and the settings, that reach the goal. The answer is in the results' `planned`.
-///
-/// The options may name no limit. Given policies, only the limit and the listed settings are varied.
-pub fn plan(workload: &mut Workload, options: &Options, goal: &Goal, control: &Control) -> Result<Results, Error> {
-    goal.check()?;
-    let mut sweep = options.sweep(&workload.server_facts, control)?;
-    sweep.warmup = options.warmup.unwrap_or(PLAN_WARMUP);
-    sweep.scale.growth = goal.growth;
-    plan::plan(&mut workload.source, &sweep, goal, control.progress)
 }

@@ -125,7 +125,7 @@ fn without_a_limit_no_server_or_expiry_policy_changes_the_hits() {
 
 /// A delete sends its whole batch down the general path. This one finds no key, so it only counts as a request.
 #[test]
-fn the_short_path_for_plain_reads_equals_the_general_one() {
+fn the_fast_path_for_plain_reads_equals_the_general_one() {
     let eviction =
         evictlab_host::built_ins().iter().map(|policy| &policy.manifest).filter(|it| it.kind == PolicyKind::Eviction);
     let names = eviction.map(|it| it.name.replace("volatile-", "allkeys-")).collect::<Vec<_>>().join(" ");
@@ -145,7 +145,7 @@ fn the_short_path_for_plain_reads_equals_the_general_one() {
 }
 
 #[test]
-fn a_run_leaves_the_short_path_with_its_keys() {
+fn a_run_leaves_the_fast_path_with_its_keys() {
     let mut rows: Vec<_> = (0..25).flat_map(|seed| draw(seed, &["get"], false)).collect();
     rows.extend(draw(25, &["get", "set", "del"], false));
     rows.iter_mut().zip(0..).for_each(|(row, ms)| row.ms = ms);
@@ -180,9 +180,9 @@ fn belady_matches_a_search_of_the_future_and_no_policy_beats_it() {
     }
 }
 
-/// Ghosts are found by fingerprint, which the short path must hand over with each key.
+/// Ghosts are found by fingerprint, which the fast path must hand over with each key.
 #[test]
-fn ghosts_are_the_same_wherever_a_run_leaves_the_short_path() {
+fn ghosts_are_the_same_wherever_a_run_leaves_the_fast_path() {
     let mut rows: Vec<_> = (0..25).flat_map(|seed| draw(seed, &["get"], false)).collect();
     rows.iter_mut().zip(0..).for_each(|(row, ms)| row.ms = ms);
     let hits_with_delete_at = |index: usize| {

@@ -175,10 +175,10 @@ fn command_turn(client: &mut Client, tick_ns: f64) -> io::Result<CommandTurn> {
 }
 
 fn price_commands(turns: &[CommandTurn], machine: &mut Calibration) {
-    let [busy, roused, woken, deep, filled, small, large, evict] = summarise(turns, mean);
-    let (busy, per_command) = (busy.min(roused), ((deep - woken) / (DEEP - 1) as f64).max(0.0));
+    let [busy, woken_soon, woken, deep, filled, small, large, evict] = summarise(turns, mean);
+    let (busy, per_command) = (busy.min(woken_soon), ((deep - woken) / (DEEP - 1) as f64).max(0.0));
     machine.round_trip_ns = (busy - per_command).max(0.0);
-    [machine.wake_short_ns, machine.wake_ns] = [roused - busy, (woken - busy).max(0.0)];
+    [machine.wake_short_ns, machine.wake_ns] = [woken_soon - busy, (woken - busy).max(0.0)];
     machine.wake_fill_ns = (filled - woken - busy).max(0.0);
     machine.value_byte_ns = ((large - small) / (DEEP / 2 * (LARGE - SMALL)) as f64).max(0.0);
     machine.command_ns = (per_command - machine.value_byte_ns * SMALL as f64).max(0.0);

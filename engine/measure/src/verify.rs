@@ -21,7 +21,7 @@ pub fn check_verifiable(source: &Source, runs: &[Run]) -> Result<(), Error> {
         if !REDIS_POLICIES.iter().any(|policy| policy.eq_ignore_ascii_case(&run.policy)) {
             return refuse(format!("run {} on a real server; name one of Redis's own with --policy", run.policy));
         }
-        if run.around.is_some() {
+        if run.application.is_some() {
             return refuse("play the backend, shards or replicas around a server; leave those settings out".into());
         }
         if run.expiry != REDIS_EXPIRY || run.settings.contains_key("disk-fails-at") {

@@ -6,11 +6,13 @@
 mod address;
 mod allowance;
 mod backlog;
+mod clock;
 mod connection;
 mod describe;
 mod ending;
 mod guard;
 mod ledger;
+mod permissions;
 mod proxy;
 mod scan;
 mod server;

@@ -2,6 +2,7 @@
 
 use crate::Error;
 use crate::connection::Connection;
+use crate::permissions::Permissions;
 use crate::server::Server;
 use crate::sizing::Sizer;
 use evictlab_protocol::CollectionKind;
@@ -16,9 +17,6 @@ const MAX_PAGE_BYTES: u64 = 16 << 10;
 const FIRST_PAGE_KEYS: u64 = 10;
 /// At a low rate pages are small, so that the pauses between them stay short.
 const LEAST_PAGES_PER_SECOND: u64 = 10;
-const DEFAULT_DATABASES: u16 = 16;
-/// A key that is probed for nothing but the server's permission.
-const PROBE: &str = "evictlab:probe";
 
 fn kind_and_length_command(type_name: &[u8]) -> (Option<CollectionKind>, Option<&'static str>) {
     match type_name {
@@ -29,61 +27,6 @@ fn kind_and_length_command(type_name: &[u8]) -> (Option<CollectionKind>, Option<
         b"zset" => (Some(CollectionKind::SortedSet), Some("ZCARD")),
         b"stream" => (Some(CollectionKind::Stream), Some("XLEN")),
         _ => (Some(CollectionKind::Opaque), None),
-    }
-}
-
-/// Which of the scan's commands the server allows, and what there is to list.
-pub(crate) struct Permissions {
-    pub can_list: bool,
-    /// Only Redis 7.2 and later give lengths without touching keys.
-    pub asks_lengths: bool,
-    /// OBJECT's subcommand for what the server's policy keeps of a key's past.
-    history: (&'static str, Op),
-    pub databases: Vec<u16>,
-    pub notes: Vec<String>,
-}
-
-impl Permissions {
-    /// Also makes the server allocate these commands' statistics, before its memory is read.
-    pub fn probe(connection: &mut Connection, wants_lengths: bool) -> io::Result<Self> {
-        let databases = match &connection.greeting {
-            Some(info) => info.databases().into_iter().map(|(db, _)| db).collect(),
-            None => (0..DEFAULT_DATABASES).collect(),
-        };
-        let policy = connection.call(&["CONFIG", "GET", "maxmemory-policy"])?;
-        let policy =
-            policy.items().get(1).and_then(Reply::bytes).or(connection.fact("maxmemory_policy").map(str::as_bytes));
-        let is_lfu = policy.is_some_and(|policy| policy.ends_with(b"lfu"));
-        let history = if is_lfu { ("FREQ", Op::Counter) } else { ("IDLETIME", Op::Idle) };
-        let mut forbids = |words: &[&str]| {
-            // A cluster redirects the probe, which shows that the command itself is allowed.
-            connection.call(words).map(
-                |reply| matches!(reply, Reply::Error(text) if !text.starts_with("MOVED") && !text.starts_with("ASK")),
-            )
-        };
-        let can_list =
-            !forbids(&["SCAN", "0", "COUNT", "1"])? && !forbids(&["TYPE", PROBE])? && !forbids(&["PTTL", PROBE])?;
-        let (no_usage, no_history) = (forbids(&["MEMORY", "USAGE", PROBE])?, forbids(&["OBJECT", history.0, PROBE])?);
-        let asks_lengths = wants_lengths && !forbids(&["CLIENT", "NO-TOUCH", "ON"])? && !forbids(&["STRLEN", PROBE])?;
-        let losses = [
-            (!can_list, "SCAN, TYPE or PTTL is forbidden, so the starting keys are not listed and must be inferred."),
-            (
-                can_list && no_usage && asks_lengths,
-                "MEMORY USAGE is forbidden, so the starting collections' sizes are guesses.",
-            ),
-            (
-                can_list && no_usage && !asks_lengths,
-                "MEMORY USAGE is forbidden, so the starting keys' sizes are not known.",
-            ),
-            (can_list && no_history, "OBJECT is forbidden, so the starting keys have no idle times or counters."),
-        ];
-        Ok(Self {
-            can_list,
-            asks_lengths,
-            history,
-            databases,
-            notes: losses.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect(),
-        })
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::allowance::Allowance;
 use crate::connection::{Connection, Endpoint};
 use crate::guard::{Listing, Ward};
-use crate::scan::Permissions;
+use crate::permissions::Permissions;
 use crate::{Credentials, Ending, Error, describe};
 use evictlab_core::memory::HISTOGRAM_BYTES;
 use evictlab_protocol::resp::Reply;

@@ -1,6 +1,7 @@
 //! Turns what arrives into requests, and writes them.
 
 use crate::Error;
+use crate::clock::now;
 use crate::ledger::Ledger;
 use crate::proxy::{Arrival, Exchange};
 use crate::spool::Spool;
@@ -11,15 +12,11 @@ use evictlab_traces::readers::monitor::{lines_of, split_stamp};
 use evictlab_traces::writers::NativeWriter;
 use evictlab_traces::{Facts, Micros, Sink, flag};
 use std::io::{self, Write};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 const FRAME_REQUESTS: usize = 64 << 10;
 /// At most this much is lost if the recorder is killed.
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
-
-pub(crate) fn now() -> Micros {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_micros() as Micros)
-}
 
 fn unwritable(error: io::Error) -> Error {
     Error::Failed(format!("the recording cannot be written: {error}"))

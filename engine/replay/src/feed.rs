@@ -1,14 +1,11 @@
 //! Passes over a workload, with what earlier passes learned marked on its requests.
 
+use crate::Error;
 use crate::prefixes::Prefixes;
 use crate::progress::{Progress, Status, UNOBSERVED};
-use crate::simulation::Simulation;
-use crate::turn::{Turn, Turns};
-use crate::{Cutter, Error};
 use evictlab_config::{OnMiss, Setup};
 use evictlab_traces::refills::{Marker, Refills, Rules, StartingKeys, Survey};
 use evictlab_traces::{Batch, Columns, NextUses, Scale, Source, Summary, Trace};
-use rayon::prelude::*;
 
 /// One run reads a batch while it is still in the processor's cache.
 pub const SMALL_BATCH: usize = 32 << 10;
@@ -113,47 +110,12 @@ impl<'a> Workload<'a> {
         }
         Ok(feed.trace.summary())
     }
-
-    /// Gives every request to every run.
-    pub fn replay(
-        &self,
-        stage: &'a str,
-        runs: &mut [Simulation],
-        jobs: usize,
-        prefixes: Option<&mut Prefixes>,
-        cutter: &mut Cutter,
-    ) -> Result<Summary, Error> {
-        let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
-        let on_short_path = runs.iter().filter(|run| run.is_on_short_path() && prefixes.is_none()).count();
-        feed.prefixes = prefixes;
-        let mut turns = Turns::new(feed, cutter, runs.len(), on_short_path);
-        let (mut turn, mut next) = (Turn::default(), Turn::default());
-        let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
-        if jobs == 1 || runs.len() == 1 {
-            while wanted(runs) && turns.next(&mut turn)? {
-                runs.iter_mut().for_each(|run| run.replay(&turn));
-            }
-            return Ok(turns.feed.trace.summary());
-        }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(runs.len() + 1)).build();
-        pool.map_err(|error| Error::System(format!("cannot start {jobs} threads: {error}; lower --jobs")))?.install(
-            || {
-                let mut more = turns.next(&mut turn)?;
-                while more && wanted(runs) {
-                    let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&turn));
-                    more = rayon::join(|| turns.next(&mut next), replay).0?;
-                    std::mem::swap(&mut turn, &mut next);
-                }
-                Ok(turns.feed.trace.summary())
-            },
-        )
-    }
 }
 
 pub struct Feed<'a> {
     workload: &'a Workload<'a>,
     pub trace: Trace<'a>,
-    prefixes: Option<&'a mut Prefixes>,
+    pub prefixes: Option<&'a mut Prefixes>,
     marker: Option<Marker<'a>>,
     starting_keys: Option<&'a Batch>,
     stage: &'a str,

@@ -1,15 +1,16 @@
 //! One run: what requests do to the core in virtual time, alone or behind the application model. Requests are decoded
 //! once and shared by all the runs of a pass.
 
-pub mod around;
+pub mod application;
 pub mod budget;
+mod chunk;
 mod error;
 pub mod feed;
+mod pass;
 pub mod prefixes;
 mod progress;
 pub mod run;
 pub mod simulation;
-mod turn;
 mod warmup;
 
 pub use error::Error;

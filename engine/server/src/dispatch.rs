@@ -1,14 +1,14 @@
 //! What happens around every command: who may run it, making room, queueing, the AOF, MONITOR and statistics.
 
 use crate::client::{Client, Session};
-use crate::commands::{Call, Command, flag, transactions};
-use crate::reply::{Output, Refusal, refusal, wrong_arity};
+use crate::commands::{Call, Command, flag};
+use crate::reply::{ErrorReply, Output, refusal, wrong_arity};
 use crate::state::State;
 use evictlab_core::{NEVER, SECOND};
 use evictlab_protocol::resp::{Words, write_quoted};
 
-const NO_AUTH: Refusal = refusal("NOAUTH Authentication required.");
-const OUT_OF_MEMORY: Refusal = refusal("OOM command not allowed when used memory > 'maxmemory'.");
+const NO_AUTH: ErrorReply = refusal("NOAUTH Authentication required.");
+const OUT_OF_MEMORY: ErrorReply = refusal("OOM command not allowed when used memory > 'maxmemory'.");
 /// A command's name, its options and the array that holds them, as a replay counts them.
 const COMMAND_BYTES: u64 = 64;
 /// A monitor that is this far behind is dropped.
@@ -34,7 +34,7 @@ pub fn execute(state: &mut State, session: &mut Session, words: &[&[u8]], out: &
     if let Err(mut refusal) = admit(state, session, command, words) {
         state.registry.counts_mut(command).rejected += 1;
         if command.name == "exec" && refusal.0 != NO_AUTH.0 {
-            transactions::abandon(state, session);
+            crate::session::abandon(state, session);
             let cause = refusal.0.strip_prefix("ERR ").unwrap_or(&refusal.0);
             refusal = format!("EXECABORT Transaction discarded because of: {cause}").into();
         }
@@ -54,7 +54,7 @@ pub fn execute(state: &mut State, session: &mut Session, words: &[&[u8]], out: &
 }
 
 #[cold]
-fn refuse(state: &mut State, session: &mut Session, refusal: &Refusal, out: &mut Output) {
+fn refuse(state: &mut State, session: &mut Session, refusal: &ErrorReply, out: &mut Output) {
     if let Some(transaction) = &mut session.transaction {
         transaction.is_doomed = true;
     }
@@ -63,7 +63,7 @@ fn refuse(state: &mut State, session: &mut Session, refusal: &Refusal, out: &mut
 }
 
 #[inline]
-fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]]) -> Result<(), Refusal> {
+fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]]) -> Result<(), ErrorReply> {
     if !command.takes(words.len()) {
         return Err(wrong_arity(command.name));
     }

@@ -1,48 +1,39 @@
 //! Numbers as Redis reads and writes them.
 
-use crate::reply::{Refusal, refusal};
+use crate::reply::{ErrorReply, refusal};
 use evictlab_protocol::canonical_integer;
 use std::ops::Range;
 
-pub const NOT_INTEGER: Refusal = refusal("ERR value is not an integer or out of range");
-pub const NOT_FLOAT: Refusal = refusal("ERR value is not a valid float");
-pub const OVERFLOW: Refusal = refusal("ERR increment or decrement would overflow");
+pub const NOT_INTEGER: ErrorReply = refusal("ERR value is not an integer or out of range");
+pub const NOT_FLOAT: ErrorReply = refusal("ERR value is not a valid float");
+pub const OVERFLOW: ErrorReply = refusal("ERR increment or decrement would overflow");
 /// The decimals that INCRBYFLOAT keeps.
 const DECIMALS: usize = 17;
 
-pub fn integer(text: &[u8]) -> Result<i64, Refusal> {
+pub fn integer(text: &[u8]) -> Result<i64, ErrorReply> {
     canonical_integer(text).ok_or(NOT_INTEGER)
 }
 
-pub fn negatable(text: &[u8]) -> Result<i64, Refusal> {
+pub fn negatable(text: &[u8]) -> Result<i64, ErrorReply> {
     const OUT_OF_RANGE: &str =
         "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807";
     Some(integer(text)?).filter(|&number| number != i64::MIN).ok_or(refusal(OUT_OF_RANGE))
 }
 
 /// An integer from `least` on, with one error for all that is not.
-pub fn at_least(least: i64, text: &[u8], error: &'static str) -> Result<usize, Refusal> {
+pub fn at_least(least: i64, text: &[u8], error: &'static str) -> Result<usize, ErrorReply> {
     canonical_integer(text).filter(|&number| number >= least).map(|number| number as usize).ok_or(refusal(error))
 }
 
-pub fn count(text: &[u8]) -> Result<usize, Refusal> {
+pub fn count(text: &[u8]) -> Result<usize, ErrorReply> {
     at_least(0, text, "ERR value is out of range, must be positive")
 }
 
 /// Takes `inf`, but neither `nan` nor a number that is too large or too small to hold.
-pub fn float(text: &[u8]) -> Result<f64, Refusal> {
+pub fn float(text: &[u8]) -> Result<f64, ErrorReply> {
     let number: f64 = str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or(NOT_FLOAT)?;
     let has_digits = text.iter().take_while(|byte| !b"eE".contains(byte)).any(|byte| (b'1'..=b'9').contains(byte));
     if number.is_nan() || (has_digits && (number.is_infinite() || number == 0.0)) { Err(NOT_FLOAT) } else { Ok(number) }
-}
-
-/// The shortest text that reads back as the same number.
-pub fn format_score(score: f64) -> String {
-    match score.abs() {
-        0.0 | 1e-6..4e18 | f64::INFINITY => score.to_string(),
-        ..1.0 => format!("{score:e}"),
-        _ => format!("{score:e}").replace('e', "e+"),
-    }
 }
 
 /// The number in units of 10^-17, if it is written without an exponent and fits.
@@ -53,7 +44,7 @@ fn fixed_point(text: &str) -> Option<i128> {
 
 /// INCRBYFLOAT's sum. Redis adds in 80 bits and rounds to 17 decimals, which hides that 0.1 has no binary form.
 /// Adding in decimal hides it too.
-pub fn add_decimals(a: (&[u8], f64), b: (&[u8], f64)) -> Result<String, Refusal> {
+pub fn add_decimals(a: (&[u8], f64), b: (&[u8], f64)) -> Result<String, ErrorReply> {
     let exact = |(text, number): (&[u8], f64)| {
         fixed_point(&String::from_utf8_lossy(text)).or_else(|| fixed_point(&number.to_string()))
     };

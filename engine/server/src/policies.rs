@@ -7,7 +7,7 @@ use evictlab_core::policy::Choice;
 use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select_built_in, split_scope};
 use std::sync::Arc;
 
-const MOST_SHADOWS: usize = 16;
+const MAX_SHADOWS: usize = 16;
 
 pub struct Module {
     pub policy: Arc<Policy>,
@@ -159,8 +159,8 @@ impl Policies {
     /// The policies and sizes that `shadow-policies` lists.
     pub fn resolve_shadows(&self, settings: &Setup) -> Result<Vec<(Selection, u64)>, String> {
         let (maxmemory, words) = (settings.maxmemory, shadow_words(settings.shadow_policies.as_str()));
-        if words.len() > MOST_SHADOWS {
-            return Err(format!("there can be at most {MOST_SHADOWS} shadows"));
+        if words.len() > MAX_SHADOWS {
+            return Err(format!("there can be at most {MAX_SHADOWS} shadows"));
         }
         let resolve = |(name, size): (&str, Option<&str>)| {
             let bytes = match size.map(|size| (size, parse_percent(size))) {

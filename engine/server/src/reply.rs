@@ -1,34 +1,33 @@
 //! Replies in RESP2 or RESP3, and the errors that many commands share.
 
-use crate::numbers::format_score;
 use evictlab_protocol::resp::{write_bulk, write_header};
 use std::borrow::Cow;
 
 /// An error reply, starting with its code.
 #[derive(Clone, Debug)]
-pub struct Refusal(pub Cow<'static, str>);
+pub struct ErrorReply(pub Cow<'static, str>);
 
-pub const fn refusal(text: &'static str) -> Refusal {
-    Refusal(Cow::Borrowed(text))
+pub const fn refusal(text: &'static str) -> ErrorReply {
+    ErrorReply(Cow::Borrowed(text))
 }
 
-impl From<&'static str> for Refusal {
+impl From<&'static str> for ErrorReply {
     fn from(text: &'static str) -> Self {
         refusal(text)
     }
 }
 
-impl From<String> for Refusal {
+impl From<String> for ErrorReply {
     fn from(text: String) -> Self {
         Self(text.into())
     }
 }
 
-pub const SYNTAX: Refusal = refusal("ERR syntax error");
-pub const WRONG_TYPE: Refusal = refusal("WRONGTYPE Operation against a key holding the wrong kind of value");
-pub const NO_SUCH_KEY: Refusal = refusal("ERR no such key");
+pub const SYNTAX: ErrorReply = refusal("ERR syntax error");
+pub const WRONG_TYPE: ErrorReply = refusal("WRONGTYPE Operation against a key holding the wrong kind of value");
+pub const NO_SUCH_KEY: ErrorReply = refusal("ERR no such key");
 
-pub fn wrong_arity(command: &str) -> Refusal {
+pub fn wrong_arity(command: &str) -> ErrorReply {
     format!("ERR wrong number of arguments for '{command}' command").into()
 }
 
@@ -63,7 +62,7 @@ impl Output {
         self.line(b'+', text);
     }
 
-    pub fn error(&mut self, refusal: &Refusal) {
+    pub fn error(&mut self, refusal: &ErrorReply) {
         self.line(b'-', &refusal.0);
     }
 
@@ -152,5 +151,14 @@ impl Output {
     pub fn bulks<T: AsRef<[u8]>>(&mut self, items: &[T]) {
         self.array(items.len());
         items.iter().for_each(|item| self.bulk(item));
+    }
+}
+
+/// The shortest text that reads back as the same number.
+pub fn format_score(score: f64) -> String {
+    match score.abs() {
+        0.0 | 1e-6..4e18 | f64::INFINITY => score.to_string(),
+        ..1.0 => format!("{score:e}"),
+        _ => format!("{score:e}").replace('e', "e+"),
     }
 }

@@ -3,8 +3,8 @@
 //! The application refills only what the real cache misses. So a shadow that alone misses fills itself with the real
 //! key, and one that alone hits does not count the refill that follows as a use.
 
+use crate::key::Key;
 use crate::policies::with_choice;
-use crate::store::{Key, Moves};
 use evictlab_config::Setup;
 use evictlab_core::memory::Value;
 use evictlab_core::{Config, Index, Limit, Micros, Name, Server, Slot};
@@ -38,14 +38,13 @@ pub struct Shadow {
     pub misses: u64,
     core: Server<Places>,
     config: Config,
-    /// Its `used_memory` without keys.
-    empty: u64,
 }
 
-/// Only the room for keys shrinks with the sample. The real server's command statistics take from that room.
-fn scaled(mut config: Config, maxmemory: u64, empty: u64, one_in: u64, real: &Server<Moves>) -> Config {
-    let room = maxmemory.saturating_sub(empty + real.memory_use().server - config.fixed_bytes);
-    config.limit = if maxmemory == 0 { Limit::None } else { Limit::Bytes(empty + room / one_in) };
+/// A small copy of the real server, with what that now holds besides keys, and with another limit.
+fn scaled(mut config: Config, maxmemory: u64, one_in: u64, real: &Server<impl Index>) -> Config {
+    config.limit = Limit::of_maxmemory(maxmemory);
+    (config.fixed_bytes, config.tracks_latency) = (real.memory_use().server, false);
+    config.shrink(one_in);
     config
 }
 
@@ -112,7 +111,7 @@ impl Shadows {
         expiry: &Selection,
         config: &Config,
         settings: &Setup,
-        real: &Server<Moves>,
+        real: &Server<impl Index>,
     ) -> Result<Self, String> {
         if wanted.is_empty() {
             return Ok(Self::default());
@@ -123,13 +122,12 @@ impl Shadows {
         let sample: Vec<_> =
             slots.filter(|&slot| real.is_stored(slot) && real.name(slot).fingerprint < shadows.threshold).collect();
         for (policy, maxmemory) in wanted {
-            let empty = config.bytes_when_empty([&policy.policy.manifest, &expiry.policy.manifest]);
-            let config = scaled(config.clone(), maxmemory, empty, one_in, real);
+            let config = scaled(config.clone(), maxmemory, one_in, real);
             let started = with_choice(&policy, settings, |eviction| {
                 with_choice(expiry, settings, |expiry| Server::new(config.clone(), eviction, expiry, Places::default()))
             });
             let core = started.map_err(|failure| format!("{} {failure}", policy.label))?;
-            let mut shadow = Shadow { policy, maxmemory, hits: 0, misses: 0, core, config, empty };
+            let mut shadow = Shadow { policy, maxmemory, hits: 0, misses: 0, core, config };
             shadow.core.advance(real.now());
             for &slot in &sample {
                 let Name { fingerprint, len, db, .. } = real.name(slot);
@@ -141,9 +139,9 @@ impl Shadows {
     }
 
     /// For when the real server's own overhead has grown.
-    pub fn refit(&mut self, real: &Server<Moves>) {
-        for Shadow { core, config, maxmemory, empty, .. } in &mut self.all {
-            core.reconfigure(scaled(config.clone(), *maxmemory, *empty, self.one_in, real));
+    pub fn refit(&mut self, real: &Server<impl Index>) {
+        for Shadow { core, config, maxmemory, .. } in &mut self.all {
+            core.reconfigure(scaled(config.clone(), *maxmemory, self.one_in, real));
         }
     }
 

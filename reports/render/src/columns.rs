@@ -32,13 +32,13 @@ const COUNTS: [Figure; 6] = [
     REFUSED,
 ];
 
-pub(crate) const DEAD_BYTES: Figure = figure("dead bytes", Unit::Bytes, |run| Some(run.stale_bytes_mean));
+pub(crate) const UNRECLAIMED_BYTES: Figure = figure("unreclaimed bytes", Unit::Bytes, |run| Some(run.stale_bytes_mean));
 pub(crate) const TIMER_CPU: Figure = figure("~timer CPU", Unit::Ratio, |run| {
     run.costs.as_ref().and_then(|costs| per_second(costs.cpu_seconds.cron + costs.cpu_seconds.expiry, run))
 });
 const EXPIRY: [Figure; 4] = [
-    figure("dead keys", Unit::Count, |run| Some(run.stale_keys_mean)),
-    DEAD_BYTES,
+    figure("unreclaimed keys", Unit::Count, |run| Some(run.stale_keys_mean)),
+    UNRECLAIMED_BYTES,
     figure("reclaimed in", Unit::Seconds, |run| Some(run.reclaim_seconds_mean)),
     TIMER_CPU,
 ];
@@ -67,31 +67,31 @@ const LOAD: [Figure; 3] =
 pub(crate) const BACKEND_READS: Figure = figure("backend reads", Unit::Count, |run| Some(run.backend_reads as f64));
 pub(crate) const BACKEND_PEAK: Figure = figure("peak a second", Unit::Count, |run| Some(run.backend_reads_peak as f64));
 pub(crate) const STALE_READS: Figure =
-    figure("stale reads", Unit::Count, |run| Some(run.around.as_ref()?.stale_reads as f64));
+    figure("stale reads", Unit::Count, |run| Some(run.application.as_ref()?.stale_reads as f64));
 pub(crate) const LOST_WRITES: Figure =
-    figure("lost writes", Unit::Count, |run| Some(run.around.as_ref()?.lost_writes as f64));
+    figure("lost writes", Unit::Count, |run| Some(run.application.as_ref()?.lost_writes as f64));
 pub(crate) const CLIENT_P99: Figure =
-    figure("p99 wait", Unit::Seconds, |run| Some(run.around.as_ref()?.client_wait_us.p99 / 1e6));
+    figure("p99 wait", Unit::Seconds, |run| Some(run.application.as_ref()?.client_wait_us.p99 / 1e6));
 pub(crate) const OUTAGE: Figure = figure("~outage", Unit::Seconds, |run| {
-    run.around.as_ref().map(|it| if it.outage_is_lasting { f64::INFINITY } else { it.outage_seconds })
+    run.application.as_ref().map(|it| if it.outage_is_lasting { f64::INFINITY } else { it.outage_seconds })
 });
-pub(crate) const MEMORY_SKEW: Figure = figure("memory skew", Unit::Factor, |run| run.around.as_ref()?.memory_skew);
-pub(crate) const LOAD_SKEW: Figure = figure("load skew", Unit::Factor, |run| run.around.as_ref()?.load_skew);
-const AROUND: [Figure; 16] = [
+pub(crate) const MEMORY_SKEW: Figure = figure("memory skew", Unit::Factor, |run| run.application.as_ref()?.memory_skew);
+pub(crate) const LOAD_SKEW: Figure = figure("load skew", Unit::Factor, |run| run.application.as_ref()?.load_skew);
+const APPLICATION: [Figure; 16] = [
     BACKEND_READS,
     BACKEND_PEAK,
-    figure("longest queue", Unit::Count, |run| Some(run.around.as_ref()?.backend_queue_peak as f64)),
-    figure("shed", Unit::Count, |run| Some(run.around.as_ref()?.shed_requests as f64)),
-    figure("waited", Unit::Count, |run| Some(run.around.as_ref()?.waiting_requests as f64)),
+    figure("longest queue", Unit::Count, |run| Some(run.application.as_ref()?.backend_queue_peak as f64)),
+    figure("shed", Unit::Count, |run| Some(run.application.as_ref()?.shed_requests as f64)),
+    figure("waited", Unit::Count, |run| Some(run.application.as_ref()?.waiting_requests as f64)),
     CLIENT_P99,
-    figure("old values", Unit::Count, |run| Some(run.around.as_ref()?.old_values_served as f64)),
-    figure("guard memory", Unit::Bytes, |run| Some(run.around.as_ref()?.guard_bytes as f64)),
+    figure("old values", Unit::Count, |run| Some(run.application.as_ref()?.old_values_served as f64)),
+    figure("guard memory", Unit::Bytes, |run| Some(run.application.as_ref()?.guard_bytes as f64)),
     STALE_READS,
-    figure("stale for", Unit::Seconds, |run| Some(run.around.as_ref()?.staleness_seconds_max)),
+    figure("stale for", Unit::Seconds, |run| Some(run.application.as_ref()?.staleness_seconds_max)),
     LOST_WRITES,
     OUTAGE,
-    figure("failed writes", Unit::Count, |run| Some(run.around.as_ref()?.failed_writes as f64)),
-    figure("~full sync", Unit::Seconds, |run| Some(run.around.as_ref()?.full_sync?.seconds)),
+    figure("failed writes", Unit::Count, |run| Some(run.application.as_ref()?.failed_writes as f64)),
+    figure("~full sync", Unit::Seconds, |run| Some(run.application.as_ref()?.full_sync?.seconds)),
     MEMORY_SKEW,
     LOAD_SKEW,
 ];
@@ -103,11 +103,14 @@ pub(crate) fn shown(topics: Topics, is_plan: bool, runs: &[&Run]) -> (&'static [
     }
     let groups = [(topics.expiry, &EXPIRY[..]), (topics.persistence, &PERSISTENCE), (topics.has_costs(), &LOAD)];
     let costs = groups.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, figures)| figures);
-    // Most of the layer's figures belong to one hazard. That a write strategy has no stale reads is worth saying.
+    // Most of the application model's figures belong to one hazard. That a write strategy has no stale reads is worth saying.
     let has_writes = runs.iter().any(|run| run.settings.contains_key("on-write"));
     let is_telling = |figure: &&Figure| {
         (has_writes && figure.name == STALE_READS.name) || runs.iter().any(|run| (figure.of)(run) > Some(0.0))
     };
-    let around = AROUND.iter().filter(|_| topics.around).filter(is_telling);
-    (if topics.around { &[MEMORY, EVICTED, REFUSED] } else { &COUNTS }, around.chain(costs).copied().collect())
+    let application = APPLICATION.iter().filter(|_| topics.application).filter(is_telling);
+    (
+        if topics.application { &[MEMORY, EVICTED, REFUSED] } else { &COUNTS },
+        application.chain(costs).copied().collect(),
+    )
 }

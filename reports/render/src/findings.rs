@@ -1,8 +1,8 @@
 //! What a comparison found, in plain sentences.
 
 use crate::columns::{
-    BACKEND_PEAK, BACKEND_READS, CLIENT_P99, CPU, CRASH_LOSS, DEAD_BYTES, Figure, LOAD_SKEW, LOST_WRITES, MEMORY_SKEW,
-    OUTAGE, STALE_READS, TIMER_CPU,
+    BACKEND_PEAK, BACKEND_READS, CLIENT_P99, CPU, CRASH_LOSS, Figure, LOAD_SKEW, LOST_WRITES, MEMORY_SKEW, OUTAGE,
+    STALE_READS, TIMER_CPU, UNRECLAIMED_BYTES,
 };
 use crate::ranking::{Ranking, baseline};
 use crate::setups::{Choice, Comparison, Setup};
@@ -10,7 +10,7 @@ use evictlab_results::grouped;
 use evictlab_results::text::{names, percent, points};
 
 /// Of more limits than this, only the least, the middle and the largest get a sentence.
-const MOST_LIMITS: usize = 3;
+const MAX_LIMITS: usize = 3;
 
 fn at(setup: &Setup) -> String {
     match setup.run().limit() {
@@ -90,8 +90,7 @@ fn of_hit_ratios(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
                 )
             }
         });
-    let is_told =
-        |index: usize| limits.len() <= MOST_LIMITS || [0, limits.len() / 2, limits.len() - 1].contains(&index);
+    let is_told = |index: usize| limits.len() <= MAX_LIMITS || [0, limits.len() / 2, limits.len() - 1].contains(&index);
     let each =
         limits.iter().enumerate().filter(|(index, _)| is_told(*index)).filter_map(|(_, it)| at_one_limit(it, named));
     overall.into_iter().chain(each).collect()
@@ -129,13 +128,13 @@ fn trade(
 }
 
 /// The hazard that the settings are about.
-fn of_layer(comparison: &Comparison) -> Vec<String> {
+fn of_application(comparison: &Comparison) -> Vec<String> {
     let has =
         |names: &[&str]| comparison.runs.iter().any(|run| names.iter().any(|name| run.settings.contains_key(*name)));
     let is_any = |figure: Figure| comparison.runs.iter().any(|run| (figure.of)(run) > Some(0.0));
     let shed = |setup: &Setup| {
         let share = setup
-            .mean(|run| Some(run.around.as_ref()?.shed_requests as f64 / run.requests as f64))
+            .mean(|run| Some(run.application.as_ref()?.shed_requests as f64 / run.requests as f64))
             .filter(|&it| it > 0.0)?;
         Some(format!("{} with {}", percent(share), setup.label))
     };
@@ -213,10 +212,10 @@ fn warnings(comparison: &Comparison) -> Vec<String> {
 pub(crate) fn of_comparison(comparison: &Comparison, named: Option<&str>) -> Vec<String> {
     let topics = comparison.topics();
     let costs = [
-        topics.around.then(|| of_layer(comparison)),
+        topics.application.then(|| of_application(comparison)),
         topics.expiry.then(|| {
-            trade(comparison, [DEAD_BYTES, TIMER_CPU], "Memory is reclaimed best by", |dead, cpu| {
-                format!("dead keys hold {dead}, and the timer takes a modelled {cpu} of a core")
+            trade(comparison, [UNRECLAIMED_BYTES, TIMER_CPU], "Memory is reclaimed best by", |dead, cpu| {
+                format!("expired keys hold {dead}, and the timer takes a modelled {cpu} of a core")
             })
         }),
         topics.persistence.then(|| {

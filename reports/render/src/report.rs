@@ -11,7 +11,7 @@ use evictlab_results::text::list;
 use std::collections::BTreeSet;
 
 /// Further traces get their tables only, so that a report stays small.
-const MOST_CHARTED_TRACES: usize = 4;
+const MAX_CHARTED_TRACES: usize = 4;
 
 pub(crate) const REPRODUCTION_TITLE: &str = "To reproduce it";
 
@@ -107,11 +107,11 @@ impl Report {
         }
         let has_finding = !finding.is_empty();
         for (index, comparison) in comparisons.iter().enumerate() {
-            let mut blocks = trace_blocks(results, comparison, index < MOST_CHARTED_TRACES);
+            let mut blocks = trace_blocks(results, comparison, index < MAX_CHARTED_TRACES);
             if traces.len() > 1 {
                 let own = findings::of_comparison(comparison, named);
                 finding.extend(
-                    (!has_finding && index < MOST_CHARTED_TRACES).then(|| format!("{}: {}", comparison.title, own[0])),
+                    (!has_finding && index < MAX_CHARTED_TRACES).then(|| format!("{}: {}", comparison.title, own[0])),
                 );
                 blocks.insert(0, Block::Sentences(own));
             } else if !has_finding {

@@ -170,7 +170,7 @@ impl<'a> Comparison<'a> {
         let groups = grouped(runs.iter().copied(), |run| (run.limit(), label_of(run, &swept)));
         let mut setups: Vec<_> = groups.into_iter().map(setup).collect();
         // Around the cache, more hits can mean more stale reads or cached nulls, so only policies are ranked by them.
-        let ranks = swept.contains(&Choice::Policy) || runs.iter().all(|run| run.around.is_none());
+        let ranks = swept.contains(&Choice::Policy) || runs.iter().all(|run| run.application.is_none());
         let contestants =
             setups.iter_mut().filter(|setup| ranks && !setup.run().clairvoyant && setup.run().role.is_none());
         for rivals in grouped(contestants, |setup| setup.run().limit()) {
@@ -199,7 +199,7 @@ impl<'a> Comparison<'a> {
     /// Whether costs, and not hit ratios, are what the sweep is for.
     pub fn is_about_costs(&self) -> bool {
         let topics = self.topics();
-        (topics.expiry || topics.persistence || topics.around)
+        (topics.expiry || topics.persistence || topics.application)
             && !self.swept.contains(&Choice::Policy)
             && self.runs[0].role.is_none()
     }
@@ -217,7 +217,7 @@ impl<'a> Comparison<'a> {
             // Around a restart, what persistence saves is counted, and its other columns would bury that.
             persistence: !self.runs.iter().any(|run| run.settings.contains_key("restart-at"))
                 && (self.sweeps(Topic::Persistence) || (!sizes_or_policies && self.runs.iter().any(persists))),
-            around: self.runs.iter().any(|run| run.around.is_some()),
+            application: self.runs.iter().any(|run| run.application.is_some()),
             load: self.sweeps(Topic::Load),
         }
     }
@@ -229,7 +229,7 @@ pub(crate) struct Topics {
     pub expiry: bool,
     pub persistence: bool,
     pub load: bool,
-    pub around: bool,
+    pub application: bool,
 }
 
 impl Topics {

@@ -71,7 +71,11 @@ fn legend(comparison: &Comparison, columns: &[Column]) -> Vec<String> {
         .map(|calibration| format!("~ is modelled. Calibration: {calibration}{assumed}. CPU is of one core{crash}."));
     let mut counted =
         format!("{} are counted by simulation", if modelled.is_some() { "Other figures" } else { "Figures" });
-    if comparison.runs.iter().any(|run| run.around.as_ref().is_some_and(|around| !around.shards.is_empty())) {
+    if comparison
+        .runs
+        .iter()
+        .any(|run| run.application.as_ref().is_some_and(|application| !application.shards.is_empty()))
+    {
         counted += ". The limit is each shard's, memory is that of all, and skew is the largest shard over the mean";
     }
     if let Some(sample) = comparison.runs.iter().find_map(|run| run.sample) {

@@ -1,6 +1,7 @@
 //! The schema of results: what a run, a plan and an inspection hold, and how saved ones are read, merged and masked.
 
-mod around;
+mod amounts;
+mod application;
 mod grouping;
 mod inspection;
 mod merge;
@@ -9,11 +10,10 @@ mod plan;
 mod provenance;
 mod results;
 mod score;
-mod shards;
 pub mod text;
 mod warning;
 
-pub use around::{Around, FullSync, HotKey, Shard};
+pub use application::{ApplicationFigures, FullSync, HotKey, Shard};
 pub use grouping::grouped;
 pub use inspection::{Inspection, PatternRow, Spread};
 pub use merge::{from_json, merge};

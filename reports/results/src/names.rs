@@ -107,7 +107,7 @@ pub fn fixed_words<'a>(patterns: impl Iterator<Item = (&'a str, u64)>) -> BTreeS
     let owners = owners(patterns.iter().map(|&(name, _)| name));
     let mut names: Vec<_> =
         patterns.iter().map(|&(name, keys)| (String::new(), pieces(name).peekable(), keys)).collect();
-    let (mut fixed, mut varying, mut most_words) = (BTreeSet::new(), BTreeSet::new(), MAX_FIRST_WORDS);
+    let (mut fixed, mut varying, mut max_words) = (BTreeSet::new(), BTreeSet::new(), MAX_FIRST_WORDS);
     while !names.is_empty() {
         let mut groups: BTreeMap<String, BTreeMap<&str, u64>> = BTreeMap::new();
         names.retain_mut(|(before, rest, keys)| {
@@ -116,13 +116,13 @@ pub fn fixed_words<'a>(patterns: impl Iterator<Item = (&'a str, u64)>) -> BTreeS
         });
         for (before, rest, _) in &mut names {
             let ((word, separator), group) = (rest.next().unwrap_or_default(), &groups[before]);
-            let is_shared = group.len() <= most_words && group[stem(word)] >= LEAST_KEYS;
+            let is_shared = group.len() <= max_words && group[stem(word)] >= LEAST_KEYS;
             let is_fixed = is_shared && !may_be_token(stem(word)) && !owners.contains(stem(word));
             if is_fixed { &mut fixed } else { &mut varying }.insert(stem(word));
             *before += if is_fixed || is_common(stem(word)) { word } else { "*" };
             *before += separator;
         }
-        most_words = 1;
+        max_words = 1;
     }
     fixed.difference(&varying).filter(|word| !word.is_empty() && !is_common(word)).map(|&word| word.into()).collect()
 }
@@ -171,14 +171,14 @@ impl PrefixRow {
 impl Run {
     /// Keeps those of a trace's [`fixed_words`] that are in this run's names.
     pub fn note_fixed_words(&mut self, fixed: &BTreeSet<String>) {
-        let hot_keys = self.around.iter().flat_map(|around| &around.hot_keys).map(|hot| &hot.key);
+        let hot_keys = self.application.iter().flat_map(|application| &application.hot_keys).map(|hot| &hot.key);
         let names = self.prefixes.iter().map(|row| &row.pattern).chain(hot_keys);
         let words = names.flat_map(|name| pieces(name)).map(|(word, _)| stem(word));
         self.fixed_words = words.filter(|word| fixed.contains(*word)).map(String::from).collect();
     }
 
     fn mask_names(&mut self) {
-        for hot in self.around.iter_mut().flat_map(|around| &mut around.hot_keys) {
+        for hot in self.application.iter_mut().flat_map(|application| &mut application.hot_keys) {
             hot.key = masked(&hot.key, &self.fixed_words);
         }
         let mask = |row: PrefixRow| {

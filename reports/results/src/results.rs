@@ -1,6 +1,6 @@
 //! The results' JSON schema. Names follow Redis's INFO; sizes are bytes and ratios are fractions.
 
-use crate::{Around, Planned, Provenance, Role, Study, Warning};
+use crate::{ApplicationFigures, Planned, Provenance, Role, Study, Warning};
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -91,9 +91,9 @@ pub struct Run {
     pub backend_reads: u64,
     pub backend_reads_peak: u64,
 
-    /// Only with the layer around the cache.
+    /// Only with the application model.
     #[serde(flatten)]
-    pub around: Option<Around>,
+    pub application: Option<ApplicationFigures>,
     /// The ideal cache has none.
     #[serde(flatten)]
     pub costs: Option<Costs>,

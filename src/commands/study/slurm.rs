@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// Slurm's usual limit on an array is 1,000.
-const MOST_DEFAULT_PARTS: usize = 200;
+const MAX_DEFAULT_PARTS: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -87,7 +87,7 @@ impl Submission<'_> {
     /// Prints the ids of the array and the merge.
     pub fn submit(&self, jobs: usize) -> Result<(), Failure> {
         let (count, folder) =
-            (self.options.parts.unwrap_or(jobs.min(MOST_DEFAULT_PARTS) as u32), self.work_folder.display());
+            (self.options.parts.unwrap_or(jobs.min(MAX_DEFAULT_PARTS) as u32), self.work_folder.display());
         let parts: Vec<_> =
             (1..=count).flat_map(|it| Part::new(it, count)).map(|it| part_file(self.work_folder, it)).collect();
         // The merge must not take an earlier submission's part for that of a job that failed.

@@ -1,4 +1,4 @@
-//! LZF compression. The `lzf` crate clears a table of 65,536 cells for each string, which would take most of a
+//! LZF compression. The `lzf` crate clears a table of 65,536 buckets for each string, which would take most of a
 //! snapshot's time; this one keeps its table, since every match is verified anyway.
 
 const TABLE_BITS: u32 = 14;
@@ -24,8 +24,8 @@ impl Compressor {
         packed.clear();
         let (mut at, mut written) = (0, 0);
         while let Some(&[a, b, c]) = plain[at..].first_chunk::<SHORTEST_MATCH>() {
-            let cell = u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9E37_79B1) >> (32 - TABLE_BITS);
-            let earlier = std::mem::replace(&mut self.seen[cell as usize], at as u32) as usize;
+            let bucket = u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9E37_79B1) >> (32 - TABLE_BITS);
+            let earlier = std::mem::replace(&mut self.seen[bucket as usize], at as u32) as usize;
             if earlier >= at || at - earlier > FARTHEST_MATCH || !plain[earlier..].starts_with(&[a, b, c]) {
                 at += 1;
                 continue;

@@ -15,11 +15,11 @@ pub struct Limits {
     pub words: usize,
     pub word_bytes: usize,
     /// The limits are low because the client has not logged in.
-    pub is_stranger: bool,
+    pub is_unauthenticated: bool,
 }
 
 impl Limits {
-    pub const STRANGER: Self = Self { words: 10, word_bytes: 16 << 10, is_stranger: true };
+    pub const UNAUTHENTICATED: Self = Self { words: 10, word_bytes: 16 << 10, is_unauthenticated: true };
 }
 
 #[derive(Default)]
@@ -77,7 +77,7 @@ impl Parser {
                 self.position = input.len() - rest.len();
                 Ok(Some(number))
             }
-            _ => self.unusual_header(input, mark, most, limits.is_stranger),
+            _ => self.unusual_header(input, mark, most, limits.is_unauthenticated),
         }
     }
 
@@ -87,7 +87,7 @@ impl Parser {
         input: &[u8],
         mark: u8,
         most: usize,
-        is_stranger: bool,
+        is_unauthenticated: bool,
     ) -> Result<Option<usize>, String> {
         let (start, (what, short)) =
             (self.position, if mark == b'*' { ("multibulk", "mbulk") } else { ("bulk", "bulk") });
@@ -99,7 +99,7 @@ impl Parser {
         match input[start + 1..end].strip_suffix(b"\r").and_then(canonical_integer) {
             Some(..0) if mark == b'*' => Ok(Some(0)),
             Some(number @ 0..) if number as usize <= most => Ok(Some(number as usize)),
-            Some(0..) if is_stranger => Err(format!("unauthenticated {what} length")),
+            Some(0..) if is_unauthenticated => Err(format!("unauthenticated {what} length")),
             _ => Err(format!("invalid {what} length")),
         }
     }
@@ -136,7 +136,7 @@ impl Parser {
         let (mut few, many): ([&[u8]; FEW_WORDS], Vec<_>);
         run(if self.inline.is_none() && self.spans.len() <= FEW_WORDS {
             few = [&[]; FEW_WORDS];
-            few.iter_mut().zip(words).for_each(|(cell, word)| *cell = word);
+            few.iter_mut().zip(words).for_each(|(place, word)| *place = word);
             &few[..self.spans.len()]
         } else {
             many = self.inline.as_ref().map_or_else(|| words.collect(), |inline| inline.iter().collect());
@@ -200,7 +200,7 @@ mod tests {
     use super::*;
     use evictlab_sdk::Rng;
 
-    const LIMITS: Limits = Limits { words: 100, word_bytes: 1000, is_stranger: false };
+    const LIMITS: Limits = Limits { words: 100, word_bytes: 1000, is_unauthenticated: false };
     const VALID: &[u8] = b"*2\r\n$3\r\nGET\r\n$4\r\na\r\nb\r\nSET k \"a b\"\r\n\n*0\r\n*1\r\n$0\r\n\r\n";
 
     #[test]
@@ -216,7 +216,7 @@ mod tests {
         let error = |input: &[u8], limits| parse_in_steps(input, 7, limits).1.unwrap();
         assert_eq!(error(b"*101\r\n", LIMITS), "invalid multibulk length");
         assert_eq!(error(b"*1\r\n$1001\r\n", LIMITS), "invalid bulk length");
-        assert_eq!(error(b"*11\r\n", Limits::STRANGER), "unauthenticated multibulk length");
+        assert_eq!(error(b"*11\r\n", Limits::UNAUTHENTICATED), "unauthenticated multibulk length");
         assert_eq!(error(b"*1\r\n*1\r\n", LIMITS), "expected '$', got '*'");
         assert_eq!(error(&[b'a'; LONGEST_LINE], LIMITS), "too big inline request");
     }

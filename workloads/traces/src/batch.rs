@@ -87,7 +87,7 @@ pub struct Summary {
     pub skipped_lines: u64,
     /// The trace has no times, so they follow from a rate.
     pub assumes_times: bool,
-    /// A snapshot's keys and its keys with a TTL, dead ones included.
+    /// A snapshot's keys and its keys with a TTL, expired ones included.
     pub stated_keys: Option<(u64, u64)>,
     /// Bytes of sampled values, and what LZF leaves of them.
     pub compression: (u64, u64),

@@ -127,7 +127,7 @@ impl Source {
     }
 
     /// A bound from the size of the files, far above the truth for most. `None` for a pipe.
-    pub fn most_requests(&self) -> Option<u64> {
+    pub fn max_requests(&self) -> Option<u64> {
         let least_bytes = if self.format == Format::OracleGeneral { 24 } else { 4 };
         let is_packed = self.input.is_compressed() || matches!(self.format, Format::Native | Format::Aof);
         let own = match self.generator {
@@ -135,7 +135,7 @@ impl Source {
             None if self.input.is_pipe() => return None,
             None => self.input.length.unwrap_or(0).saturating_mul(if is_packed { 30 } else { 1 }) / least_bytes,
         };
-        Some(own + self.snapshot.as_ref().and_then(|snapshot| snapshot.most_requests()).unwrap_or(0))
+        Some(own + self.snapshot.as_ref().and_then(|snapshot| snapshot.max_requests()).unwrap_or(0))
     }
 
     /// How much of the current pass is done, if the length is known.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 const HEADER: &str = "evictlab-calibration";
 const VERSION: &str = "1";
 /// Ten seconds for one of anything is a damaged file, not a slow machine.
-const MOST_NS: f64 = 1e10;
+const MAX_NS: f64 = 1e10;
 
 macro_rules! calibration {
     ($($field:ident: $help:literal,)*) => {
@@ -41,7 +41,7 @@ calibration! {
     tick_hz100_ns: "a tick at hz 100",
     tick_hz500_ns: "a tick at hz 500",
     expire_visit_ns: "testing a key's deadline",
-    expire_delete_ns: "deleting a dead key",
+    expire_delete_ns: "deleting an expired key",
     evict_ns: "choosing and deleting a victim",
     aof_record_ns: "formatting an AOF record",
     aof_write_ns: "writing the AOF buffer",
@@ -92,18 +92,18 @@ impl Calibration {
             }
         }
         for ((name, value), number) in lines {
-            let wrong = |problem: &str| format!("line {number}: {problem}; mend it, or run `evictlab calibrate` again");
+            let wrong = |problem: &str| format!("line {number}: {problem}; fix it, or run `evictlab calibrate` again");
             if name == "measured-on" {
                 calibration.label = value.trim().into();
                 continue;
             }
             let mut entries = calibration.entries();
-            let (_, cell, _) = entries
+            let (_, place, _) = entries
                 .iter_mut()
                 .find(|(known, ..)| known.eq_ignore_ascii_case(name))
                 .ok_or_else(|| wrong("no cost has this name"))?;
-            let cost = value.trim().parse().ok().filter(|cost| (0.0..=MOST_NS).contains(cost));
-            **cell = cost.ok_or_else(|| wrong("the cost must be one number of nanoseconds, from 0 to 1e10"))?;
+            let cost = value.trim().parse().ok().filter(|cost| (0.0..=MAX_NS).contains(cost));
+            **place = cost.ok_or_else(|| wrong("the cost must be one number of nanoseconds, from 0 to 1e10"))?;
         }
         let missing = calibration.entries().into_iter().find(|(_, cost, _)| cost.is_nan()).map(|(name, ..)| name);
         missing.map_or(Ok(calibration), |name| {

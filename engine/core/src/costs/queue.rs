@@ -12,7 +12,7 @@ const SLEEP_AFTER_NS: u64 = 30_000;
 /// The sleeps after which waking up is calibrated.
 const SLEEPS_NS: [u64; 2] = [200_000, 1_000_000];
 /// Bounds the memory held for one timestamp. More than this in one instant is a burst whatever the resolution.
-const MOST_HELD: usize = 1 << 22;
+const MAX_HELD: usize = 1 << 22;
 
 #[derive(Clone, Copy, Default)]
 struct Job {
@@ -86,7 +86,7 @@ impl Queue {
 
     #[inline]
     pub fn arrive(&mut self, now: Micros, follows: bool) {
-        if now != self.held_at || self.held.len() == MOST_HELD {
+        if now != self.held_at || self.held.len() == MAX_HELD {
             self.release(now);
         }
         self.held.push(Job { service_ns: self.prices.command, follows, syncs: false });

@@ -20,7 +20,7 @@ pub(super) struct Exposure {
     counted_until: Micros,
     write_time: f64,
     age_time: f64,
-    most_writes: u64,
+    max_writes: u64,
     greatest_age: Micros,
 }
 
@@ -74,7 +74,7 @@ impl Exposure {
             let [first_age, last_age] = [from, to].map(|time| time.saturating_sub(oldest));
             self.write_time += count as f64 * (to - from) as f64;
             self.age_time += (first_age + last_age) as f64 / 2.0 * (to - from) as f64;
-            self.most_writes = self.most_writes.max(count);
+            self.max_writes = self.max_writes.max(count);
             self.greatest_age = self.greatest_age.max(last_age);
         }
         self.counted_until = to;
@@ -84,6 +84,6 @@ impl Exposure {
     pub fn summary(mut self, now: Micros) -> ((f64, u64), (f64, Micros)) {
         self.count_until(now);
         let duration = (now - self.start).max(1) as f64;
-        ((self.write_time.max(0.0) / duration, self.most_writes), (self.age_time / duration, self.greatest_age))
+        ((self.write_time.max(0.0) / duration, self.max_writes), (self.age_time / duration, self.greatest_age))
     }
 }

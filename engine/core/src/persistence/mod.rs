@@ -15,7 +15,7 @@ use evictlab_config::{Fsync, SavePoint, Setup};
 use exposure::Exposure;
 
 /// Linux writes dirty pages back after this long, which is all that `appendfsync no` relies on.
-const WRITEBACK: Micros = 30 * SECOND;
+pub const WRITEBACK: Micros = 30 * SECOND;
 const RETRY_SECONDS: u64 = 5;
 /// MULTI and EXEC around the records of one command.
 const TRANSACTION_BYTES: u64 = 15 + 14;

@@ -62,7 +62,8 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub fn open(choice: &Choice, mut setup: Setup) -> Result<Self, Failure> {
+    /// A server for one key in `one_in` is charged as much less of the policy's fixed metadata.
+    pub fn open(choice: &Choice, mut setup: Setup, one_in: u64) -> Result<Self, Failure> {
         let manifest = choice.manifest;
         setup.settings[..choice.settings.len()].copy_from_slice(&choice.settings);
         let mut driver = (choice.start)(&setup).map_err(|cause| Failure {
@@ -80,7 +81,7 @@ impl Channel {
             sent: 0,
             wanted: if manifest.passive { 0 } else { !manifest.ignores },
             known_slots: u32::MAX,
-            fixed_bytes: manifest.fixed_bytes.into(),
+            fixed_bytes: u64::from(manifest.fixed_bytes) / one_in,
             key_bytes: manifest.key_bytes.into(),
             ghost_bytes: manifest.ghost_bytes.into(),
             handles_scope: manifest.handles_scope,

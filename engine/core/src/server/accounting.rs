@@ -98,7 +98,7 @@ impl<I: Index> Server<I> {
         }
     }
 
-    pub(super) fn tend_persistence(&mut self) {
+    pub(super) fn persistence_cron(&mut self) {
         let (dataset, used, databases) = (self.dataset, self.used, &self.databases);
         let tables = || databases.iter().flat_map(|db| &db.tables).map(|table| table.bytes()).sum();
         let work = self.persistence.tick(self.now, || Sizes { dataset, used, tables: tables() });

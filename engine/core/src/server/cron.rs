@@ -23,7 +23,7 @@ pub(super) struct Cron {
 impl Cron {
     /// What the expiry policy said of its idle time held only for the keys that it had then.
     #[inline]
-    pub fn rouse(&mut self) {
+    pub fn wake(&mut self) {
         self.idle_until = 0;
     }
 }
@@ -57,9 +57,9 @@ impl<I: Index> Server<I> {
                 (self.cron.idle_until, fruitless) = (self.cron.idle_until.max(first_death), 0);
             }
             if self.persists {
-                self.tend_persistence();
+                self.persistence_cron();
             }
-            if !self.tend_tables() && !expired {
+            if !self.tables_cron() && !expired {
                 let quiet_until = now.min(self.expiry_idle_until()).min(self.persistence.idle_until());
                 self.cron.last_tick += quiet_until.saturating_sub(self.now) / period * period;
             }
@@ -104,7 +104,7 @@ impl<I: Index> Server<I> {
         for &slot in &dead {
             let fault = match self.keyspace.get(slot).filter(|entry| entry.state() != State::Free) {
                 None => "which holds no key",
-                Some(entry) if self.now <= entry.deadline => "whose key is not dead",
+                Some(entry) if self.now <= entry.deadline => "whose key has not expired",
                 Some(_) => {
                     self.counts.expired_keys += 1;
                     self.remove(slot, abi::EXPIRED, false);

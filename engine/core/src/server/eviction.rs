@@ -1,6 +1,6 @@
 //! Making room, and checking each of the policy's answers.
 //!
-//! Under a `volatile-` policy that does not handle scope itself, a victim without a TTL is *set aside*: the
+//! Under a `volatile-` policy that does not handle scope itself, a victim without a TTL is *parked*: the
 //! policy hears that it was evicted, but the key stays. Its next use brings it back, as a miss would have.
 
 use super::{Index, Server};
@@ -124,12 +124,12 @@ impl<I: Index> Server<I> {
                 self.counts.evicted_keys += 1;
                 self.remove(slot, abi::EVICTED, true);
             }
-            _ => self.set_aside_or_reject(slot),
+            _ => self.park_or_reject(slot),
         }
     }
 
     #[inline(never)]
-    pub(super) fn set_aside_or_reject(&mut self, slot: Slot) {
+    pub(super) fn park_or_reject(&mut self, slot: Slot) {
         let fault = match self.keyspace.get(slot).map(|entry| entry.state()) {
             None | Some(State::Free) => "which holds no key",
             Some(State::SetAside) => "which it was told had been removed",
@@ -137,7 +137,7 @@ impl<I: Index> Server<I> {
             Some(State::Ordered) => {
                 self.tell_evictor(abi::REMOVE, slot, abi::EVICTED);
                 self.keyspace[slot].set_state(State::SetAside);
-                self.set_aside_size += u64::from(self.size(&self.keyspace[slot]));
+                self.parked_size += u64::from(self.size(&self.keyspace[slot]));
                 return self.tell_capacity();
             }
         };
@@ -147,7 +147,7 @@ impl<I: Index> Server<I> {
     #[inline(never)]
     pub(super) fn bring_back(&mut self, slot: Slot) {
         self.keyspace[slot].set_state(State::Ordered);
-        self.set_aside_size -= u64::from(self.size(&self.keyspace[slot]));
+        self.parked_size -= u64::from(self.size(&self.keyspace[slot]));
         self.tell_capacity();
         self.tell_evictor(abi::INCOMING, slot, 0);
         self.tell_evictor(abi::INSERT, slot, 0);
@@ -173,7 +173,7 @@ impl<I: Index> Server<I> {
     #[inline]
     pub(super) fn tell_capacity(&mut self) {
         let keys = if self.counts_keys { self.keys } else { self.key_bytes + self.keys * self.evictor.key_bytes };
-        let capacity = self.limit.saturating_sub(self.load() - keys + self.set_aside_size).max(1);
+        let capacity = self.limit.saturating_sub(self.load() - keys + self.parked_size).max(1);
         if capacity.abs_diff(self.told_capacity) > capacity / CAPACITY_TOLERANCE && self.limit != NEVER {
             self.told_capacity = capacity;
             self.evictor.send(Event { next_use: capacity, ..self.notice(abi::CAPACITY) });

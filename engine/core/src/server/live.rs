@@ -33,7 +33,7 @@ impl<I: Index> Server<I> {
     pub fn switch(&mut self, choice: &Choice) -> Result<(), Failure> {
         let kind = choice.manifest.kind;
         let capacity = if kind == PolicyKind::Eviction { self.told_capacity } else { NEVER };
-        let mut new = Channel::open(choice, Setup { capacity, ..self.config.setup })?;
+        let mut new = Channel::open(choice, Setup { capacity, ..self.config.setup }, self.config.one_in)?;
         if !new.silent && self.keys > 0 {
             new.known_slots = 0;
         }
@@ -48,15 +48,15 @@ impl<I: Index> Server<I> {
         if kind == PolicyKind::Eviction {
             self.volatile = choice.volatile;
             self.used -= std::mem::take(&mut self.ghost_bytes);
-            self.forget_set_aside();
+            self.forget_parked();
             self.evictor.send(Event { time: self.cron.last_tick, ..self.notice(abi::TICK) });
             self.tell_capacity();
         }
         Ok(())
     }
 
-    fn forget_set_aside(&mut self) {
-        if std::mem::take(&mut self.set_aside_size) > 0 {
+    fn forget_parked(&mut self) {
+        if std::mem::take(&mut self.parked_size) > 0 {
             for slot in (0..self.keyspace.bound()).map(Slot) {
                 if self.keyspace[slot].state() == State::SetAside {
                     self.keyspace[slot].set_state(State::Ordered);
@@ -88,7 +88,7 @@ impl<I: Index> Server<I> {
             } else {
                 // The policy would name these one after another in vain, while a command waited.
                 self.keyspace[slot].set_state(State::SetAside);
-                self.set_aside_size += u64::from(self.size(&entry));
+                self.parked_size += u64::from(self.size(&entry));
             }
         }
         for slot in step(&mut self.expirer) {
@@ -98,13 +98,13 @@ impl<I: Index> Server<I> {
         }
     }
 
-    /// Like [`Self::admit`], but frees at most about `most_bytes`, as Redis stops when its time is up.
+    /// Like [`Self::admit`], but frees at most about `max_bytes`, as Redis stops when its time is up.
     ///
     /// Returns false if there is no room and no way to make it.
     #[inline]
-    pub fn make_room(&mut self, db: u16, argument_bytes: u64, most_bytes: u64) -> bool {
+    pub fn make_room(&mut self, db: u16, argument_bytes: u64, max_bytes: u64) -> bool {
         self.rehash_a_little(db, 1);
-        let target = self.limit.saturating_sub(argument_bytes).max(self.used.saturating_sub(most_bytes));
+        let target = self.limit.saturating_sub(argument_bytes).max(self.used.saturating_sub(max_bytes));
         self.used <= target || self.evictor.known_slots != u32::MAX || self.evict_down_to(target)
     }
 

@@ -4,21 +4,21 @@
 mod accounting;
 mod cron;
 mod eviction;
+mod ideal;
 mod live;
 mod loading;
 mod tables;
-mod textbook;
 mod writes;
 
+pub use ideal::IdealCache;
 pub use loading::{History, Loading};
-pub use textbook::Textbook;
 
 use crate::costs::Queue;
 use crate::keyspace::{Entry, Keyspace, State};
 use crate::memory::{HISTOGRAM_BYTES, Layout, Value};
 use crate::persistence::{Dataset, Persistence};
 use crate::policy::{Channel, Choice, Failure, PolicyReport};
-use crate::stale::{StaleLog, StaleSummary};
+use crate::unreclaimed::{UnreclaimedLog, UnreclaimedSummary};
 use crate::{Config, Limit, Micros, NEVER, Name, Slot};
 use cron::Cron;
 use evictlab_sdk::Setup;
@@ -83,14 +83,14 @@ pub struct Server<I> {
     child_running: bool,
     keys: u64,
     keys_with_ttl: u64,
-    set_aside_size: u64,
+    parked_size: u64,
     used: u64,
     /// Parts of `used`.
     server_bytes: u64,
     key_bytes: u64,
     ghost_bytes: u64,
     counts: Counts,
-    stale: StaleLog,
+    unreclaimed: UnreclaimedLog,
     queue: Queue,
     persistence: Persistence,
     /// Snapshots or the AOF are on, and so `dataset` is kept.
@@ -109,8 +109,8 @@ impl<I: Index> Server<I> {
             Limit::Keys(keys) => (keys, true),
         };
         let capacity = if limit == NEVER { NEVER } else { limit.saturating_sub(used).max(1) };
-        let mut evictor = Channel::open(eviction, Setup { capacity, ..config.setup })?;
-        let mut expirer = Channel::open(expiry, config.setup)?;
+        let mut evictor = Channel::open(eviction, Setup { capacity, ..config.setup }, config.one_in)?;
+        let mut expirer = Channel::open(expiry, config.setup, config.one_in)?;
         let ideal = config.profile.is_ideal();
         if ideal {
             (evictor.key_bytes, evictor.ghost_bytes, expirer.key_bytes) = (0, 0, 0);
@@ -139,13 +139,13 @@ impl<I: Index> Server<I> {
             child_running: false,
             keys: 0,
             keys_with_ttl: 0,
-            set_aside_size: 0,
+            parked_size: 0,
             used,
             server_bytes: config.fixed_bytes,
             key_bytes: 0,
             ghost_bytes: 0,
             counts: Counts { used_memory_peak: used, ..Counts::default() },
-            stale: StaleLog::new(0, 0, config.tick_period),
+            unreclaimed: UnreclaimedLog::new(0, 0, config.tick_period),
             queue: Queue::new(&config, 0),
             persistence: Persistence::start(
                 &config.persistence,
@@ -266,15 +266,15 @@ impl<I: Index> Server<I> {
         Counts { used_memory_peak: self.counts.used_memory_peak.max(self.used), ..self.counts }
     }
 
-    pub fn stale(&self) -> StaleSummary {
+    pub fn unreclaimed(&self) -> UnreclaimedSummary {
         let held = self.keyspace.stored().filter(|(_, entry)| self.now > entry.deadline);
-        self.stale.clone().summary(self.now, held.map(|(_, entry)| (entry.deadline, entry.bytes())))
+        self.unreclaimed.clone().summary(self.now, held.map(|(_, entry)| (entry.deadline, entry.bytes())))
     }
 
     /// Starts counting afresh, as `CONFIG RESETSTAT` does.
     pub fn reset_counts(&mut self) {
         self.counts = Counts::default();
-        self.stale = StaleLog::new(self.now, self.cron.last_tick, self.config.tick_period);
+        self.unreclaimed = UnreclaimedLog::new(self.now, self.cron.last_tick, self.config.tick_period);
         self.queue = Queue::new(&self.config, self.now);
         self.persistence.reset_counts(self.now);
     }

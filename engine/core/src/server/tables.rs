@@ -44,7 +44,7 @@ impl<I: Index> Server<I> {
     }
 
     /// A tick's work on tables. Returns whether there was any.
-    pub(super) fn tend_tables(&mut self) -> bool {
+    pub(super) fn tables_cron(&mut self) -> bool {
         if self.child_running {
             return false;
         }

@@ -38,7 +38,7 @@ impl<I: Index> Server<I> {
         }
         self.counts.used_memory_peak = self.counts.used_memory_peak.max(self.used);
         if state == State::SetAside {
-            self.set_aside_size += u64::from(size);
+            self.parked_size += u64::from(size);
         } else {
             self.tell_evictor(abi::INSERT, slot, 0);
             self.enforce_quotas(abi::INSERT);
@@ -76,7 +76,7 @@ impl<I: Index> Server<I> {
         self.key_bytes = self.key_bytes - old.bytes() + new.bytes();
         self.used = self.used - old.bytes() + new.bytes();
         if old.state() == State::SetAside {
-            self.set_aside_size = self.set_aside_size - u64::from(self.size(&old)) + u64::from(self.size(&new));
+            self.parked_size = self.parked_size - u64::from(self.size(&old)) + u64::from(self.size(&new));
         }
         if new.has_ttl() && !old.has_ttl() {
             self.gain_ttl(slot);
@@ -139,7 +139,7 @@ impl<I: Index> Server<I> {
         if entry.state() == State::Ordered {
             self.tell_evictor(abi::REMOVE, slot, cause);
         } else {
-            self.set_aside_size -= u64::from(self.size(&entry));
+            self.parked_size -= u64::from(self.size(&entry));
         }
         if entry.has_ttl() {
             self.lose_ttl(slot, tell_expirer.then_some(cause));
@@ -162,7 +162,7 @@ impl<I: Index> Server<I> {
     fn lose_ttl(&mut self, slot: Slot, cause: Option<u32>) {
         let entry @ Entry { deadline, db, .. } = self.keyspace[slot];
         if self.now > deadline {
-            self.stale.add(deadline, self.now, entry.bytes());
+            self.unreclaimed.add(deadline, self.now, entry.bytes());
         }
         if let Some(cause) = cause {
             self.tell_expirer(abi::REMOVE, slot, cause);
@@ -178,7 +178,7 @@ impl<I: Index> Server<I> {
             return;
         }
         let event = Event { detail, flags: abi::IN_SCOPE, ..self.event(kind, slot) };
-        self.cron.rouse();
+        self.cron.wake();
         self.expirer.send(event);
     }
 }

@@ -2,13 +2,13 @@
 
 use super::script::{STEP_TIME, Scene, Stage, Step};
 use evictlab_config::PolicyKind;
-use evictlab_core::{Slot, Textbook};
+use evictlab_core::{IdealCache, Slot};
 use evictlab_host::{Policy, Sandbox};
 use evictlab_sdk::abi::{Reads, WINDOW};
 
 pub(super) fn are_taken_by(policy: &Policy, sandbox: Sandbox) -> bool {
     let stages = Scene::all(6, false).filter_map(|scene| Stage::new(policy, sandbox, scene).ok());
-    let mut stages = stages.filter(|stage| stage.server.open_textbook().is_some());
+    let mut stages = stages.filter(|stage| stage.server.open_fast_path().is_some());
     policy.manifest.kind == PolicyKind::Eviction
         && stages.next().is_some_and(|stage| stage.server.into_policies()[0].takes_windows())
 }
@@ -46,8 +46,8 @@ fn misses_one_by_one(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
 
 /// Empty where a replay would use no windows.
 fn misses_in_windows(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
-    let Some(mut cache) = stage.server.open_textbook() else { return Vec::new() };
-    let (mut places, mut missed) = (vec![Textbook::EVICTED; stage.server.index.slots.len()], Vec::new());
+    let Some(mut cache) = stage.server.open_fast_path() else { return Vec::new() };
+    let (mut places, mut missed) = (vec![IdealCache::EVICTED; stage.server.index.slots.len()], Vec::new());
     while missed.len() < steps.len() && stage.server.failure().is_none() {
         let (mut owners, mut reads, first) = ([0; WINDOW], Reads::default(), missed.len() as u64 + 1);
         let offered = &steps[missed.len()..steps.len().min(missed.len() + WINDOW)];
@@ -60,8 +60,8 @@ fn misses_in_windows(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
             stage.server.read_window((&mut cache, &mut places), (&owners, reads.columns()), 0..offered.len(), first);
         missed.extend((0..end).map(|index| misses & 1 << index != 0));
     }
-    stage.server.close_textbook(*cache);
-    stage.server.index.slots = places.iter().map(|&place| Textbook::is_slot(place).then_some(Slot(place))).collect();
+    stage.server.close_fast_path(*cache);
+    stage.server.index.slots = places.iter().map(|&place| IdealCache::is_slot(place).then_some(Slot(place))).collect();
     (stage.requests, stage.now) = (missed.len() as u64, stage.server.now());
     missed
 }

@@ -20,7 +20,7 @@ static OF_REDIS: [(&str, Option<(&evictlab_config::Spec, u64)>); 8] = [
 /// In a shorter trace, a decay every ten minutes looks like none.
 pub(super) const SECONDS_TO_TEST_DECAY: f64 = 1200.0;
 const AS_PLUGINS: [&str; 3] = ["s3-fifo", "w-tinylfu", "density"];
-const TEXTBOOK: [&str; 5] = ["lru", "sieve", "s3-fifo", "arc", "w-tinylfu"];
+const OF_IDEAL: [&str; 5] = ["lru", "sieve", "s3-fifo", "arc", "w-tinylfu"];
 
 /// Whether this set-up never evicts a key that has no TTL.
 pub(super) fn is_protective(spec: &Spec) -> bool {
@@ -56,7 +56,7 @@ pub(super) fn usual(
     fixed: impl Fn(&evictlab_config::Spec) -> bool,
 ) -> Result<Vec<Spec>, Error> {
     if base.profile.is_ideal() {
-        return TEXTBOOK.iter().map(|name| with_policy(base, name)).collect();
+        return OF_IDEAL.iter().map(|name| with_policy(base, name)).collect();
     }
     let is_protective = present.is_some_and(evictlab_config::is_protective);
     // Without TTLs, every protective policy can only hold all keys.

@@ -1,10 +1,9 @@
 //! From searches to a choice that other seeds confirm, and the runs that are shown beside it.
 
-use super::Goal;
 use super::contenders::role;
-use super::goal::broken_limits;
+use super::goal::{Goal, broken_limits};
 use super::search::{RESOLUTION, Search};
-use crate::sweep::{Bench, Outcome};
+use crate::sweep::{Outcome, Runner};
 use evictlab_core::Limit;
 use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
@@ -18,7 +17,7 @@ pub(super) struct Finalists(Vec<Outcome>);
 
 impl Finalists {
     pub fn choose(
-        bench: &mut Bench,
+        runner: &mut Runner,
         searches: &[Search],
         goal: &Goal,
         is_protective: bool,
@@ -37,7 +36,7 @@ impl Finalists {
         else {
             return Ok(finalists);
         };
-        let mut chosen = confirm(bench, winner, limit, goal, detailed, results)?;
+        let mut chosen = confirm(runner, winner, limit, goal, detailed, results)?;
 
         let is_close = |spec: &Spec, other: u64| {
             role(spec, is_protective) == role(&winner.spec, is_protective)
@@ -46,8 +45,8 @@ impl Finalists {
         let others: Vec<_> = answers.iter().filter(|(search, _)| !std::ptr::eq(*search, winner)).collect();
         let close: Vec<_> = others.iter().filter(|(search, (limit, _))| is_close(&search.spec, *limit)).collect();
         let specs: Vec<_> = close.iter().map(|(it, _)| Spec { limit: chosen.spec.limit, ..it.spec.clone() }).collect();
-        let mut challengers: Vec<_> = bench.replay(&specs, detailed, results)?.into_iter().flatten().collect();
-        bench.repeat(challengers.iter_mut().collect(), results)?;
+        let mut challengers: Vec<_> = runner.replay(&specs, detailed, results)?.into_iter().flatten().collect();
+        runner.repeat(challengers.iter_mut().collect(), results)?;
         let beats = |a: &Outcome, b: &Outcome| {
             Score::of(&[&a.result]).zip(Score::of(&[&b.result])).is_some_and(|(a, b)| a.beats(b))
         };
@@ -63,7 +62,7 @@ impl Finalists {
         rest.sort_by_key(|outcome| outcome.result.maxmemory);
         if detailed {
             let specs: Vec<_> = rest.iter().map(|outcome| outcome.spec.clone()).collect();
-            rest = bench.replay(&specs, true, results)?.into_iter().flatten().collect();
+            rest = runner.replay(&specs, true, results)?.into_iter().flatten().collect();
         }
         finalists.add(chosen, Role::Chosen);
         challengers.into_iter().for_each(|outcome| finalists.add(outcome, Role::Tied));
@@ -110,7 +109,7 @@ impl Finalists {
 
 /// Tries other seeds at the answer, and raises it if one of them falls short.
 fn confirm(
-    bench: &mut Bench,
+    runner: &mut Runner,
     search: &Search,
     limit: u64,
     goal: &Goal,
@@ -118,7 +117,7 @@ fn confirm(
     results: &mut Results,
 ) -> Result<Outcome, Error> {
     let mut found = search.probes[&limit].clone();
-    bench.repeat(vec![&mut found], results)?;
+    runner.repeat(vec![&mut found], results)?;
     let worst = |outcome: &Outcome| Score::of(&[&outcome.result]).map_or(0.0, |score| score.low);
     let (mut latest, mut is_detailed) = (found.clone(), false);
     for _ in 0..search.raises_left() {
@@ -129,19 +128,19 @@ fn confirm(
         };
         // Another limit draws the chances afresh, so it needs some of their spread to spare.
         let gain = (goal.hit_ratio - low).max(0.0) + (high - low) / 2.0;
-        latest = bench.one(
+        latest = runner.one(
             &Spec { limit: Limit::Bytes(search.raised(&latest, gain)), ..latest.spec.clone() },
             detailed,
             results,
         )?;
-        bench.repeat(vec![&mut latest], results)?;
+        runner.repeat(vec![&mut latest], results)?;
         if goal.is_met(&latest) && (worst(&latest) > worst(&found) || found.lost_data) {
             (found, is_detailed) = (latest.clone(), true);
         }
     }
     if detailed && !is_detailed {
         let repeats = std::mem::take(&mut found.result.repeats);
-        found = bench.one(&found.spec, true, results)?;
+        found = runner.one(&found.spec, true, results)?;
         found.result.repeats = repeats;
     }
     Ok(found)

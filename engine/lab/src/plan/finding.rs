@@ -1,10 +1,9 @@
 //! A plan's answer in plain sentences. The first is the headline, and any danger comes before the answer.
 
-use super::Goal;
 use super::contenders::{is_native, is_protective, role};
 use super::finalists::Finalists;
-use super::goal::broken_limits;
-use super::search::{Search, ratio};
+use super::goal::{Goal, broken_limits};
+use super::search::Search;
 use crate::sweep::Outcome;
 use evictlab_config::format_bytes;
 use evictlab_results::text::{bytes, count, names, percent, points, seconds};
@@ -89,7 +88,7 @@ fn nothing_fits(goal: &Goal, searches: &[Search]) -> String {
         Some((it, _)) => format!(
             "No set-up reaches the target. The most memory that {} can use gives {}.",
             name(it, searches),
-            percent(ratio(it))
+            percent(it.hit_ratio())
         ),
     }
 }
@@ -134,11 +133,16 @@ fn answer(goal: &Goal, plan: &Plan, chosen: &Outcome, is_reached: bool, searches
             100.0 * skipped as f64 / (skipped + run.requests) as f64
         ),
     };
-    sentences.push(format!("This gives {}{range} over {}, {warmup}.", percent(ratio(chosen)), seconds(run.seconds)));
+    sentences.push(format!(
+        "This gives {}{range} over {}, {warmup}.",
+        percent(chosen.hit_ratio()),
+        seconds(run.seconds)
+    ));
     if is_reached && Score::of(&[run]).is_some_and(|score| score.low < goal.hit_ratio) {
         sentences.push("With some seeds it falls just short of the target, so leave a margin.".into());
     }
-    sentences.extend(run.recording.as_ref().and_then(|recording| settling(recording.settled_hit_ratio, ratio(chosen))));
+    sentences
+        .extend(run.recording.as_ref().and_then(|recording| settling(recording.settled_hit_ratio, chosen.hit_ratio())));
     if plan.ram_total > 0 {
         let price = plan.price.map_or(String::new(), |price| format!(", which costs {price:.2} at the given price"));
         let each =
@@ -178,11 +182,11 @@ fn dip(chosen: &Outcome, searches: &[Search], goal: &Goal) -> Option<String> {
     let search = searches.iter().find(|search| search.spec.is_same_but_for_limit(&chosen.spec))?;
     let has_grown = |probe: &&Outcome| probe.result.memory.tables > chosen.result.memory.tables / 4 * 5;
     let mut larger = search.probes.range(chosen.result.maxmemory..).map(|(_, probe)| probe).filter(has_grown);
-    let worse = larger.find(|probe| ratio(probe) < goal.hit_ratio.min(ratio(chosen)))?;
+    let worse = larger.find(|probe| probe.hit_ratio() < goal.hit_ratio.min(chosen.hit_ratio()))?;
     Some(format!(
         "Do not round this limit up a little: at {} a hash table has doubled, and the hit ratio falls to {}.",
         format_bytes(worse.result.maxmemory),
-        percent(ratio(worse))
+        percent(worse.hit_ratio())
     ))
 }
 
@@ -217,7 +221,7 @@ fn comparisons(chosen: &Outcome, finalists: &Finalists, searches: &[Search]) -> 
             format!(
                 "On the same server and load, the present {} gives {}{refusals}, with {room}.",
                 run.policy,
-                percent(ratio(present))
+                percent(present.hit_ratio())
             )
         }),
         saving(Role::Unprotected).map(|it| format!("If keys without a TTL may be evicted, {}.", needs(it))),

@@ -1,6 +1,5 @@
 //! What a plan must reach, and whether a run does.
 
-use super::search::ratio;
 use crate::sweep::Outcome;
 use evictlab_replay::Error;
 use evictlab_results::Run;
@@ -48,13 +47,16 @@ impl Goal {
     }
 
     pub(super) fn is_met(&self, outcome: &Outcome) -> bool {
-        ratio(outcome) >= self.hit_ratio && !outcome.lost_data && broken_limits(self, &outcome.result).is_empty()
+        outcome.hit_ratio() >= self.hit_ratio && !outcome.lost_data && broken_limits(self, &outcome.result).is_empty()
     }
 }
 
 /// The busiest shard's share of the requests.
 fn busiest_share(run: &Run) -> f64 {
-    run.around.as_ref().and_then(|around| Some(around.load_skew? / around.shards.len() as f64)).unwrap_or(1.0)
+    run.application
+        .as_ref()
+        .and_then(|application| Some(application.load_skew? / application.shards.len() as f64))
+        .unwrap_or(1.0)
 }
 
 /// Each of the goal's limits that the run is over, in words.

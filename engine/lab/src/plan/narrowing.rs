@@ -1,10 +1,10 @@
 //! On a large trace, a search on a sample of the keys says where the full search should look.
 
-use super::Goal;
+use super::goal::Goal;
 use super::search::{self, Search};
 use crate::sweep::{Outcome, Preparation};
 use evictlab_replay::run::Spec;
-use evictlab_replay::{Error, around};
+use evictlab_replay::{Error, application};
 use evictlab_results::{Results, Role};
 use evictlab_traces::{Scale, Source};
 
@@ -25,14 +25,14 @@ pub(super) fn searches(
     let whole = &unlimited.result;
     let one_in = 1 << (whole.keys / FEWEST_SAMPLED_KEYS).clamp(1, 128).ilog2();
     let is_large = whole.requests + whole.warmup_requests >= FEWEST_REQUESTS && one_in >= 8;
-    if !is_large || scale.one_in > 1 || specs.iter().any(|spec| around::is_on(&spec.settings)) {
+    if !is_large || scale.one_in > 1 || specs.iter().any(|spec| application::is_on(&spec.settings)) {
         return Ok((specs.into_iter().map(|spec| Search::new(spec, unlimited, None)).collect(), Vec::new()));
     }
-    let (mut bench, _) =
-        preparation.bench(source, &preparation.groups[0], Scale { one_in, ..scale }, &mut Results::default())?;
+    let (mut runner, _) =
+        preparation.runner(source, &preparation.groups[0], Scale { one_in, ..scale }, &mut Results::default())?;
     let mut trials: Vec<_> =
         specs.iter().map(|spec| Search::new(Spec { one_in, ..spec.clone() }, unlimited, None)).collect();
-    search::run(&mut bench, &mut trials, goal, &role, results)?;
+    search::run(&mut runner, &mut trials, goal, &role, results)?;
 
     let hints: Vec<_> = trials.iter().map(|trial| trial.answer(goal).map(|(limit, _)| limit)).collect();
     let lead = |spec: &Spec| {

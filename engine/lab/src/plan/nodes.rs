@@ -1,6 +1,7 @@
 //! The fewest shards whose nodes each fit in a given RAM.
 
-use super::{Goal, for_shards};
+use super::goal::Goal;
+use super::planning::for_shards;
 use crate::sweep::Sweep;
 use crate::values::Variation;
 use evictlab_config::SCHEMA;
@@ -9,15 +10,22 @@ use evictlab_results::text::bytes;
 use evictlab_results::{Plan, Results, Verdict};
 use evictlab_traces::Source;
 
-const MOST_SHARDS: u64 = 1000;
-const MOST_SHARDS_FOR_LOAD: u64 = 32;
+const MAX_SHARDS: u64 = 1000;
+const MAX_SHARDS_FOR_LOAD: u64 = 32;
 
 /// What a node needs however few keys it has.
 fn fixed_bytes(plan: &Plan) -> u64 {
     plan.ram.iter().filter(|item| ["server", "buffers", "program"].contains(&&*item.name)).map(|item| item.bytes).sum()
 }
 
-pub(super) fn plan(
+pub(crate) fn plan(source: &mut Source, given: &Sweep, goal: &Goal, progress: Progress) -> Result<Results, Error> {
+    match goal.node_size {
+        Some(node) => for_node_size(source, given, goal, node, progress),
+        None => for_shards(source, given, goal, progress),
+    }
+}
+
+fn for_node_size(
     source: &mut Source,
     given: &Sweep,
     goal: &Goal,
@@ -38,7 +46,7 @@ pub(super) fn plan(
             .as_ref()
             .is_some_and(|it| it.plan.ram_total == 0 && it.plan.verdict != Some(Verdict::Unknown))
             && goal.max_cpu.or(goal.max_p99_us).is_some();
-        if is_overloaded && shards < MOST_SHARDS_FOR_LOAD {
+        if is_overloaded && shards < MAX_SHARDS_FOR_LOAD {
             shards = (shards + shards / 3).max(shards + 1).max(3);
             continue;
         }
@@ -47,8 +55,8 @@ pub(super) fn plan(
         // Keys never split more evenly than this, so no smaller number is passed over. A cluster has at least three.
         let next = (shards * (needed - fixed)).div_ceil(node.saturating_sub(fixed).max(1)).max(shards + 1).max(3);
         let reason = match () {
-            () if next > MOST_SHARDS => format!(
-                "a node needs {} before its first key, and a cluster has at most {MOST_SHARDS} shards",
+            () if next > MAX_SHARDS => format!(
+                "a node needs {} before its first key, and a cluster has at most {MAX_SHARDS} shards",
                 bytes(fixed)
             ),
             () if shards > 3 && needed as f64 > 0.99 * earlier as f64 => {

@@ -1,6 +1,6 @@
 //! The RAM that a server with a given limit needs, item by item.
 
-use super::Goal;
+use super::goal::Goal;
 use crate::sweep::Outcome;
 use evictlab_results::RamItem;
 use evictlab_results::text::{bytes, count};

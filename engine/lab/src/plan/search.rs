@@ -3,8 +3,8 @@
 //! The hit ratio rises with the logarithm of the room for keys, nearly in a line, so a few interpolations find it.
 //! But it falls where a hash table doubles, and a smaller limit just before that can do as well as the one found.
 
-use super::Goal;
-use crate::sweep::{Bench, Outcome};
+use super::goal::Goal;
+use crate::sweep::{Outcome, Runner};
 use evictlab_core::Limit;
 use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
@@ -16,7 +16,7 @@ pub(super) const RESOLUTION: f64 = 0.01;
 /// Enough for a set-up that is well behind another.
 const ROUGH_RESOLUTION: f64 = 0.05;
 /// With the run without a limit and the other seeds, a plan for one policy stays under 20 replays.
-const MOST_PROBES: usize = 12;
+const MAX_PROBES: usize = 12;
 const LEAST_ROOM: u64 = 4096;
 
 /// Rounds up to a size that reads well in a conf, by less than `RESOLUTION`.
@@ -65,21 +65,22 @@ impl Search {
 
     /// How often the answer may be raised and tried again with three seeds.
     pub fn raises_left(&self) -> usize {
-        1 + usize::from(self.probes.len() + 3 <= MOST_PROBES)
+        1 + usize::from(self.probes.len() + 3 <= MAX_PROBES)
     }
 
     /// The limit at which the hit ratio should be `gain` above that of `from`, by the slope below it.
     pub fn raised(&self, from: &Outcome, gain: f64) -> u64 {
         let limit = from.result.maxmemory;
         let lower = self.probes.range(..(0.95 * limit as f64) as u64).next_back();
-        let slope =
-            lower.map_or(0.0, |(&low, it)| (ratio(from) - ratio(it)) / (self.log_room(limit) - self.log_room(low)));
+        let slope = lower.map_or(0.0, |(&low, it)| {
+            (from.hit_ratio() - it.hit_ratio()) / (self.log_room(limit) - self.log_room(low))
+        });
         self.limit_at(self.log_room(limit) + (gain / slope.max(1e-9)).min(0.1)).max(tidy(limit as f64 + 1.0))
     }
 
     /// The limits to try next. `lead` is the least answer among the set-ups that this one competes with.
     fn choose(&mut self, goal: &Goal, lead: u64) -> Vec<u64> {
-        if self.probes.len() >= MOST_PROBES {
+        if self.probes.len() >= MAX_PROBES {
             return Vec::new();
         }
         let Some((high, above)) = self.answer(goal) else {
@@ -100,9 +101,9 @@ impl Search {
         if (high - low) as f64 > resolution * high as f64 && !self.looked_before_growth {
             let share = match self.verdicts[..] {
                 // A refusal or a cost failed the probe below, or the curve is no line: halve.
-                _ if below.lost_data || ratio(below) >= goal.hit_ratio => 0.5,
+                _ if below.lost_data || below.hit_ratio() >= goal.hit_ratio => 0.5,
                 [.., a, b, c] if a == b && b == c => 0.5,
-                _ => (goal.hit_ratio - ratio(below)) / (ratio(above) - ratio(below)),
+                _ => (goal.hit_ratio - below.hit_ratio()) / (above.hit_ratio() - below.hit_ratio()),
             };
             // Aiming a little past the estimate, away from the nearer probe, closes the bracket from both sides.
             let (from, to) = (self.log_room(low), self.log_room(high));
@@ -132,13 +133,9 @@ impl Search {
     }
 }
 
-pub(super) fn ratio(outcome: &Outcome) -> f64 {
-    outcome.result.hit_ratio.unwrap_or(0.0)
-}
-
 /// Runs all searches in step, so that they share each pass over the trace. Those of one `class` compete.
 pub(super) fn run<C: PartialEq>(
-    bench: &mut Bench,
+    runner: &mut Runner,
     searches: &mut [Search],
     goal: &Goal,
     class: impl Fn(&Spec) -> C,
@@ -159,7 +156,7 @@ pub(super) fn run<C: PartialEq>(
             return Ok(());
         }
         let mut active = Vec::new();
-        for ((index, limit), outcome) in owners.into_iter().zip(bench.replay(&specs, false, results)?) {
+        for ((index, limit), outcome) in owners.into_iter().zip(runner.replay(&specs, false, results)?) {
             let Some(outcome) = outcome else { continue };
             let search = &mut searches[index];
             if search.answer(goal).is_some() && active.last() != Some(&index) {

@@ -5,6 +5,7 @@ use super::fields::{self, OF_INPUTS, OF_SHAPE};
 use crate::files::NamedFile;
 use crate::options::{Control, Options};
 use crate::shape::{Shape, pattern_named};
+use crate::sweep::Sweep;
 use crate::workload::{Inputs, Workload};
 use evictlab_replay::Error;
 use evictlab_traces::generate::Generator;
@@ -80,7 +81,7 @@ impl Entry {
 /// Adds the fields one at a time, so that the first that makes the sweep wrong is the one that is named.
 fn read_sweep(fields: &[Field], folder: &Path) -> Result<Options, Error> {
     let mut options = Options { folder: folder.into(), for_report: true, ..Options::default() };
-    let sweep_of = |options: &Options| options.sweep(&Facts::default(), &Control::default());
+    let sweep_of = |options: &Options| Sweep::new(options, &Facts::default(), &Control::default());
     let mut add = |field: &Field, is_setting| {
         fields::set_option(&mut options, field, is_setting)?;
         field.blame(sweep_of(&options).and_then(|sweep| sweep.check()))

@@ -34,7 +34,7 @@ impl Study {
             skips_small_limits: true,
             is_what_if: true,
             with_references: self.sweeps[job.sweep].limits() > 1,
-            ..job.options.sweep(&workload.server_facts, control)?
+            ..Sweep::new(&job.options, &workload.server_facts, control)?
         })
     }
 

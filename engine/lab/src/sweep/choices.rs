@@ -1,8 +1,7 @@
 //! The typed values of a sweep, checked before any trace is read.
 
-use super::Sweep;
-use super::limits::Size;
-use crate::values::{Policy, Server, Variation};
+use super::inputs::Sweep;
+use crate::values::{MaxMemory, Policy, Server, Variation};
 use evictlab_config::{
     NO_EVICTION, Origin, PolicyKind, REDIS_POLICIES, SCHEMA, Scope, Setup, Spec, Topic, current_name, nearest,
     parse_bytes,
@@ -20,6 +19,23 @@ const MAX_RUNS: usize = 10_000;
 const USEFUL_ON_REDIS: [&str; 6] =
     ["allkeys-lru", "allkeys-lfu", "allkeys-random", "sieve", "s3-fifo", "allkeys-density"];
 const USEFUL_ON_IDEAL: [&str; 6] = ["lru", "fifo", "sieve", "s3-fifo", "arc", "w-tinylfu"];
+
+/// A limit, which may take a pass over the trace to work out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Size {
+    Exactly(Limit),
+    /// Of what the server would use with all the trace's keys.
+    Share(f64),
+}
+
+impl From<MaxMemory> for Size {
+    fn from(limit: MaxMemory) -> Self {
+        match limit {
+            MaxMemory::Bytes(bytes) => Self::Exactly(Limit::of_maxmemory(bytes)),
+            MaxMemory::Share(share) => Self::Share(share),
+        }
+    }
+}
 
 /// Adds those of a server's or a conf's settings that the model has.
 pub(super) fn take_known(setup: &mut Setup, facts: &Facts, origin: Origin, results: &mut Results) -> Result<(), Error> {

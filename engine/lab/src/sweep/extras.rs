@@ -1,6 +1,7 @@
 //! Runs that nobody listed but a fair report needs: other seeds where a choice is close, and a clairvoyant reference.
 
-use super::{Bench, Outcome};
+use super::outcome::Outcome;
+use super::runner::Runner;
 use evictlab_config::PolicyKind;
 use evictlab_core::Limit;
 use evictlab_host::select_built_in;
@@ -10,10 +11,10 @@ use evictlab_results::{Repeat, Results, chance_margin};
 
 const MORE_SEEDS: u64 = 2;
 /// Knowing the future takes four bytes a request.
-const MOST_REQUESTS_FOR_REFERENCE: u64 = 200_000_000;
+const MAX_REQUESTS_FOR_REFERENCE: u64 = 200_000_000;
 
 fn is_rival(one: &Outcome, other: &Outcome) -> bool {
-    let is_ranked = one.result.around.is_none() || one.spec.settings == other.spec.settings;
+    let is_ranked = one.result.application.is_none() || one.spec.settings == other.spec.settings;
     is_ranked
         && (one.spec.profile, one.spec.limit) == (other.spec.profile, other.spec.limit)
         && other.result.score().is_some()
@@ -21,7 +22,7 @@ fn is_rival(one: &Outcome, other: &Outcome) -> bool {
 
 /// Repeats the leader at each limit and those close behind it, if there are any.
 pub(super) fn repeat_close_runs(
-    bench: &mut Bench,
+    runner: &mut Runner,
     outcomes: &mut [Outcome],
     results: &mut Results,
 ) -> Result<(), Error> {
@@ -34,10 +35,10 @@ pub(super) fn repeat_close_runs(
     };
     let close: Vec<_> = outcomes.iter().map(is_close).collect();
     let chosen = outcomes.iter_mut().zip(close).filter_map(|(outcome, is_close)| is_close.then_some(outcome));
-    bench.repeat(chosen.collect(), results)
+    runner.repeat(chosen.collect(), results)
 }
 
-impl Bench<'_> {
+impl Runner<'_> {
     /// Replays each with the seeds that follow its own, and adds the hit ratios to its result.
     pub fn repeat(&mut self, mut outcomes: Vec<&mut Outcome>, results: &mut Results) -> Result<(), Error> {
         let seeded =
@@ -58,20 +59,20 @@ impl Bench<'_> {
 }
 
 /// Adds a clairvoyant run for each server and limit among `outcomes`, with the settings that did best there.
-pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut Results) -> Result<(), Error> {
+pub(crate) fn references(runner: &mut Runner, outcomes: &[&Outcome], results: &mut Results) -> Result<(), Error> {
     let mut specs: Vec<Spec> = Vec::new();
     for Outcome { spec, result, .. } in outcomes {
         let is_better = |other: &&Outcome| {
             (other.spec.profile, other.spec.limit) == (spec.profile, spec.limit)
                 && other.result.hit_ratio > result.hit_ratio
-                && !evictlab_replay::around::is_on(&other.spec.settings)
+                && !evictlab_replay::application::is_on(&other.spec.settings)
         };
-        if (result.requests + result.warmup_requests) / spec.one_in > MOST_REQUESTS_FOR_REFERENCE {
+        if (result.requests + result.warmup_requests) / spec.one_in > MAX_REQUESTS_FOR_REFERENCE {
             results.note(
                 "The clairvoyant reference is left out of so long a trace; add the policy belady-size to have it.",
             );
         } else if spec.limit != Limit::None
-            && !evictlab_replay::around::is_on(&spec.settings)
+            && !evictlab_replay::application::is_on(&spec.settings)
             && !specs.iter().any(|it| (it.profile, it.limit) == (spec.profile, spec.limit))
             && !outcomes.iter().any(is_better)
         {
@@ -80,7 +81,7 @@ pub(crate) fn references(bench: &mut Bench, outcomes: &[&Outcome], results: &mut
             specs.push(Spec { eviction, ..spec.clone() });
         }
     }
-    let references = bench.replay(&specs, false, results)?;
+    let references = runner.replay(&specs, false, results)?;
     results.references.extend(references.into_iter().flatten().map(|outcome| outcome.result));
     Ok(())
 }

@@ -8,7 +8,7 @@
 use evictlab_replay::feed::Workload;
 use evictlab_replay::prefixes::Prefixes;
 use evictlab_replay::run::{Counters, Purpose, Run, Spec};
-use evictlab_replay::{Error, around};
+use evictlab_replay::{Error, application};
 use evictlab_results::PrefixRow;
 use evictlab_traces::{HeavyKey, Scale, Unscaled};
 use std::collections::BTreeMap;
@@ -48,7 +48,8 @@ impl Correction {
         // The sample's own keys come too, so that refills are judged as they were for it.
         let (scale, fingerprints) = (workload.scale, heavy.keys.iter().map(|key| key.fingerprint).collect());
         let with_heavy = workload.rescaled(Scale { growth: 1.0, ..scale }, fingerprints, &like.settings)?;
-        let mut run = Run::new(Spec::unlimited(like.profile, around::without_layer(&like.settings)), Purpose::Replay)?;
+        let mut run =
+            Run::new(Spec::unlimited(like.profile, application::without_application(&like.settings)), Purpose::Replay)?;
         let mut prefixes = by_pattern.then(Prefixes::default);
         let step_of = |reads: u64| heavy.timeline.partition_point(|&point| point < reads);
         with_heavy.each_batch("replaying the heaviest keys", by_pattern, |batch| {

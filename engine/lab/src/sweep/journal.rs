@@ -1,9 +1,8 @@
 //! Finished runs that are kept outside the process.
 
-use super::{Outcome, Sweep};
+use super::outcome::Outcome;
 use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
-use evictlab_traces::Scale;
 
 /// Serves one workload, program and set of plugin files. `run` describes all else that decides a result.
 pub(crate) trait Journal: Send + Sync {
@@ -18,11 +17,12 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn new(sweep: &'a Sweep, scale: Scale, spec: &'a Spec, detailed: bool) -> Self {
+    /// `context` is what else of the sweep decides the result.
+    pub fn new(journal: Option<&'a dyn Journal>, context: &str, spec: &'a Spec) -> Self {
         let Spec { profile, eviction, expiry, limit, settings, seed, calibration, one_in: _ } = spec;
         let chosen = (profile.name, &eviction.label, &expiry.label, limit, settings, seed, calibration);
-        let describe = || format!("{chosen:?} {:?}", (sweep.warmup, scale, detailed, &sweep.conf));
-        Self { place: sweep.journal.as_deref().map(|journal| (journal, describe())), spec }
+        let describe = || format!("{chosen:?} {context}");
+        Self { place: journal.map(|journal| (journal, describe())), spec }
     }
 
     /// A damaged entry is as good as none.

@@ -1,7 +1,6 @@
 //! From choices to runs. A limit given as a share, and a real server's overhead, each take a pass to work out.
 
-use super::choices::Choices;
-use crate::values::MaxMemory;
+use super::choices::{Choices, Size};
 use evictlab_config::{PolicyKind, SCHEMA, Setup, format_bytes};
 use evictlab_core::{Limit, Profile};
 use evictlab_host::{Selection, select_built_in};
@@ -15,28 +14,12 @@ use evictlab_traces::Facts;
 /// The sizes tried when nothing says what to compare.
 const EXPLORED_SHARES: [f64; 2] = [0.1, 0.4];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Size {
-    Exactly(Limit),
-    /// Of what the server would use with all the trace's keys.
-    Share(f64),
-}
-
-impl From<MaxMemory> for Size {
-    fn from(limit: MaxMemory) -> Self {
-        match limit {
-            MaxMemory::Bytes(bytes) => Self::Exactly(Limit::of_maxmemory(bytes)),
-            MaxMemory::Share(share) => Self::Share(share),
-        }
-    }
-}
-
 fn without_limit(workload: &Workload, spec: Spec, purpose: Purpose) -> Result<results::Run, Error> {
     let mut runs = [Simulation::Plain(Box::new(Run::new(spec, purpose)?))];
     workload.replay("sizing the keys", &mut runs, 1, None, &mut evictlab_replay::Cutter::new(0, 0))?;
     let [run] = runs;
     let (_, mut result) = run.finish("", None)?;
-    super::scaling::enlarge(&mut result, workload.scale.one_in);
+    result.enlarge(workload.scale.one_in);
     Ok(result)
 }
 

@@ -80,11 +80,11 @@ pub(super) fn about_run(run: &Run, result: &results::Run, results: &mut Results)
     if result.costs.as_ref().is_some_and(|costs| costs.thread_utilization > 1.0) && result.seconds >= 1.0 {
         results.note("Modelled: in some runs the load saturates the server's one thread, so it falls behind and latency grows without bound. Check clients, pipeline and the calibration.");
     }
-    if let Some(around) = &result.around {
-        if around.shed_requests > 0 {
+    if let Some(application) = &result.application {
+        if application.shed_requests > 0 {
             results.note("In some runs the backend is overloaded: requests that could not wait for it were shed.");
         }
-        if around.outage_is_lasting {
+        if application.outage_is_lasting {
             results.note("In some runs the cache is still down when the trace ends, so the outage is longer than shown. A failover needs the quorum, and a majority of all Sentinels, to be alive.");
         }
     }

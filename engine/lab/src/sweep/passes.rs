@@ -4,7 +4,7 @@ use evictlab_core::Limit;
 use evictlab_replay::budget::{self, WAY_ROUND};
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::Spec;
-use evictlab_replay::{Error, around};
+use evictlab_replay::{Error, application};
 use evictlab_results::text::{bytes, count};
 use evictlab_traces::{Format, Op, Scale, flag};
 
@@ -14,7 +14,7 @@ const BASE_BYTES: u64 = 128 << 20;
 const RUN_BYTES: u64 = 1 << 20;
 /// A held key's entry, and its place in the two policies and their ghosts.
 const HELD_KEY_BYTES: u64 = 120;
-const LAYER_KEY_BYTES: u64 = 80;
+const APPLICATION_KEY_BYTES: u64 = 80;
 /// A starting key's idle time, and its place in the order of loading. Every one is held until all are known.
 const STARTING_KEY_BYTES: u64 = 80;
 /// The first node of a collection's index, and each element after that.
@@ -25,7 +25,7 @@ const REFILL_KEY_BYTES: u64 = 140;
 /// The least that a key takes of `maxmemory`, besides its name and value.
 const LEAST_OVERHEAD: u64 = 24;
 /// Each may have two wasm instances, of which a process has address space and mappings for about 10,000.
-pub(super) const MOST_SERVERS: u64 = 4000;
+pub(super) const MAX_SERVERS: u64 = 4000;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Census {
@@ -54,7 +54,8 @@ impl Census {
             Limit::Bytes(limit) => limit / (self.key_bytes + overhead).max(1),
             Limit::Keys(keys) => keys,
         };
-        let (shards, layer) = (spec.shards(), if around::is_on(&spec.settings) { LAYER_KEY_BYTES } else { 0 });
+        let (shards, layer) =
+            (spec.shards(), if application::is_on(&spec.settings) { APPLICATION_KEY_BYTES } else { 0 });
         let held = (room / spec.one_in).saturating_mul(shards).min(self.keys);
         shards * RUN_BYTES
             + self.keys * (4 + layer)
@@ -68,8 +69,8 @@ impl Census {
     }
 
     /// Reads the trace once, and counts a sample of its keys.
-    fn take(workload: &Workload, most_requests: u64) -> Result<Self, Error> {
-        let step = (most_requests >> 20).clamp(1, 256).next_power_of_two();
+    fn take(workload: &Workload, max_requests: u64) -> Result<Self, Error> {
+        let step = (max_requests >> 20).clamp(1, 256).next_power_of_two();
         let sample = workload.unsurveyed().scaled(Scale { one_in: workload.scale.one_in * step, ..workload.scale });
         let (mut sizes, mut requests) = (Vec::new(), 0);
         let (mut is_collection, mut starting_keys, mut starting_edits) = (Vec::new(), 0, 0);
@@ -106,7 +107,7 @@ impl Census {
 /// The sizes of the passes in which `specs` should fit in the budget, in order. `census` is taken once, and only if
 /// the size of the file leaves a doubt. Nothing is known of a pipe, so its runs go together.
 pub(super) fn plan(workload: &Workload, specs: &[&Spec], census: &mut Option<Census>) -> Result<Vec<usize>, Error> {
-    let Some(most) = workload.source.most_requests() else { return Ok(vec![specs.len()]) };
+    let Some(most) = workload.source.max_requests() else { return Ok(vec![specs.len()]) };
     let scaled = ((most as f64 * workload.scale.growth) as u64 / workload.scale.one_in).min(1 << 40);
     let source = workload.source;
     let may_start_with_keys = source.lists_starting_keys() || matches!(source.format, Format::Rdb | Format::Aof);
@@ -128,7 +129,7 @@ pub(super) fn plan(workload: &Workload, specs: &[&Spec], census: &mut Option<Cen
             )));
         }
         let needed = needed + counted.collection_bytes();
-        match passes.last_mut().filter(|_| needed <= left && servers + spec.shards() <= MOST_SERVERS) {
+        match passes.last_mut().filter(|_| needed <= left && servers + spec.shards() <= MAX_SERVERS) {
             Some(runs) => *runs += 1,
             None => {
                 passes.push(1);

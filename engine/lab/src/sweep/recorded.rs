@@ -1,27 +1,28 @@
 //! The recorded server's own set-up. Its replay is held against what that server measured, whatever else was asked:
 //! if the two differ, something decides the hits that the recording or the model lacks.
 
-use super::choices::{Choices, take_known};
-use super::limits::Size;
-use super::{Bench, Outcome, Preparation, Sweep};
+use super::choices::{Choices, Size, take_known};
+use super::inputs::Sweep;
+use super::outcome::Outcome;
+use super::runner::Runner;
 use evictlab_config::{OnMiss, Origin, PolicyKind, SCHEMA, Setup, parse_bytes};
 use evictlab_core::Limit;
 use evictlab_host::select_built_in;
+use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
-use evictlab_replay::{Error, Progress};
 use evictlab_results::text::bytes;
 use evictlab_results::{Results, Run, Warning};
-use evictlab_traces::{Facts, Source};
+use evictlab_traces::Facts;
 
 /// The replay may differ by this share of the misses, within these bounds on the hit ratio, and by chance.
 const TRUSTED_SHARE_OF_MISSES: f64 = 0.25;
-const LEAST_TRUSTED_GAP: f64 = 0.005;
-const MOST_TRUSTED_GAP: f64 = 0.02;
+const MIN_TRUSTED_GAP: f64 = 0.005;
+const MAX_TRUSTED_GAP: f64 = 0.02;
 /// Settings that say what the recording means, and not what to try.
 static CORRECTIONS: [&evictlab_config::Spec; 5] =
     [&SCHEMA.refill, &SCHEMA.no_refill, &SCHEMA.starting_keys, &SCHEMA.value_size, &SCHEMA.key_length];
 
-fn limit_of(facts: &Facts) -> Option<Limit> {
+pub(super) fn limit_of(facts: &Facts) -> Option<Limit> {
     let bytes = parse_bytes(facts.settings.get("maxmemory")?).ok()?;
     Some(Limit::of_maxmemory(bytes))
 }
@@ -79,13 +80,13 @@ fn mismatch(run: &Run) -> Option<Warning> {
     let reads = (run.hits + run.misses) as f64;
     // Sampled eviction loses other keys than the server did, and a read or two fall outside the counted period.
     let chance = 2.0 * (observed * (1.0 - observed) / reads).sqrt() + 2.0 / reads;
-    let trusted = (TRUSTED_SHARE_OF_MISSES * (1.0 - observed)).clamp(LEAST_TRUSTED_GAP, MOST_TRUSTED_GAP)
+    let trusted = (TRUSTED_SHARE_OF_MISSES * (1.0 - observed)).clamp(MIN_TRUSTED_GAP, MAX_TRUSTED_GAP)
         + chance
         + run.sample.map_or(0.0, |sample| sample.hit_ratio_error);
     ((observed - replayed).abs() > trusted).then(|| Warning::mismatch(&run.trace, observed, replayed))
 }
 
-impl Bench<'_> {
+impl Runner<'_> {
     /// Replays the recorded set-up over the whole period, unless it is among `done`. Returns that run if it is not as
     /// the server measured, and adds the warning.
     pub fn check_recording(&mut self, done: &[Outcome], results: &mut Results) -> Result<Option<Outcome>, Error> {
@@ -104,16 +105,4 @@ impl Bench<'_> {
             outcome
         }))
     }
-}
-
-/// What undermines any answer from this source.
-pub(crate) fn warnings(source: &mut Source, progress: Progress) -> Result<Vec<Warning>, Error> {
-    let mut results = Results::default();
-    if source.facts.is_recording && limit_of(&source.facts).is_some() {
-        let sweep = Sweep::default();
-        let preparation = Preparation::new(source, &sweep, &mut results, progress)?;
-        let (mut bench, _) = preparation.bench(source, &preparation.groups[0], sweep.scale, &mut results)?;
-        bench.check_recording(&[], &mut results)?;
-    }
-    Ok(results.warnings)
 }

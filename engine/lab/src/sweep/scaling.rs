@@ -13,39 +13,6 @@ const LARGEST_ERROR: f64 = 0.01;
 /// A key is large from this part of a sampled server's limit.
 const LARGE_PART_OF_LIMIT: u64 = 100;
 
-/// Multiplies a sample's counts up to the whole. Its queue and its disk are not a small copy of the whole's.
-pub(crate) fn enlarge(result: &mut Run, one_in: u64) {
-    let Run { misses_by_cause: causes, memory, .. } = result;
-    let counts = [
-        [&mut result.hits, &mut result.misses, &mut result.requests, &mut result.warmup_requests, &mut result.keys],
-        [&mut causes.never_stored, &mut causes.evicted, &mut causes.expired, &mut causes.deleted, &mut causes.refused],
-        [
-            &mut result.keys_with_ttl,
-            &mut result.evicted_keys,
-            &mut result.expired_keys,
-            &mut result.rejected_writes,
-            &mut result.backend_reads,
-        ],
-        [
-            &mut result.used_memory,
-            &mut result.used_memory_peak,
-            &mut result.stale_keys_peak,
-            &mut result.stale_bytes_peak,
-            &mut result.backend_reads_peak,
-        ],
-    ];
-    let parts = [&mut memory.server, &mut memory.keys, &mut memory.tables, &mut memory.policies];
-    let prefixes =
-        result.prefixes.iter_mut().flat_map(|it| [&mut it.hits, &mut it.misses, &mut it.keys, &mut it.memory]);
-    counts.into_iter().flatten().chain(parts).chain(prefixes).for_each(|count| *count *= one_in);
-    for moment in &mut result.timeline {
-        moment.used_memory *= one_in;
-        moment.backend_reads_per_second *= one_in as f64;
-    }
-    [&mut result.stale_keys_mean, &mut result.stale_bytes_mean].into_iter().for_each(|mean| *mean *= one_in as f64);
-    result.costs = result.costs.take().filter(|_| one_in == 1);
-}
-
 /// Turns the tally of a run whose keys were picked by chance into a true share of the whole trace's.
 ///
 /// One very popular key that chance picked or passed over moves the number of reads a lot. So the reads are taken from
@@ -79,7 +46,7 @@ pub(super) fn finish(
     correction: &Correction,
 ) {
     correction.apply_to_patterns(&mut result.prefixes);
-    enlarge(result, scale.one_in);
+    result.enlarge(scale.one_in);
     let grown = |count: u64| (count as f64 * scale.growth).round() as u64;
     let (reads, picked_reads) = (grown(heavy.end.reads - heavy.start.reads), result.hits + result.misses);
     // The whole trace's totals include a recording's fills, which only the sample's survey can tell from other writes.

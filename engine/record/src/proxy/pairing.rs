@@ -2,7 +2,7 @@
 //! here first, and whichever comes second makes the pair. Neither side waits for the other.
 
 use super::exchange::{Exchange, is};
-use crate::transcript::now;
+use crate::clock::now;
 use evictlab_protocol::resp::{Reply, Words};
 use evictlab_traces::commands::selected_db;
 use std::collections::VecDeque;

@@ -71,8 +71,8 @@ impl Collection {
         self.len() == 0 && self.kind != CollectionKind::Stream
     }
 
-    /// Returns whether any field was dead.
-    pub fn drop_dead_fields(&mut self, layout: &Layout, now: Micros) -> bool {
+    /// Returns whether any field had expired.
+    pub fn drop_expired_fields(&mut self, layout: &Layout, now: Micros) -> bool {
         let before = self.len();
         while let Some(&(_, id)) =
             self.order.first().filter(|(deadline, _)| self.kind == CollectionKind::Hash && now > *deadline as u64)

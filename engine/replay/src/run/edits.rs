@@ -67,10 +67,10 @@ impl Run {
 
     /// Fields are dropped when their key is next used, not by the timer.
     #[inline(never)]
-    pub(super) fn drop_dead_fields(&mut self, key: u32, slot: Slot) -> Option<Slot> {
+    pub(super) fn drop_expired_fields(&mut self, key: u32, slot: Slot) -> Option<Slot> {
         let (layout, now) = (*self.server.layout(), self.server.now());
         let Some(collection) = self.server.index.collection(key) else { return Some(slot) };
-        if collection.drop_dead_fields(&layout, now) {
+        if collection.drop_expired_fields(&layout, now) {
             match (collection.has_ended(), collection.value(&layout)) {
                 (true, _) => self.server.delete(slot),
                 (false, value) => self.server.resize(slot, value),

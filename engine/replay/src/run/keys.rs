@@ -1,17 +1,17 @@
 //! A run's view of the trace's keys: where each is stored, or why it is not.
 
 use super::collection::Collection;
-use evictlab_core::{Index, Slot, Textbook};
+use evictlab_core::{IdealCache, Index, Slot};
 use evictlab_sdk::abi;
 
 /// Values from here up are no slots: the ABI's causes of removal, and then these two.
-const FIRST_CAUSE: u32 = Textbook::EVICTED;
+const FIRST_CAUSE: u32 = IdealCache::EVICTED;
 const NEVER_STORED: u32 = REFUSED - 1;
-const REFUSED: u32 = Textbook::REFUSED;
+const REFUSED: u32 = IdealCache::REFUSED;
 
 #[derive(Default)]
 pub(super) struct Keys {
-    /// By key id. Off the short path, an evicted key keeps its old slot here: a victim's cell is far from the cache,
+    /// By key id. Off the fast path, an evicted key keeps its old slot here: a victim's place is far from the cache,
     /// and writing it would stall the replay for longer than checking every slot with the server does.
     pub places: Vec<u32>,
     /// By key id, as far as the last collection. One that is refilled outlives its key, to be restored.

@@ -4,6 +4,7 @@ mod collection;
 mod counters;
 mod details;
 mod edits;
+mod fast_path;
 mod keys;
 mod logging;
 mod remote;
@@ -11,10 +12,10 @@ mod requests;
 mod result;
 mod sampling;
 mod tally;
-mod textbook;
 
 pub use counters::Counters;
-pub use remote::{Found, Snapshot};
+pub use remote::Snapshot;
+pub use requests::Found;
 pub use result::seconds;
 pub use tally::{Point, Tally};
 
@@ -24,7 +25,7 @@ use evictlab_config::{Manifest, NO_EVICTION, OnMiss, REDIS_EXPIRY, Setup};
 use evictlab_core::costs::Calibration;
 use evictlab_core::memory::Value;
 use evictlab_core::policy::{Choice, Failure};
-use evictlab_core::{Config, History, Limit, Loading, Micros, Name, Profile, Server, Slot, Textbook};
+use evictlab_core::{Config, History, IdealCache, Limit, Loading, Micros, Name, Profile, Server, Slot};
 use evictlab_host::{Sandbox, Selection};
 use evictlab_sdk::prefetch;
 use evictlab_traces::{Action, Batch, Op, Request, flag};
@@ -142,8 +143,8 @@ enum Phase {
 pub struct Run {
     pub spec: Spec,
     server: Server<Keys>,
-    /// Holds the keys until the first request that the short path cannot take.
-    textbook: Option<Box<Textbook>>,
+    /// Holds the keys until the first request that the fast path cannot take.
+    fast_path: Option<Box<IdealCache>>,
     purpose: Purpose,
     phase: Phase,
     pub tally: Tally,
@@ -182,8 +183,7 @@ impl Run {
         let sandbox = Sandbox::new(&spec.settings);
         let charged = |selection: &Selection, per_key| {
             let own = &selection.policy.manifest;
-            let fixed_bytes = (u64::from(own.fixed_bytes) / spec.one_in) as u32;
-            Manifest { key_bytes: own.key_bytes.saturating_add(per_key), fixed_bytes, ..own.clone() }
+            Manifest { key_bytes: own.key_bytes.saturating_add(per_key), ..own.clone() }
         };
         let manifests = [charged(&spec.eviction, overhead.per_key), charged(&spec.expiry, 0)];
         let start_eviction = |setup: &_| spec.eviction.policy.start(setup, sandbox);
@@ -202,16 +202,16 @@ impl Run {
         let mut config = spec.config()?;
         config.fixed_bytes += overhead.fixed;
         if spec.one_in > 1 {
-            sampling::shrink(&mut config, spec.one_in);
+            config.shrink(spec.one_in);
         }
         let server =
             Server::new(config, &eviction, &expiry, Keys::default()).map_err(|failure| spec.describe(&failure))?;
         let fills = spec.settings.on_miss != OnMiss::Recorded;
-        let textbook = server.open_textbook().filter(|_| fills && spec.one_in == 1 && purpose == Purpose::Replay);
+        let fast_path = server.open_fast_path().filter(|_| fills && spec.one_in == 1 && purpose == Purpose::Replay);
         Ok(Self {
             short_argument_bytes: std::array::from_fn(|len| server.layout().argument_bytes(len as u32) as u16),
             server,
-            textbook,
+            fast_path,
             purpose,
             phase: Phase::NotStarted,
             tally: Tally::default(),
@@ -242,7 +242,7 @@ impl Run {
     /// Counting starts afresh at request `warmup_end`.
     pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
         self.server.index.reserve(batch.key_bound);
-        self.leave_short_path();
+        self.leave_fast_path();
         let range = self.load(batch)..batch.requests.len();
         let warmup_end = warmup_end.map(|index| (index, batch.requests[index].time));
         self.in_stretches(range, warmup_end, |run, range| {
@@ -367,7 +367,7 @@ impl Run {
     /// Replays request by request, and tells `watch` each one's index and what it added to the counts.
     pub fn replay_watching(&mut self, batch: &Batch, mut watch: impl FnMut(usize, Counters<u64>)) {
         self.server.index.reserve(batch.key_bound);
-        self.leave_short_path();
+        self.leave_fast_path();
         for index in self.load(batch)..batch.requests.len() {
             let before = self.tally.counts;
             self.execute(&batch.requests[index], batch);

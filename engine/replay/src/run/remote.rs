@@ -1,19 +1,11 @@
-//! A run as one server among others, for the layer around the cache. Requests have this server's own key ids.
+//! A run as one server among others, for the application model. Requests have this server's own key ids.
 
 use super::collection::Collection;
+use super::requests::Found;
 use super::{Run, Tally};
 use evictlab_core::memory::Value;
 use evictlab_core::{Micros, Name, Server};
-use evictlab_traces::{Batch, Request};
-
-pub enum Found {
-    /// The value's bytes.
-    Hit(u32),
-    /// An index into a tally's `misses`.
-    Miss(usize),
-    /// A full server refused a command that reads and writes.
-    Nothing,
-}
+use evictlab_traces::Request;
 
 /// A server's keys at one moment.
 #[derive(Default)]
@@ -56,19 +48,6 @@ impl Run {
         evictlab_sdk::prefetch(self.server.index.places.as_ptr().wrapping_add(key as usize));
     }
 
-    /// Executes a read, and says what it found.
-    #[inline]
-    pub fn look_up(&mut self, request: &Request, batch: &Batch) -> Found {
-        let (hits, bytes, misses) = (self.tally.counts.hits, self.tally.counts.hit_bytes, self.tally.counts.misses);
-        self.execute(request, batch);
-        if self.tally.counts.hits > hits {
-            return Found::Hit((self.tally.counts.hit_bytes - bytes) as u32);
-        }
-        (0..misses.len())
-            .find(|&cause| self.tally.counts.misses[cause] > misses[cause])
-            .map_or(Found::Nothing, Found::Miss)
-    }
-
     /// What a read would find, without the server's hearing of it.
     #[inline]
     pub fn peek(&mut self, key: u32, time: Micros) -> Found {
@@ -103,7 +82,7 @@ impl Run {
         self.server.flush(None);
     }
 
-    /// Into an empty server. Dead keys are dropped, and the policy meets the others as new.
+    /// Into an empty server. Expired keys are dropped, and the policy meets the others as new.
     pub fn restore_snapshot(&mut self, Snapshot(keys): Snapshot) {
         let now = self.server.now();
         for (name, value, deadline, collection) in keys.into_iter().filter(|(_, _, deadline, _)| now <= *deadline) {

@@ -18,9 +18,19 @@ pub(super) enum Sent {
     Fill,
 }
 
+/// What a request found.
+pub enum Found {
+    /// The value's bytes.
+    Hit(u32),
+    /// An index into a tally's `misses`.
+    Miss(usize),
+    /// It is no read, or a full server refused a command that reads and writes.
+    Nothing,
+}
+
 impl Run {
     #[inline]
-    pub fn execute(&mut self, request: &Request, batch: &Batch) {
+    pub fn execute(&mut self, request: &Request, batch: &Batch) -> Found {
         self.position += 1;
         self.advance_to(request.time);
         let next_use = if request.next_use == 0 { NEVER } else { self.position + u64::from(request.next_use) };
@@ -28,19 +38,19 @@ impl Run {
         if request.op == Op::Get && !request.has(flag::CONTINUES | flag::GROWS) {
             self.tally.requests += 1;
             self.begin_command(request, request.command, 0, Sent::Harmless);
-            self.read(request);
+            self.read(request)
         } else {
-            self.execute_other(request, batch);
+            self.execute_other(request, batch)
         }
     }
 
     #[inline(never)]
-    fn execute_other(&mut self, request: &Request, batch: &Batch) {
+    fn execute_other(&mut self, request: &Request, batch: &Batch) -> Found {
         self.tally.requests += u64::from(request.is_counted());
         self.tally.counts.recorded_fills += u64::from(request.has(flag::REFILL) && !request.has(flag::STEP));
         if request.has(flag::REFILL) && !self.needs_refill(request) {
             self.refused &= request.has(flag::CONTINUES);
-            return;
+            return Found::Nothing;
         }
         if !request.has(flag::CONTINUES) {
             let size = if request.op == Op::Set { self.size_of(request) } else { 0 };
@@ -57,9 +67,10 @@ impl Run {
                 self.server.index.offer(request.key)
             }
             _ if self.refused => {}
-            Op::Get | Op::Peek => self.read(request),
+            Op::Get | Op::Peek => return self.read(request),
             _ => self.write(request, batch),
         }
+        Found::Nothing
     }
 
     /// Makes room as the server does before any command, and sets `refused`.
@@ -85,7 +96,7 @@ impl Run {
         }
     }
 
-    /// Where a key is stored, dead or alive.
+    /// Where a key is stored, expired or not.
     #[inline]
     pub(super) fn slot(&self, key: u32) -> Option<Slot> {
         Some(Slot(self.server.index.places[key as usize])).filter(|&slot| self.server.holds(slot, key))
@@ -94,12 +105,12 @@ impl Run {
     #[inline]
     pub(super) fn find(&mut self, key: u32) -> Option<Slot> {
         let slot = self.slot(key).filter(|&slot| self.server.is_alive(slot))?;
-        if self.has_field_ttls { self.drop_dead_fields(key, slot) } else { Some(slot) }
+        if self.has_field_ttls { self.drop_expired_fields(key, slot) } else { Some(slot) }
     }
 
     #[inline(always)]
-    fn read(&mut self, request: &Request) {
-        let Some(slot) = self.find(request.key) else { return self.miss(request) };
+    fn read(&mut self, request: &Request) -> Found {
+        let Some(slot) = self.find(request.key) else { return Found::Miss(self.miss(request)) };
         self.tally.counts.hits += 1;
         if request.has(flag::RESTORES) {
             self.expect_restore(request.key);
@@ -109,15 +120,20 @@ impl Run {
             self.tally.counts.hit_bytes += u64::from(len);
             self.server.transfer(len);
             self.server.touch(slot);
-        } else if self.spec.eviction.policy.manifest.reads_future {
+            return Found::Hit(len);
+        }
+        if self.spec.eviction.policy.manifest.reads_future {
             // EXISTS touches nothing, but it is the next use that the policy was waiting for.
             self.server.touch(slot);
         }
+        Found::Hit(0)
     }
 
+    /// Returns the cause.
     #[inline(never)]
-    fn miss(&mut self, request: &Request) {
-        self.tally.counts.misses[self.server.index.cause(request.key)] += 1;
+    fn miss(&mut self, request: &Request) -> usize {
+        let cause = self.server.index.cause(request.key);
+        self.tally.counts.misses[cause] += 1;
         self.tally.misses_by_group[request.fingerprint as usize % 32] += 1;
         self.tally.unrefilled_misses += u64::from(request.has(flag::UNREFILLED));
         self.server.miss(request.fingerprint, request.db);
@@ -131,6 +147,7 @@ impl Run {
         } else if request.has(flag::RESTORES) {
             self.restore(request);
         }
+        cause
     }
 
     /// Stores what a read had missed. Meanwhile another may have stored the key, in `slot`.

@@ -35,7 +35,7 @@ impl Run {
         let counters = named().flat_map(|(name, report)| {
             report.counters.iter().map(move |(counter, count)| (format!("{name}.{counter}"), *count))
         });
-        let (counts, stale, memory) = (server.counts(), server.stale(), server.memory_use());
+        let (counts, unreclaimed, memory) = (server.counts(), server.unreclaimed(), server.memory_use());
         let mut result = results::Run {
             trace: trace.into(),
             server: spec.profile.name.into(),
@@ -52,12 +52,12 @@ impl Run {
             evicted_keys: counts.evicted_keys,
             expired_keys: counts.expired_keys,
             rejected_writes: counts.rejected_writes,
-            stale_keys_mean: stale.keys_mean,
-            stale_keys_peak: stale.keys_peak,
-            stale_bytes_mean: stale.bytes_mean,
-            stale_bytes_peak: stale.bytes_peak,
-            reclaim_seconds_mean: seconds(stale.wait_mean),
-            reclaim_seconds_max: seconds(stale.wait_max),
+            stale_keys_mean: unreclaimed.keys_mean,
+            stale_keys_peak: unreclaimed.keys_peak,
+            stale_bytes_mean: unreclaimed.bytes_mean,
+            stale_bytes_peak: unreclaimed.bytes_peak,
+            reclaim_seconds_mean: seconds(unreclaimed.wait_mean),
+            reclaim_seconds_max: seconds(unreclaimed.wait_max),
             used_memory: server.used_memory(),
             used_memory_peak: counts.used_memory_peak,
             memory: MemoryParts {

@@ -1,20 +1,9 @@
-//! A server for one key in N: as much smaller, and with as much less done by its timer.
+//! The timer of a server for one key in N, which has as much less to do.
 
 use evictlab_config::Manifest;
-use evictlab_core::memory::HISTOGRAM_BYTES;
-use evictlab_core::{Config, Limit};
 use evictlab_sdk::Slot;
 use evictlab_sdk::abi::{Event, Step};
 use evictlab_sdk::driver::{Driver, Fault};
-
-pub(super) fn shrink(config: &mut Config, one_in: u64) {
-    // The core would charge each command's statistics whole. Nearly every workload has a GET and a SET.
-    let statistics = if std::mem::take(&mut config.tracks_latency) { 2 * HISTOGRAM_BYTES } else { 0 };
-    config.fixed_bytes = (config.fixed_bytes + statistics.saturating_sub(config.extra_bytes)) / one_in;
-    if let Limit::Bytes(limit) | Limit::Keys(limit) = &mut config.limit {
-        *limit = ((*limit + one_in / 2) / one_in).max(1);
-    }
-}
 
 /// An expiry policy that does one Nth of its work. Left alone, it would keep a small keyspace far too clean.
 pub(super) struct Thinned {

@@ -41,7 +41,7 @@ pub struct Tally {
     pub refills_supplied: u64,
     pub unrefilled_misses: u64,
     pub sizeless: u64,
-    /// Only the layer around the cache has these.
+    /// Only the application model has these.
     pub unreachable_misses: u64,
     pub stale_reads: u64,
     pub failed_requests: u64,

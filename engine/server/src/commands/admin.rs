@@ -4,7 +4,7 @@ use super::{Args, Call, Done, is};
 use crate::client::ModuleLoad;
 use crate::disk::Job;
 use crate::policies::form_name;
-use crate::reply::{Output, Refusal, SYNTAX, shown};
+use crate::reply::{ErrorReply, Output, SYNTAX, shown};
 use crate::state::State;
 use evictlab_config::{Permission, Shutdown};
 use evictlab_core::SECOND;
@@ -20,7 +20,7 @@ pub fn is_allowed(call: &Call, permission: Permission) -> bool {
     permission == Permission::Yes || (permission == Permission::Local && call.session.client.peer.is_local)
 }
 
-fn disk_error(problem: String) -> Refusal {
+fn disk_error(problem: String) -> ErrorReply {
     format!("ERR {problem}").into()
 }
 

@@ -3,7 +3,7 @@
 use super::sorted_sets::write_members;
 use super::{Args, Call, Done, is, keyword};
 use crate::numbers::{at_least, float, integer};
-use crate::reply::{Output, Refusal, SYNTAX, shown};
+use crate::reply::{ErrorReply, Output, SYNTAX, shown};
 use crate::values::{Collection, Set, Sorted};
 use evictlab_core::Slot;
 use std::borrow::Cow;
@@ -98,7 +98,7 @@ fn combine_sets<R>(
     names: Args,
     operation: Operation,
     finish: impl FnOnce(Members) -> R,
-) -> Result<R, Refusal> {
+) -> Result<R, ErrorReply> {
     let slots = look_up_all(call, names);
     let operands = slots.into_iter().map(|slot| call.collection_at(slot).map(|set| (Operand::Set(set), 1.0)));
     Ok(finish(combine(operation, &mut operands.collect::<Result<Vec<_>, _>>()?, sum)))
@@ -141,14 +141,15 @@ fn combine_sorted<R>(
     operation: Operation,
     stores: bool,
     finish: impl FnOnce(Members, bool) -> R,
-) -> Result<R, Refusal> {
+) -> Result<R, ErrorReply> {
     let count = usize::try_from(integer(words[0])?).ok().filter(|&count| count > 0);
     let no_keys = || format!("ERR at least 1 input key is needed for '{}' command", shown(command).to_lowercase());
     let (names, mut options) = words[1..].split_at_checked(count.ok_or_else(no_keys)?).ok_or(SYNTAX)?;
     let slots = look_up_all(call, names);
     let operand =
         |slot| call.collection_at(slot).map(Operand::Sorted).or_else(|_| call.collection_at(slot).map(Operand::Set));
-    let mut operands = slots.into_iter().map(|slot| Ok((operand(slot)?, 1.0))).collect::<Result<Vec<_>, Refusal>>()?;
+    let mut operands =
+        slots.into_iter().map(|slot| Ok((operand(slot)?, 1.0))).collect::<Result<Vec<_>, ErrorReply>>()?;
     let (mut merge, mut with_scores): (fn(f64, f64) -> f64, _) = (sum, false);
     while let Some(word) = options.split_off_first() {
         match (&keyword(word)[..], operation != Operation::Difference) {

@@ -1,9 +1,10 @@
 //! What a command has at hand while it runs.
 
 use crate::client::Session;
-use crate::reply::{Refusal, WRONG_TYPE};
+use crate::key::Key;
+use crate::reply::{ErrorReply, WRONG_TYPE};
 use crate::state::State;
-use crate::store::{Data, Key, Owned, Store};
+use crate::store::{Data, Owned, Store};
 use crate::values::{Collection, Edit, Type};
 use evictlab_core::{NEVER, Slot};
 use std::borrow::Cow;
@@ -54,7 +55,7 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub fn string_at(&self, slot: Option<Slot>) -> Result<Option<&[u8]>, Refusal> {
+    pub fn string_at(&self, slot: Option<Slot>) -> Result<Option<&[u8]>, ErrorReply> {
         match slot.map(|slot| self.state.store.record(slot).data) {
             None => Ok(None),
             Some(Data::String(text)) => Ok(Some(text)),
@@ -63,12 +64,12 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    pub fn read_string(&mut self, name: &[u8]) -> Result<Option<&[u8]>, Refusal> {
+    pub fn read_string(&mut self, name: &[u8]) -> Result<Option<&[u8]>, ErrorReply> {
         let (_, slot) = self.look_up(name);
         self.string_at(slot)
     }
 
-    pub fn collection_at<T: Type>(&self, slot: Option<Slot>) -> Result<Cow<'_, T>, Refusal> {
+    pub fn collection_at<T: Type>(&self, slot: Option<Slot>) -> Result<Cow<'_, T>, ErrorReply> {
         match slot.map(|slot| self.state.store.record(slot).data) {
             None => Ok(Cow::Borrowed(T::empty())),
             Some(Data::Collection(held)) => T::of(held.open()).ok_or(WRONG_TYPE),
@@ -76,19 +77,19 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn read<T: Type>(&mut self, name: &[u8]) -> Result<Cow<'_, T>, Refusal> {
+    pub fn read<T: Type>(&mut self, name: &[u8]) -> Result<Cow<'_, T>, ErrorReply> {
         let (_, slot) = self.look_up(name);
         self.collection_at(slot)
     }
 
     /// Like `read`, for a write that must look before it changes anything.
-    pub fn inspect<T: Type>(&mut self, name: &[u8]) -> Result<Cow<'_, T>, Refusal> {
+    pub fn inspect<T: Type>(&mut self, name: &[u8]) -> Result<Cow<'_, T>, ErrorReply> {
         let (_, slot) = self.find(name);
         self.collection_at(slot)
     }
 
     /// A missing key is created if `change` adds to it, and an emptied one is deleted.
-    pub fn edit<T: Type, R>(&mut self, name: &[u8], change: impl FnOnce(&mut Edit<T>) -> R) -> Result<R, Refusal> {
+    pub fn edit<T: Type, R>(&mut self, name: &[u8], change: impl FnOnce(&mut Edit<T>) -> R) -> Result<R, ErrorReply> {
         let key = self.key(name);
         let (result, changes) = self.store().edit(key, change).ok_or(WRONG_TYPE)?;
         self.changes += changes;

@@ -3,7 +3,7 @@
 use super::{Args, Call, Done, is, keyword};
 use crate::client::Client;
 use crate::numbers::at_least;
-use crate::reply::{Output, Refusal, SYNTAX, shown};
+use crate::reply::{ErrorReply, Output, SYNTAX, shown};
 use evictlab_core::{Micros, SECOND};
 
 /// CLIENT LIST is split at spaces and newlines, and is read in terminals.
@@ -11,7 +11,7 @@ fn plain_word(word: &[u8]) -> Option<String> {
     word.iter().all(u8::is_ascii_graphic).then(|| String::from_utf8_lossy(word).into())
 }
 
-pub fn checked_name(word: &[u8]) -> Result<String, Refusal> {
+pub fn checked_name(word: &[u8]) -> Result<String, ErrorReply> {
     plain_word(word).ok_or("ERR Client names cannot contain spaces, newlines or special characters.".into())
 }
 
@@ -73,7 +73,7 @@ pub fn info(call: &mut Call, _: Args, out: &mut Output) -> Done {
 }
 
 /// Whether a TYPE option means this server's clients, which are all normal ones.
-fn is_our_type(word: &[u8]) -> Result<bool, Refusal> {
+fn is_our_type(word: &[u8]) -> Result<bool, ErrorReply> {
     match &keyword(word)[..] {
         b"normal" => Ok(true),
         b"master" | b"replica" | b"slave" | b"pubsub" => Ok(false),

@@ -3,7 +3,7 @@
 use super::admin::is_allowed;
 use super::{Args, Call, Done};
 use crate::policies::settings_of;
-use crate::reply::{Output, Refusal, SYNTAX, shown};
+use crate::reply::{ErrorReply, Output, SYNTAX, shown};
 use crate::settings::{self};
 use evictlab_config::Access;
 use evictlab_protocol::glob;
@@ -27,12 +27,12 @@ pub fn get(call: &mut Call, args: Args, out: &mut Output) -> Done {
     Ok(())
 }
 
-fn failed(name: &str, problem: &str) -> Refusal {
+fn failed(name: &str, problem: &str) -> ErrorReply {
     format!("ERR CONFIG SET failed (possibly related to argument '{name}') - {problem}").into()
 }
 
 /// The setting's own name, and the value in its one spelling.
-fn check(call: &Call, name: &str, value: &str) -> Result<(String, String), Refusal> {
+fn check(call: &Call, name: &str, value: &str) -> Result<(String, String), ErrorReply> {
     let unknown = || format!("ERR Unknown option or number of arguments for CONFIG SET - '{name}'");
     let (own_name, checked) = match settings::named(name).map(|spec| (spec.reach.live, spec)) {
         None => (name, call.state.policies.check_setting(name, value).ok_or_else(unknown)?),

@@ -1,6 +1,6 @@
 //! Logging in, and the connection's own state.
 
-use super::{Args, Call, Done, clients, info, is, keys, transactions};
+use super::{Args, Call, Done, clients, info, is, keys};
 use crate::reply::{Output, SYNTAX, shown, wrong_arity};
 use evictlab_protocol::canonical_integer;
 use subtle::ConstantTimeEq;
@@ -84,7 +84,7 @@ pub fn hello(call: &mut Call, args: Args, out: &mut Output) -> Done {
 }
 
 pub fn reset(call: &mut Call, _: Args, out: &mut Output) -> Done {
-    transactions::abandon(call.state, call.session);
+    crate::session::abandon(call.state, call.session);
     let client = &call.session.client;
     call.state.monitors.retain(|monitor| monitor.id != client.id);
     client.is_monitor.set(false);

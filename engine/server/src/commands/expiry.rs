@@ -1,9 +1,10 @@
 //! TTLs. The AOF gets each as an instant, so that a restart does not lengthen it.
 
 use super::{Args, Call, Done, keyword};
+use crate::key::Key;
 use crate::numbers::integer;
-use crate::reply::{Output, Refusal, shown};
-use crate::store::{Key, LATEST_DEADLINE_MS, deadline_of};
+use crate::reply::{ErrorReply, Output, shown};
+use crate::store::{LATEST_DEADLINE_MS, deadline_of};
 use evictlab_core::{NEVER, Slot};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub enum Time {
     AtMillisecond,
 }
 
-fn invalid(command: &[u8]) -> Refusal {
+fn invalid(command: &[u8]) -> ErrorReply {
     format!("ERR invalid expire time in '{}' command", shown(command).to_lowercase()).into()
 }
 
@@ -35,14 +36,14 @@ impl Time {
         (origin, if matches!(self, Self::Seconds | Self::AtSecond) { 1000 } else { 1 })
     }
 
-    fn deadline_ms(self, call: &Call, amount: i64, command: &[u8]) -> Result<i64, Refusal> {
+    fn deadline_ms(self, call: &Call, amount: i64, command: &[u8]) -> Result<i64, ErrorReply> {
         let (origin, unit) = self.scale(call);
         let deadline = amount.checked_mul(unit).and_then(|span| span.checked_add(origin));
         deadline.filter(|&it| it <= LATEST_DEADLINE_MS || call.state.store.is_loading).ok_or_else(|| invalid(command))
     }
 
     /// For the commands that take only positive amounts.
-    pub fn future_deadline_ms(self, call: &Call, text: &[u8], command: &[u8]) -> Result<i64, Refusal> {
+    pub fn future_deadline_ms(self, call: &Call, text: &[u8], command: &[u8]) -> Result<i64, ErrorReply> {
         match integer(text)? {
             ..=0 => Err(invalid(command)),
             amount => self.deadline_ms(call, amount, command),

@@ -2,11 +2,11 @@
 
 use super::{Args, Call, Done, is};
 use crate::numbers::{self, OVERFLOW, integer};
-use crate::reply::{Output, Refusal, wrong_arity};
+use crate::reply::{ErrorReply, Output, wrong_arity};
 use crate::values::Hash;
 
 /// Returns how many fields are new.
-fn set_fields(call: &mut Call, name: &[u8], words: Args, command: &str) -> Result<usize, Refusal> {
+fn set_fields(call: &mut Call, name: &[u8], words: Args, command: &str) -> Result<usize, ErrorReply> {
     let (pairs, []) = words.as_chunks() else { return Err(wrong_arity(command)) };
     call.edit::<Hash, _>(name, |hash| pairs.iter().filter(|[field, value]| hash.set(field, value)).count())
 }

@@ -1,14 +1,14 @@
 //! Commands on whole keys and databases.
 
 use super::{Args, Call, Done, is};
+use crate::key::Key;
 use crate::numbers::integer;
-use crate::reply::{NO_SUCH_KEY, Output, Refusal, SYNTAX, refusal};
-use crate::store::Key;
+use crate::reply::{ErrorReply, NO_SUCH_KEY, Output, SYNTAX, refusal};
 use evictlab_core::Slot;
 
-const SAME_KEY: Refusal = refusal("ERR source and destination objects are the same");
+const SAME_KEY: ErrorReply = refusal("ERR source and destination objects are the same");
 
-pub fn database(call: &Call, text: &[u8]) -> Result<u16, Refusal> {
+pub fn database(call: &Call, text: &[u8]) -> Result<u16, ErrorReply> {
     let number = i32::try_from(integer(text)?)
         .map_err(|_| "ERR value is out of range, value must between -2147483648 and 2147483647")?;
     u16::try_from(number)

@@ -2,7 +2,7 @@
 
 use super::{Args, Call, Done, is, keyword};
 use crate::numbers::{self, at_least, index_range, integer};
-use crate::reply::{NO_SUCH_KEY, Output, Refusal, SYNTAX, shown, wrong_arity};
+use crate::reply::{ErrorReply, NO_SUCH_KEY, Output, SYNTAX, shown, wrong_arity};
 use crate::values::List;
 use std::ops::Range;
 
@@ -112,7 +112,7 @@ pub fn lset(call: &mut Call, args: Args, out: &mut Output) -> Done {
 }
 
 /// Whether the word is the first of two keywords.
-fn either(word: &[u8], first: &str, second: &str) -> Result<bool, Refusal> {
+fn either(word: &[u8], first: &str, second: &str) -> Result<bool, ErrorReply> {
     if is(word, first) || is(word, second) { Ok(is(word, first)) } else { Err(SYNTAX) }
 }
 

@@ -27,12 +27,12 @@ pub use hashes::replay_hsetex;
 pub use info::REDIS_VERSION;
 pub use table::COMMANDS;
 
-use crate::reply::{Output, Refusal, shown};
+use crate::reply::{ErrorReply, Output, shown};
 
 /// A command's name, and then its arguments.
 pub type Args<'a> = &'a [&'a [u8]];
 /// A command that refuses has changed nothing and written no reply.
-pub type Done = Result<(), Refusal>;
+pub type Done = Result<(), ErrorReply>;
 
 pub mod flag {
     pub const READS: u16 = 1;
@@ -126,7 +126,7 @@ impl Registry {
     }
 
     #[inline]
-    pub fn find(&self, words: Args) -> Result<&'static Command, Refusal> {
+    pub fn find(&self, words: Args) -> Result<&'static Command, ErrorReply> {
         let index =
             name_as_number(words[0]).and_then(|wanted| self.names.binary_search_by_key(&wanted, |it| it.0).ok());
         match (index.map(|index| self.names[index]), words.get(1)) {
@@ -159,7 +159,7 @@ impl Registry {
 }
 
 #[cold]
-fn unknown(words: Args) -> Refusal {
+fn unknown(words: Args) -> ErrorReply {
     let mut arguments = String::new();
     for word in &words[1..] {
         if let Some(room @ 1..) = 128usize.checked_sub(arguments.len()) {

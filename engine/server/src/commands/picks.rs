@@ -2,14 +2,14 @@
 
 use super::{Args, Call, Done, is};
 use crate::numbers;
-use crate::reply::{Output, Refusal, SYNTAX};
+use crate::reply::{ErrorReply, Output, SYNTAX};
 use crate::values::{Hash, Set, Sorted};
 use evictlab_core::Slot;
 use evictlab_sdk::Rng;
 use std::collections::HashMap;
 
 /// A negative count allows repeats, so no collection bounds the reply.
-const MOST_REPEATS: i64 = 1_000_000;
+const MAX_REPEATS: i64 = 1_000_000;
 /// After this many empty slots, RANDOMKEY takes the next key from the last of them.
 const SLOT_GUESSES: usize = 100;
 
@@ -25,7 +25,7 @@ impl Picker {
         Self { rng: Rng::new(call.state.rng.bits()), count, is_paired }
     }
 
-    fn parse(call: &mut Call, args: Args, option: Option<&str>) -> Result<Self, Refusal> {
+    fn parse(call: &mut Call, args: Args, option: Option<&str>) -> Result<Self, ErrorReply> {
         if option.is_none() && args.len() > 3 {
             return Err(SYNTAX);
         }
@@ -33,7 +33,7 @@ impl Picker {
         if args.len() > 4 || args.get(3).zip(option).is_some_and(|(word, option)| !is(word, option)) {
             return Err(SYNTAX);
         }
-        if count.is_some_and(|count| count < -MOST_REPEATS) {
+        if count.is_some_and(|count| count < -MAX_REPEATS) {
             return Err("ERR value is out of range".into());
         }
         Ok(Self::new(call, count, args.len() == 4))

@@ -3,7 +3,7 @@
 use super::sorted_sets::write_members;
 use super::{Args, Call, Done, keyword};
 use crate::numbers::{float, index_range, integer};
-use crate::reply::{Output, Refusal, SYNTAX};
+use crate::reply::{ErrorReply, Output, SYNTAX};
 use crate::values::{Collection, Sorted};
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ enum Edge<'a> {
 }
 
 impl<'a> Edge<'a> {
-    fn parse(by: By, text: &'a [u8], is_upper: bool) -> Result<Self, Refusal> {
+    fn parse(by: By, text: &'a [u8], is_upper: bool) -> Result<Self, ErrorReply> {
         let score = |text, is_after| float(text).map(|score| Self::Score(score, is_after));
         match (by, text) {
             (By::Score, [b'(', rest @ ..]) => score(rest, !is_upper),
@@ -53,7 +53,7 @@ enum Span<'a> {
 }
 
 impl<'a> Span<'a> {
-    fn parse(by: By, low: &'a [u8], high: &'a [u8]) -> Result<Self, Refusal> {
+    fn parse(by: By, low: &'a [u8], high: &'a [u8]) -> Result<Self, ErrorReply> {
         Ok(match by {
             By::Rank => Self::Ranks(integer(low)?, integer(high)?),
             _ => Self::Between(Edge::parse(by, low, false)?, Edge::parse(by, high, true)?),
@@ -81,7 +81,7 @@ struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// `words` are the two ends and the options. The older commands have their kind and direction `fixed`.
-    fn parse(words: Args<'a>, fixed: Option<(By, bool)>, stores: bool) -> Result<Self, Refusal> {
+    fn parse(words: Args<'a>, fixed: Option<(By, bool)>, stores: bool) -> Result<Self, ErrorReply> {
         let (mut by, mut from_front) = fixed.unzip();
         let (mut limit, mut with_scores, mut options) = ((0, -1), false, &words[2..]);
         while let Some(word) = options.split_off_first() {

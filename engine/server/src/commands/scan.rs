@@ -1,8 +1,8 @@
 //! Walking over keys and elements. SCAN's cursor is a slot: a key never changes its slot, so none is missed.
 
 use super::{Args, Call, Done, is, keyword};
-use crate::numbers::{format_score, integer};
-use crate::reply::{Output, Refusal, SYNTAX};
+use crate::numbers::integer;
+use crate::reply::{ErrorReply, Output, SYNTAX, format_score};
 use crate::values::{Hash, Set, Sorted};
 use evictlab_core::Slot;
 use evictlab_protocol::glob;
@@ -20,7 +20,7 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn parse(command: &[u8], mut words: Args<'a>) -> Result<Self, Refusal> {
+    fn parse(command: &[u8], mut words: Args<'a>) -> Result<Self, ErrorReply> {
         let mut options = Self { pattern: b"*", count: 10, type_name: None, with_values: true };
         while let Some(word) = words.split_off_first() {
             if is(word, "novalues") && is(command, "hscan") {
@@ -42,7 +42,7 @@ impl<'a> Options<'a> {
     }
 }
 
-fn cursor(text: &[u8]) -> Result<u64, Refusal> {
+fn cursor(text: &[u8]) -> Result<u64, ErrorReply> {
     str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or("ERR invalid cursor".into())
 }
 
@@ -79,7 +79,7 @@ pub fn scan(call: &mut Call, args: Args, out: &mut Output) -> Done {
 }
 
 /// A missing key is not worth an error about the options.
-fn options_for<'a>(length: usize, args: Args<'a>) -> Result<Options<'a>, Refusal> {
+fn options_for<'a>(length: usize, args: Args<'a>) -> Result<Options<'a>, ErrorReply> {
     Options::parse(args[0], if length == 0 { &[] } else { &args[3..] })
 }
 

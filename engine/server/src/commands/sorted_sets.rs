@@ -3,7 +3,7 @@
 use super::lists::at_end;
 use super::{Args, Call, Done, is, keyword};
 use crate::numbers::{self, float};
-use crate::reply::{Output, Refusal, SYNTAX, shown, wrong_arity};
+use crate::reply::{ErrorReply, Output, SYNTAX, shown, wrong_arity};
 use crate::values::Sorted;
 
 pub fn write_members<M: AsRef<[u8]>>(members: &[(M, f64)], with_scores: bool, out: &mut Output) {
@@ -31,7 +31,7 @@ struct Options {
 
 impl Options {
     /// Takes the options from the front of `words`.
-    fn parse(words: &mut Args) -> Result<Self, Refusal> {
+    fn parse(words: &mut Args) -> Result<Self, ErrorReply> {
         let mut options = Self::default();
         while let Some(word) = words.first() {
             *match &keyword(word)[..] {
@@ -60,7 +60,7 @@ impl Options {
     }
 
     /// The member's new score, if it is to get one.
-    fn new_score(&self, old: Option<f64>, given: f64) -> Result<Option<f64>, Refusal> {
+    fn new_score(&self, old: Option<f64>, given: f64) -> Result<Option<f64>, ErrorReply> {
         let Some(old) = old else { return Ok((!self.only_old).then_some(given)) };
         match if self.increments { old + given } else { given } {
             _ if self.only_new => Ok(None),

@@ -2,9 +2,10 @@
 
 use super::expiry::{self, Time};
 use super::{Args, Call, Done, keyword};
+use crate::key::Key;
 use crate::numbers::{self, OVERFLOW, integer};
-use crate::reply::{Output, Refusal, SYNTAX, wrong_arity};
-use crate::store::{Key, deadline_of, string_model};
+use crate::reply::{ErrorReply, Output, SYNTAX, wrong_arity};
+use crate::store::{deadline_of, string_model};
 use evictlab_core::memory::Value;
 use evictlab_core::{Micros, NEVER, Slot};
 
@@ -43,7 +44,7 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn parse(mut words: Args<'a>, is_set: bool) -> Result<Self, Refusal> {
+    fn parse(mut words: Args<'a>, is_set: bool) -> Result<Self, ErrorReply> {
         let mut options = Self::default();
         while let Some(word) = words.split_off_first() {
             let word = keyword(word);
@@ -62,7 +63,7 @@ impl<'a> Options<'a> {
         Ok(options)
     }
 
-    fn deadline_ms(&self, call: &Call, command: &[u8]) -> Result<Option<i64>, Refusal> {
+    fn deadline_ms(&self, call: &Call, command: &[u8]) -> Result<Option<i64>, ErrorReply> {
         self.time.map(|(time, text)| time.future_deadline_ms(call, text, command)).transpose()
     }
 }
@@ -148,7 +149,7 @@ pub fn mget(call: &mut Call, args: Args, out: &mut Output) -> Done {
     Ok(())
 }
 
-fn pairs<'a>(args: Args<'a>, command: &str) -> Result<&'a [[&'a [u8]; 2]], Refusal> {
+fn pairs<'a>(args: Args<'a>, command: &str) -> Result<&'a [[&'a [u8]; 2]], ErrorReply> {
     if let (pairs, []) = args[1..].as_chunks() { Ok(pairs) } else { Err(wrong_arity(command)) }
 }
 

@@ -1,29 +1,10 @@
 //! MULTI, EXEC and WATCH.
 
 use super::{Args, Call, Done};
-use crate::client::{Session, Transaction, Watched};
+use crate::client::{Transaction, Watched};
 use crate::dispatch;
 use crate::reply::Output;
-use crate::state::State;
-
-/// Ends the session's watches, and returns whether their keys are all as they were.
-fn release_watches(state: &mut State, session: &mut Session) -> bool {
-    session.watched_bytes = 0;
-    let changed = std::mem::take(&mut session.watched).into_iter().filter(|watched| {
-        // A key that has died meanwhile is deleted by this, which counts as a change.
-        let key = state.store.key(watched.db, &watched.name);
-        state.store.find(key);
-        state.store.watches.remove(key.fingerprint) != watched.version
-    });
-    changed.count() == 0
-}
-
-/// Ends the transaction, if there is one, and the watches.
-pub fn abandon(state: &mut State, session: &mut Session) {
-    session.transaction = None;
-    session.client.queued.set(None);
-    release_watches(state, session);
-}
+use crate::session::{abandon, release_watches};
 
 pub fn multi(call: &mut Call, _: Args, out: &mut Output) -> Done {
     if call.session.transaction.is_some() {

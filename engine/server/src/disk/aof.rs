@@ -85,7 +85,7 @@ impl Aof {
         Ok(())
     }
 
-    /// Stops logging. The files stay, and so does a fault that only a rewrite mends.
+    /// Stops logging. The files stay, and so does a fault that only a rewrite fixes.
     pub fn abandon(&mut self, journal: &mut Journal) {
         self.sync_error = self.sync_error.take().or(self.write_error.take());
         (self.increment, self.write_error, self.syncer) = (None, None, None);

@@ -1,7 +1,7 @@
 //! All the keys, as a snapshot or as the commands that rebuild them. This runs in a forked child.
 
 use crate::commands::REDIS_VERSION;
-use crate::numbers::format_score;
+use crate::reply::format_score;
 use crate::store::{Data, Record, Store};
 use crate::values::Elements;
 use evictlab_core::persistence::Rules;
@@ -20,7 +20,7 @@ type Rdb<'a> = RdbWriter<&'a File>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Snapshot,
-    /// A snapshot whose dead keys are loaded too, since the AOF's later commands may refer to them.
+    /// A snapshot whose expired keys are loaded too, since the AOF's later commands may refer to them.
     Preamble,
     Commands,
 }

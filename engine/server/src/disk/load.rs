@@ -20,8 +20,8 @@ struct Loader<'a> {
     state: &'a mut State,
     session: Session,
     replies: Output,
-    /// In an AOF, a later command may give a dead key a new TTL.
-    keeps_dead_keys: bool,
+    /// In an AOF, a later command may give an expired key a new TTL.
+    keeps_expired_keys: bool,
     dead_keys: u64,
 }
 
@@ -61,7 +61,7 @@ impl Visitor for Loader<'_> {
         }
         let key = store.key(stored.db as u16, &stored.name);
         let value = value_of(stored.content, store.core.layout()).filter(|_| store.find(key).is_none()).ok_or(TWICE)?;
-        let is_dead = !self.keeps_dead_keys && stored.deadline_ms.is_some_and(|deadline| deadline < store.now_ms());
+        let is_dead = !self.keeps_expired_keys && stored.deadline_ms.is_some_and(|deadline| deadline < store.now_ms());
         self.dead_keys += u64::from(is_dead);
         if !is_dead && !matches!(&value, Owned::Collection(collection) if collection.len() == 0) {
             let slot = store.put(key, None, value, stored.deadline_ms.map_or(NEVER, deadline_of));
@@ -91,8 +91,8 @@ impl Visitor for Loader<'_> {
     }
 }
 
-fn loader(state: &mut State, keeps_dead_keys: bool) -> Loader<'_> {
-    Loader { state, session: Session::default(), replies: Output::new(), keeps_dead_keys, dead_keys: 0 }
+fn loader(state: &mut State, keeps_expired_keys: bool) -> Loader<'_> {
+    Loader { state, session: Session::default(), replies: Output::new(), keeps_expired_keys, dead_keys: 0 }
 }
 
 fn load_aof(state: &mut State, files: &[PathBuf]) -> Result<(), String> {

@@ -12,7 +12,7 @@ pub use check::{Checked, check_aof};
 pub use load::load;
 
 use crate::log::Log;
-use crate::reply::Refusal;
+use crate::reply::ErrorReply;
 use crate::store::Store;
 use aof::Aof;
 use dump::Form;
@@ -28,7 +28,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// The wait after a failed rewrite doubles from a second up to 2 to this power.
-const MOST_DOUBLINGS: u32 = 6;
+const MAX_DOUBLINGS: u32 = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Job {
@@ -45,7 +45,7 @@ struct Task {
     /// The changes that it holds.
     dirty: u64,
     /// A sync had failed before it began, which a rewrite then makes good.
-    mends_aof: bool,
+    fixes_aof: bool,
 }
 
 pub struct Disk {
@@ -104,7 +104,7 @@ impl Disk {
 
     /// Why writes are refused, if they are.
     #[inline]
-    pub fn fault(&self) -> Option<Refusal> {
+    pub fn fault(&self) -> Option<ErrorReply> {
         const UNSAVED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to persist \
             to disk. Writes are refused until a save succeeds (stop-writes-on-bgsave-error); the log has the cause.";
         if let Some(error) = self.aof.write_error.as_ref().or(self.aof.sync_error.as_ref()) {
@@ -207,13 +207,13 @@ impl Disk {
             job,
             form,
             dirty: store.journal.dirty,
-            mends_aof: self.aof.sync_error.is_some(),
+            fixes_aof: self.aof.sync_error.is_some(),
         })
     }
 
     /// Puts a whole file in its place.
     fn finish(&mut self, task: Task, store: &mut Store) -> Result<(), String> {
-        let Task { mut file, job, form, dirty, mends_aof, .. } = task;
+        let Task { mut file, job, form, dirty, fixes_aof, .. } = task;
         if job == Job::Save {
             file.rename(&self.snapshot)?;
             store.journal.dirty -= dirty;
@@ -226,7 +226,7 @@ impl Disk {
                 file,
                 if form == Form::Preamble { "base.rdb" } else { "base.aof" },
             )?;
-            self.aof.sync_error.take_if(|_| mends_aof);
+            self.aof.sync_error.take_if(|_| fixes_aof);
             self.failed_rewrites = 0;
             self.rewrites += 1;
             self.log.notice(format!("Rewrote the AOF in {}", self.aof.manifest.folder.display()));
@@ -242,7 +242,7 @@ impl Disk {
         if !self.aof.is_complete() {
             self.aof.abandon(&mut store.journal);
         }
-        self.next_rewrite = Instant::now() + Duration::from_secs(1 << self.failed_rewrites.min(MOST_DOUBLINGS));
+        self.next_rewrite = Instant::now() + Duration::from_secs(1 << self.failed_rewrites.min(MAX_DOUBLINGS));
         self.failed_rewrites += 1;
         self.log.warn(format!("The AOF's rewrite failed, and its files stay: {problem}"));
     }
@@ -278,7 +278,7 @@ impl Disk {
     }
 
     /// The timer's work.
-    pub fn tend(&mut self, store: &mut Store) {
+    pub fn cron(&mut self, store: &mut Store) {
         let could_sync = self.aof.sync_error.is_none();
         self.write_journal(store);
         self.aof.sync_in_background(self.rules.fsync != Some(Fsync::No) && self.may_sync());

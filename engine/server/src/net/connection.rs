@@ -5,7 +5,7 @@
 
 use super::Shared;
 use crate::client::{Client, Session};
-use crate::commands::{finish_module_load, transactions};
+use crate::commands::finish_module_load;
 use crate::dispatch;
 use crate::reply::Output;
 use crate::state::{State, wall_clock};
@@ -24,7 +24,7 @@ const PAUSE_BYTES: usize = 64 << 10;
 /// After this many commands, other clients get their turn.
 const COMMANDS_PER_TURN: usize = 256;
 /// What a client may have waiting before it has logged in.
-const STRANGER_BYTES: usize = 1 << 20;
+const UNAUTHENTICATED_BYTES: usize = 1 << 20;
 
 struct Connection<S> {
     stream: S,
@@ -67,7 +67,7 @@ pub async fn serve<S: AsyncRead + AsyncWrite + Unpin>(shared: Shared, stream: S,
         }
     }
     let (state, id) = (&mut *shared.borrow_mut(), connection.session.client.id);
-    transactions::abandon(state, &mut connection.session);
+    crate::session::abandon(state, &mut connection.session);
     state.clients.remove(&id);
     state.monitors.retain(|monitor| monitor.id != id);
 }
@@ -77,7 +77,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         self.output.bytes.len() - self.sent
     }
 
-    fn is_stranger(&self, state: &State) -> bool {
+    fn is_unauthenticated(&self, state: &State) -> bool {
         !self.session.is_logged_in && state.password().is_some()
     }
 
@@ -132,10 +132,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let trusted = Limits {
             words: i32::MAX as usize,
             word_bytes: state.settings.proto_max_bulk_len as usize,
-            is_stranger: false,
+            is_unauthenticated: false,
         };
-        let (limits, input) =
-            (if self.is_stranger(state) { Limits::STRANGER } else { trusted }, &self.input[self.executed..]);
+        let (limits, input) = (
+            if self.is_unauthenticated(state) { Limits::UNAUTHENTICATED } else { trusted },
+            &self.input[self.executed..],
+        );
         match self.parser.parse(input, limits) {
             Ok(Some(length)) => {
                 self.executed += length;
@@ -167,8 +169,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
         let Session { client, transaction, watched_bytes, .. } = &self.session;
         let held = self.parser.held_bytes() + watched_bytes + transaction.as_ref().map_or(0, |it| it.bytes);
         client.input_bytes.set(self.input.len() - self.executed + held);
-        let query_limit =
-            if self.is_stranger(state) { STRANGER_BYTES } else { state.settings.client_query_buffer_limit as usize };
+        let query_limit = if self.is_unauthenticated(state) {
+            UNAUTHENTICATED_BYTES
+        } else {
+            state.settings.client_query_buffer_limit as usize
+        };
         let (setting, count) = match () {
             () if client.input_bytes.get() > query_limit => {
                 ("client-query-buffer-limit", &mut state.stats.query_limit_disconnections)

@@ -18,7 +18,7 @@ type Shared = Rc<RefCell<State>>;
 
 /// How long clients wait at a time for a policy switch, or for eviction down to a lowered limit.
 const SLICE: Duration = Duration::from_micros(500);
-/// The disk is tended this often whatever `hz` is, and more often while a child runs.
+/// The disk's cron runs this often whatever `hz` is, and more often while a child runs.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
 const CHILD_POLL: Duration = Duration::from_millis(10);
 
@@ -77,7 +77,7 @@ fn work(state: &mut State) -> Option<Duration> {
     while is_behind && began.elapsed() < SLICE {
         is_behind = state.store.catch_up() | state.replace_failed_policies();
     }
-    state.disk.tend(&mut state.store);
+    state.disk.cron(&mut state.store);
     let until_tick = Duration::from_micros(state.store.core.next_work().saturating_sub(wall_clock()));
     (!is_behind).then(|| until_tick.min(if state.disk.running().is_some() { CHILD_POLL } else { LONGEST_SLEEP }))
 }

@@ -2,11 +2,11 @@
 //!
 //! Within a command the clock stands still and nothing is evicted, so a slot that was found stays good.
 
-mod cells;
 mod chains;
 mod journal;
 mod lookahead;
 mod records;
+mod slabs;
 mod upkeep;
 mod watches;
 
@@ -14,15 +14,16 @@ pub use journal::Journal;
 pub use lookahead::LOOKAHEAD;
 pub use records::{Data, Held, Owned, Record};
 
+use crate::key::Key;
 use crate::shadows::Shadows;
 use crate::values::{Collection, Edit, Type};
-use cells::{Cell, LARGEST_CELL, STAMP_MASK};
 use chains::Chains;
 use evictlab_core::memory::Value;
 use evictlab_core::{Index, Micros, NEVER, Name, SECOND, Server, Slot};
 use evictlab_protocol::canonical_integer;
 use records::Records;
-use std::hash::{BuildHasher, Hasher, RandomState};
+use slabs::{Cell, LARGEST_CELL, STAMP_MASK};
+use std::hash::RandomState;
 use watches::Watches;
 
 /// Deadlines are microseconds, and policies add to them.
@@ -31,23 +32,6 @@ pub const LATEST_DEADLINE_MS: i64 = (1 << 62) / 1000;
 /// Redis keeps deadlines in whole milliseconds, and a key lives through its last one.
 pub fn deadline_of(milliseconds: i64) -> Micros {
     milliseconds.clamp(0, LATEST_DEADLINE_MS) as u64 * 1000 + 999
-}
-
-#[derive(Clone, Copy)]
-pub struct Key<'a> {
-    pub db: u16,
-    pub name: &'a [u8],
-    pub fingerprint: u64,
-}
-
-impl<'a> Key<'a> {
-    #[inline]
-    fn new(hasher: &RandomState, db: u16, name: &'a [u8]) -> Self {
-        let mut hasher = hasher.build_hasher();
-        hasher.write(name);
-        // One name gets unrelated fingerprints in different databases.
-        Self { db, name, fingerprint: hasher.finish() ^ evictlab_sdk::mix(db.into()) }
-    }
 }
 
 /// What the core did during a call, for the store to follow afterwards.
@@ -82,7 +66,7 @@ pub struct Store {
     pub shadows: Shadows,
     pub hits: u64,
     pub misses: u64,
-    /// While files load, the core's clock stays at 0: a key that is dead now was alive for the commands that follow.
+    /// While files load, the core's clock stays at 0: a key that has expired by now was alive for the commands that follow.
     pub is_loading: bool,
     now: Micros,
     records: Records,
@@ -161,7 +145,7 @@ impl Store {
         Some(self.core.deadline(slot)).filter(|&deadline| deadline != NEVER).map(|deadline| (deadline / 1000) as i64)
     }
 
-    /// The stored keys of a database in a range of slots, dead ones too.
+    /// The stored keys of a database in a range of slots, expired ones too.
     pub fn slots_in(&self, db: u16, slots: std::ops::Range<u32>) -> impl Iterator<Item = Slot> {
         slots.map(Slot).filter(move |&slot| self.core.is_stored(slot) && self.core.name(slot).db == db)
     }
@@ -177,7 +161,7 @@ impl Store {
         self.is_alive(slot).then_some(slot)
     }
 
-    /// Deletes the key if it is dead.
+    /// Deletes the key if it has expired.
     #[inline]
     pub fn is_alive(&mut self, slot: Slot) -> bool {
         let is_alive = self.core.is_alive(slot);

@@ -1,6 +1,6 @@
 //! Where names and values are kept. A key's *place* is the owner that the core holds for its slot.
 
-use super::cells::{Cell, Cells};
+use super::slabs::{Cell, Slabs};
 use crate::values::Collection;
 use std::borrow::Cow;
 
@@ -73,20 +73,20 @@ struct Boxed {
 }
 
 pub struct Records {
-    pub cells: Cells,
+    pub slabs: Slabs,
     boxed: Vec<Option<Box<Boxed>>>,
     unused: Vec<u32>,
 }
 
 impl Records {
     pub fn new() -> Self {
-        Self { cells: Cells::new(), boxed: Vec::new(), unused: Vec::new() }
+        Self { slabs: Slabs::new(), boxed: Vec::new(), unused: Vec::new() }
     }
 
     #[inline]
     pub fn get(&self, place: u32) -> Record<'_> {
         if place & BOXED == 0 {
-            let Cell { is_packed, stamp, name, value, .. } = self.cells.get(place);
+            let Cell { is_packed, stamp, name, value, .. } = self.slabs.get(place);
             let data = if is_packed { Data::Collection(Held::Packed(value)) } else { Data::String(value) };
             return Record { stamp, name, data };
         }
@@ -97,7 +97,7 @@ impl Records {
     #[inline]
     pub fn prefetch(&self, place: u32) {
         if place & BOXED == 0 {
-            self.cells.prefetch(place);
+            self.slabs.prefetch(place);
         } else if let Some(boxed) = &self.boxed[(place ^ BOXED) as usize] {
             evictlab_sdk::prefetch(&raw const boxed.name);
         }
@@ -117,7 +117,7 @@ impl Records {
     pub fn set_stamp(&mut self, place: u32, stamp: u32) {
         match self.boxed_mut(place) {
             Some(boxed) => boxed.stamp = stamp,
-            None => self.cells.set_stamp(place, stamp),
+            None => self.slabs.set_stamp(place, stamp),
         }
     }
 
@@ -125,11 +125,11 @@ impl Records {
     #[inline]
     pub fn put(&mut self, old: Option<u32>, cell: &Cell, boxed: impl FnOnce() -> Owned) -> u32 {
         match old {
-            Some(place) if place & BOXED == 0 && self.cells.overwrite(place, cell) => return place,
+            Some(place) if place & BOXED == 0 && self.slabs.overwrite(place, cell) => return place,
             Some(place) => self.remove(place),
             None => {}
         }
-        self.cells.add(cell).unwrap_or_else(|| self.add(cell.stamp, cell.name, boxed()))
+        self.slabs.add(cell).unwrap_or_else(|| self.add(cell.stamp, cell.name, boxed()))
     }
 
     pub fn add(&mut self, stamp: u32, name: &[u8], value: Owned) -> u32 {
@@ -141,7 +141,7 @@ impl Records {
 
     pub fn remove(&mut self, place: u32) {
         if place & BOXED == 0 {
-            return self.cells.remove(place);
+            return self.slabs.remove(place);
         }
         self.boxed[(place ^ BOXED) as usize] = None;
         self.unused.push(place ^ BOXED);

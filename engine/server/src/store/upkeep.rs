@@ -1,6 +1,7 @@
 //! The calls in which the core removes keys of its own accord.
 
-use super::{Chains, Key, Records, STAMP_MASK, Store};
+use super::{Chains, Records, STAMP_MASK, Store};
+use crate::key::Key;
 use evictlab_core::{Config, History, Micros};
 use evictlab_sdk::abi;
 
@@ -42,7 +43,7 @@ impl Store {
 
     #[inline]
     pub(super) fn close_gaps(&mut self) {
-        self.records.cells.close_gaps(|cell, [old, new]| {
+        self.records.slabs.close_gaps(|cell, [old, new]| {
             let mut keys = cell.databases().map(|db| Key::new(&self.hasher, db, cell.name));
             let slot = keys.find_map(|key| self.chains.find(key.fingerprint, |slot| self.core.name(slot).owner == old));
             self.core.set_owner(slot.expect("a cell's key is stored"), new);

@@ -40,8 +40,8 @@ impl<'a> Iterator for Items<'a> {
 
 impl Chunk {
     /// Beyond these, searching and shifting cost more than a table or another chunk would.
-    const MOST_ITEMS: usize = 128;
-    const MOST_BYTES: usize = 8 << 10;
+    const MAX_ITEMS: usize = 128;
+    const MAX_BYTES: usize = 8 << 10;
 
     pub const fn new() -> Self {
         Self { bytes: Vec::new(), count: 0 }
@@ -61,7 +61,7 @@ impl Chunk {
     }
 
     pub fn has_room_for(&self, item: &[u8]) -> bool {
-        self.count < Self::MOST_ITEMS && self.bytes.len() + item.len() <= Self::MOST_BYTES
+        self.count < Self::MAX_ITEMS && self.bytes.len() + item.len() <= Self::MAX_BYTES
     }
 
     pub fn iter(&self) -> Items<'_> {

@@ -5,7 +5,7 @@ use super::{Map, Sequence};
 use std::ops::Range;
 
 /// A set with more members also keeps a table of scores.
-const MOST_SEARCHED: usize = 128;
+const MAX_SEARCHED: usize = 128;
 const SIGN: u64 = 1 << 63;
 
 #[derive(Clone, Default)]
@@ -78,7 +78,7 @@ impl Sorted {
         self.ranking.insert_sorted(&new);
         match &mut self.scores {
             Some(scores) => scores.put(scores.find(member).map(|(index, _)| index), member, &new[..8], false),
-            None if self.ranking.len() > MOST_SEARCHED => {
+            None if self.ranking.len() > MAX_SEARCHED => {
                 let scores = self.scores.insert(Box::new(Map::new()));
                 self.ranking.iter().for_each(|item| scores.put(None, &item[8..], &item[..8], false));
             }

@@ -4,7 +4,7 @@ use super::canvas::LETTER_WIDTH;
 use super::{Axis, Canvas, Point, Series};
 
 /// With more points than this, markers would hide the line.
-const MOST_MARKERS: usize = 24;
+const MAX_MARKERS: usize = 24;
 
 /// Returns the height.
 pub(super) fn draw(canvas: &mut Canvas, series: &[Series], [x, y]: [&Axis; 2], target: Option<f64>) -> f64 {
@@ -45,7 +45,7 @@ pub(super) fn draw(canvas: &mut Canvas, series: &[Series], [x, y]: [&Axis; 2], t
         canvas.begin_series(index, points.iter().map(tip));
         let places: Vec<_> = points.iter().map(|point| format!("{:.1},{:.1}", to_x(point.x), to_y(point.y))).collect();
         canvas.add(&format!(r#"<polyline points="{}" {}/>"#, places.join(" "), style.stroke()));
-        let stride = if points.len() > MOST_MARKERS { points.len() / 5 } else { 1 };
+        let stride = if points.len() > MAX_MARKERS { points.len() / 5 } else { 1 };
         for point in points.iter().skip(index * 3 % stride).step_by(stride) {
             let (at_x, at_y) = (to_x(point.x), to_y(point.y));
             if let Some((low, high)) = point.range {

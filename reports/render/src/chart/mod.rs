@@ -11,7 +11,7 @@ pub(crate) use canvas::{Canvas, Style};
 pub(crate) use unit::Unit;
 
 /// A line chart with more series than there are colours is unreadable.
-pub(crate) const MOST_LINES: usize = canvas::COLOURS.len();
+pub(crate) const MAX_LINES: usize = canvas::COLOURS.len();
 
 pub(crate) struct Point {
     pub x: f64,

@@ -2,12 +2,12 @@
 
 use super::Focus;
 use crate::chart::{Axis, Chart, Point, Series, Shape, Spacing, Style, Unit};
-use crate::columns::{CPU, CRASH_LOSS, DEAD_BYTES, Figure, TIMER_CPU};
+use crate::columns::{CPU, CRASH_LOSS, Figure, TIMER_CPU, UNRECLAIMED_BYTES};
 use crate::setups::{Choice, Comparison, Setup};
 use evictlab_results::grouped;
 
 /// Colours and markers combine into more than this many, but a legend cannot.
-const MOST_SERIES: usize = 20;
+const MAX_SERIES: usize = 20;
 
 /// A point for each set-up. Those that differ only in `along` are joined.
 fn trade_off(comparison: &Comparison, [x, y]: [Figure; 2], along: Option<&Choice>) -> Vec<Series> {
@@ -24,7 +24,7 @@ fn trade_off(comparison: &Comparison, [x, y]: [Figure; 2], along: Option<&Choice
         })
     };
     let series =
-        grouped(&comparison.setups, name).into_iter().take(MOST_SERIES).enumerate().map(|(index, setups)| Series {
+        grouped(&comparison.setups, name).into_iter().take(MAX_SERIES).enumerate().map(|(index, setups)| Series {
             name: name(&setups[0]),
             style: Style::Numbered(index),
             points: setups.iter().filter_map(point).collect(),
@@ -44,10 +44,11 @@ fn chart(name: &'static str, title: &str, caption: &str, [x, y]: [Axis; 2], seri
 }
 
 pub(super) fn expiry(comparison: &Comparison) -> Option<Chart> {
-    let series = trade_off(comparison, [TIMER_CPU, DEAD_BYTES], comparison.swept.iter().find(|it| it.name() == "hz"));
+    let series =
+        trade_off(comparison, [TIMER_CPU, UNRECLAIMED_BYTES], comparison.swept.iter().find(|it| it.name() == "hz"));
     let axes = [
         Axis::new("timer CPU, of one core (modelled)", Unit::Ratio, Spacing::FromZero),
-        Axis::new("memory held by dead keys, on average", Unit::Bytes, Spacing::Wide),
+        Axis::new("memory held by expired keys, on average", Unit::Bytes, Spacing::Wide),
     ];
     chart("expiry", "The timer's cost against stale memory", "Lower and further left is better.", axes, series)
 }

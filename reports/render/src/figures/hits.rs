@@ -1,7 +1,7 @@
 //! Charts of hit ratios.
 
 use super::{Focus, bars};
-use crate::chart::{Axis, Chart, MOST_LINES, Point, Series, Shape, Spacing, Style, Unit};
+use crate::chart::{Axis, Chart, MAX_LINES, Point, Series, Shape, Spacing, Style, Unit};
 use crate::ranking::Ranking;
 use crate::setups::{Choice, Comparison, Setup};
 use evictlab_results::{Run, SETTLED_GAP, chance_margin, grouped};
@@ -96,7 +96,7 @@ fn lines_along(comparison: &Comparison, setting: &Choice) -> Option<Vec<Series>>
             false => (label(group[0]), Style::Numbered(index)),
         };
         let (setups, points) = (group.len(), curve(group, number));
-        (index < MOST_LINES && points.len() == setups && setups > 2).then_some(Series { name, style, points })
+        (index < MAX_LINES && points.len() == setups && setups > 2).then_some(Series { name, style, points })
     };
     grouped(&comparison.setups, |setup| label(setup)).into_iter().enumerate().map(line).collect()
 }

@@ -1,19 +1,19 @@
 //! Which charts a comparison gets. Each is left out unless the runs varied or measured what it shows.
 
-mod around;
+mod application;
 mod costs;
 mod hits;
 mod parts;
 
-use crate::chart::{Axis, Chart, MOST_LINES, Point, Series, Shape, Spacing, Style, Unit};
+use crate::chart::{Axis, Chart, MAX_LINES, Point, Series, Shape, Spacing, Style, Unit};
 use crate::setups::{Choice, Comparison, Setup};
 use evictlab_results::{Moment, Role, Run, grouped};
 
-pub(crate) use around::hot_keys;
+pub(crate) use application::hot_keys;
 pub(crate) use hits::miss_reduction;
 pub(crate) use parts::prefix_sheet;
 
-const MOST_BARS: usize = 24;
+const MAX_BARS: usize = 24;
 
 /// The few set-ups that charts show side by side, with their names there.
 pub(crate) struct Focus<'a> {
@@ -38,7 +38,7 @@ fn thinned<'a>(groups: Vec<Vec<&'a Setup<'a>>>) -> Vec<Vec<&'a Setup<'a>>> {
     let ranked = best_first(groups.clone());
     let picks = groups.first().into_iter().chain(ranked.last()).chain(&ranked);
     let kept: Vec<_> =
-        grouped(picks, |group| std::ptr::from_ref(group[0])).into_iter().take(MOST_LINES).map(|it| it[0][0]).collect();
+        grouped(picks, |group| std::ptr::from_ref(group[0])).into_iter().take(MAX_LINES).map(|it| it[0][0]).collect();
     groups.iter().filter(|group| kept.iter().any(|&it| std::ptr::eq(it, group[0]))).cloned().collect()
 }
 
@@ -128,8 +128,8 @@ impl<'a> Focus<'a> {
 
 fn bars(name: &'static str, title: &str, (axis, unit): (&str, Unit), mut rows: Vec<(String, f64)>) -> Option<Chart> {
     let caption =
-        if rows.len() > MOST_BARS { format!("The first {MOST_BARS} of {}.", rows.len()) } else { String::new() };
-    rows.truncate(MOST_BARS);
+        if rows.len() > MAX_BARS { format!("The first {MAX_BARS} of {}.", rows.len()) } else { String::new() };
+    rows.truncate(MAX_BARS);
     let points = rows.iter().enumerate().map(|(row, (_, value))| Point::at(row as f64, *value)).collect();
     let series = vec![Series { name: axis.into(), style: Style::Numbered(0), points }];
     let (rows, length) =
@@ -163,8 +163,8 @@ pub(crate) fn charts(comparison: &Comparison, focus: &Focus, references: &[&Run]
         topics.persistence.then(|| costs::persistence(comparison)).flatten(),
         (topics.has_costs() || target.is_some()).then(|| costs::latency(focus)).flatten(),
     ];
-    let of_layer = if topics.around { around::charts(comparison, focus) } else { Vec::new() };
+    let of_application = if topics.application { application::charts(comparison, focus) } else { Vec::new() };
     let (of_hits, of_costs) =
-        (of_hits.into_iter().flatten(), of_layer.into_iter().chain(of_costs.into_iter().flatten()));
+        (of_hits.into_iter().flatten(), of_application.into_iter().chain(of_costs.into_iter().flatten()));
     if comparison.is_about_costs() { of_costs.chain(of_hits).collect() } else { of_hits.chain(of_costs).collect() }
 }

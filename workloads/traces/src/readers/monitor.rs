@@ -95,7 +95,7 @@ impl Reader for Monitor {
             if let Some(number) = self.broken_line {
                 return Err(Error::at_line(
                     number,
-                    "the command is broken off or malformed, and more follow it; mend or remove the line",
+                    "the command is broken off or malformed, and more follow it; fix or remove the line",
                 ));
             }
             sink.at_row(stamp.time).map_err(|problem| Error::at_line(line.number, problem))?;

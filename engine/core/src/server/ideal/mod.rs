@@ -10,7 +10,7 @@
 mod cache;
 mod commit;
 
-pub use cache::Textbook;
+pub use cache::IdealCache;
 
 use super::tables::KEYS;
 use super::{Index, Server};
@@ -23,13 +23,13 @@ use std::ops::Range;
 
 impl<I: Index> Server<I> {
     /// A cache that stands in for the keys of a new server, if that is ideal and may evict any of them.
-    pub fn open_textbook(&self) -> Option<Box<Textbook>> {
+    pub fn open_fast_path(&self) -> Option<Box<IdealCache>> {
         let applies = self.ideal && !self.volatile && !self.evictor.silent;
-        applies.then(|| Box::new(Textbook::new(self.limit, self.counts_keys, self.evictor.quota_events)))
+        applies.then(|| Box::new(IdealCache::new(self.limit, self.counts_keys, self.evictor.quota_events)))
     }
 
     /// Takes over its keys, which any call that is about a key needs.
-    pub fn close_textbook(&mut self, cache: Textbook) {
+    pub fn close_fast_path(&mut self, cache: IdealCache) {
         self.keyspace = cache.into_keyspace();
     }
 
@@ -39,7 +39,7 @@ impl<I: Index> Server<I> {
     #[inline(always)]
     pub fn read_window(
         &mut self,
-        (cache, places): (&mut Textbook, &mut [u32]),
+        (cache, places): (&mut IdealCache, &mut [u32]),
         (owners, reads): (&[u32; WINDOW], ReadColumns),
         wanted: Range<usize>,
         number: u64,
@@ -48,8 +48,9 @@ impl<I: Index> Server<I> {
         self.advance(reads.times[first]);
         self.request = number;
         let length = self.reads_before_growth();
-        let grows =
-            length == 0 && !Textbook::is_slot(places[owners[first] as usize]) && cache.has_room_for(reads.sizes[first]);
+        let grows = length == 0
+            && !IdealCache::is_slot(places[owners[first] as usize])
+            && cache.has_room_for(reads.sizes[first]);
         cache.window.table_bits = if grows { self.grow_unheard() } else { 0 };
         let mut offered = wanted.end.min(first + length.clamp(1, cache.promising_length));
         if reads.times[offered - 1] >= self.cron.next_work {
@@ -68,7 +69,7 @@ impl<I: Index> Server<I> {
         (self.now, self.request) = (reads.times[end - 1], number + (end - 1 - first) as u64);
         match wrong_answer {
             Some(WrongAnswer::Names(Slot(abi::NO_SLOT))) => self.evictor.reject_silence(self.request),
-            Some(WrongAnswer::Names(slot)) => self.set_aside_or_reject(slot),
+            Some(WrongAnswer::Names(slot)) => self.park_or_reject(slot),
             Some(WrongAnswer::Surplus) => {
                 self.evictor.reject("evictlab_serve", self.request, "it listed more answers than were due".into())
             }

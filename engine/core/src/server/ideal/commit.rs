@@ -1,6 +1,6 @@
 //! Carries out a window's misses, and checks the victims that the policy listed.
 
-use super::cache::{NO_OBJECT, Object, Offer, READ_CELLS, Textbook, bits};
+use super::cache::{IdealCache, NO_OBJECT, Object, Offer, READ_BUCKETS, bits};
 use crate::free_slots::FreeSlots;
 use crate::keyspace::NO_OWNER;
 use crate::{Counts, Slot};
@@ -8,7 +8,7 @@ use evictlab_sdk::abi::{self, WINDOW};
 use evictlab_sdk::prefetch;
 use evictlab_sdk::window::indexes;
 
-impl Textbook {
+impl IdealCache {
     /// Leaves the window with only the misses that were served.
     #[inline(never)]
     pub(super) fn commit(&mut self, places: &mut [u32], offer: Offer, counts: &mut Counts) -> Outcome {
@@ -99,7 +99,7 @@ struct Commit<'a, const STEADY: bool> {
     objects: &'a mut [Object],
     free: &'a mut FreeSlots,
     slots: &'a [Slot; WINDOW],
-    last_reads: &'a [u8; READ_CELLS],
+    last_reads: &'a [u8; READ_BUCKETS],
     answers: std::slice::Iter<'a, Slot>,
     largest_size: u32,
     room: u64,
@@ -120,7 +120,7 @@ impl<const STEADY: bool> Commit<'_, STEADY> {
         while STEADY || size > self.room {
             let victim = self.next_answer();
             if victim == slot {
-                self.release(slot, object.owner, Textbook::REFUSED);
+                self.release(slot, object.owner, IdealCache::REFUSED);
                 return Ok(false);
             }
             self.evict(victim)?;
@@ -160,7 +160,7 @@ impl<const STEADY: bool> Commit<'_, STEADY> {
             (self.room, self.keys) = (self.room + u64::from(len.min(self.largest_size)), self.keys - 1);
         }
         self.bytes -= u64::from(len);
-        self.release(victim, owner, Textbook::EVICTED);
+        self.release(victim, owner, IdealCache::EVICTED);
         Ok(())
     }
 
@@ -169,8 +169,8 @@ impl<const STEADY: bool> Commit<'_, STEADY> {
         self.evicted += 1;
         self.places[owner as usize] = place;
         self.free.give_back(slot);
-        let last = self.slots[usize::from(self.last_reads[slot.0 as usize % READ_CELLS]) % WINDOW];
-        if ((last.0 ^ slot.0) as usize).is_multiple_of(READ_CELLS) {
+        let last = self.slots[usize::from(self.last_reads[slot.0 as usize % READ_BUCKETS]) % WINDOW];
+        if ((last.0 ^ slot.0) as usize).is_multiple_of(READ_BUCKETS) {
             std::hint::cold_path();
             self.end = (self.index + 1..self.end).find(|&later| self.slots[later] == slot).unwrap_or(self.end);
         }

@@ -1,4 +1,4 @@
-//! The layer's settings, in the types that it works with, and which of them contradict each other.
+//! The application model's settings, in the types that it works with, and which of them contradict each other.
 
 use crate::Error;
 use evictlab_config::{MissGuard, OnMiss, OnWrite, ReadFrom, SCHEMA, Setup, Spec, Topic};
@@ -44,19 +44,19 @@ impl Options {
     }
 }
 
-/// Any of its settings turns the layer on, even at its default, so that every run of a sweep has its figures.
+/// Any of its settings turns the application model on, even at its default, so that every run of a sweep has its figures.
 pub fn is_on(settings: &Setup) -> bool {
     Spec::about(Topic::Application).any(|spec| settings.knows(spec))
         || matches!(settings.on_miss, OnMiss::Mutex | OnMiss::LogicalExpiry)
 }
 
-/// Whether the layer, if it is on, only counts: everything in it takes no time, as without it.
+/// Whether the application model, if it is on, only counts: everything in it takes no time, as without it.
 pub(super) fn has_only_defaults(settings: &Setup) -> bool {
-    Spec::about(Topic::Application).all(|spec| settings.is_default(spec)) && !is_on(&without_layer(settings))
+    Spec::about(Topic::Application).all(|spec| settings.is_default(spec)) && !is_on(&without_application(settings))
 }
 
 /// The same, without the application model's own settings.
-pub fn without_layer(settings: &Setup) -> Setup {
+pub fn without_application(settings: &Setup) -> Setup {
     let mut settings = settings.clone();
     Spec::about(Topic::Application).for_each(|spec| settings.unset(spec));
     settings

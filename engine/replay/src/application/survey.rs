@@ -1,4 +1,4 @@
-//! What the layer must know of a trace beforehand, and whether the trace can support its settings.
+//! What the application model must know of a trace beforehand, and whether the trace can support its settings.
 
 use super::is_on;
 use crate::Error;
@@ -109,11 +109,11 @@ impl Survey {
     }
 }
 
-/// `None` if no spec has the layer on.
+/// `None` if no spec has the application model on.
 pub fn survey(workload: &Workload, specs: &[Spec], results: &mut Results) -> Result<Option<Arc<Survey>>, Error> {
-    let (name, layered) =
+    let (name, with_application) =
         (&workload.source.name, specs.iter().filter(|spec| is_on(&spec.settings)).collect::<Vec<_>>());
-    if layered.is_empty() {
+    if with_application.is_empty() {
         return Ok(None);
     }
     if workload.scale.one_in > 1 {
@@ -121,22 +121,22 @@ pub fn survey(workload: &Workload, specs: &[Spec], results: &mut Results) -> Res
             "a sample of the keys does not load a backend or a shard as all of them do; leave out --sample".into(),
         ));
     }
-    if let Some(spec) = layered.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
+    if let Some(spec) = with_application.iter().find(|spec| spec.eviction.policy.manifest.reads_future) {
         let label = &spec.eviction.label;
         return Err(Error::Usage(format!(
-            "{label} reads the future, which the layer around the cache changes; compare it without those settings"
+            "{label} reads the future, which the application model changes; compare it without those settings"
         )));
     }
     let mut survey = Survey { is_recording: workload.source.is_recording(), resolution: SECOND, ..Survey::default() };
     survey.assumes_times = workload.each_batch("surveying", false, |batch| survey.observe(batch))?.assumes_times;
-    if let Some(problem) = layered.iter().find_map(|spec| survey.lack(&spec.settings)) {
+    if let Some(problem) = with_application.iter().find_map(|spec| survey.lack(&spec.settings)) {
         return Err(Error::Usage(format!("{name}: {problem}")));
     }
     if survey.maybe_refills > 0 && !survey.has_late_refills() {
         let count = text::count(survey.maybe_refills);
         results.note(format!("{name}: {count} SETs that come soon after a read are taken as writes of rows, though a late refill looks the same."));
     }
-    let only_counts = layered.iter().all(|spec| super::options::has_only_defaults(&spec.settings));
+    let only_counts = with_application.iter().all(|spec| super::options::has_only_defaults(&spec.settings));
     if only_counts || survey.resolution < COARSE || survey.crowds.iter().all(|&crowd| crowd == 1) {
         survey.crowds = Vec::new();
     } else {

@@ -6,11 +6,11 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 
 /// Bounds the memory of an overload. Beyond it, requests that would wait are shed.
-const MOST_UNDER_WAY: usize = 1 << 20;
+const MAX_UNDER_WAY: usize = 1 << 20;
 
 /// A client's request on its way.
 #[derive(Clone, Copy)]
-pub(super) struct Job {
+pub(super) struct Operation {
     /// Its time is when it came.
     pub request: Request,
     /// The newest version whose write had completed by then.
@@ -44,32 +44,32 @@ pub(super) enum Step {
 struct Lock {
     holders: u32,
     is_exclusive: bool,
-    waiting: VecDeque<(Step, Job)>,
+    waiting: VecDeque<(Step, Operation)>,
 }
 
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct EventQueue {
     /// The time, a number that keeps equal times in order, and a place in `steps`.
     due: BinaryHeap<Reverse<(Micros, u64, u32)>>,
-    steps: Vec<(Step, Job)>,
+    steps: Vec<(Step, Operation)>,
     free: Vec<u32>,
     scheduled: u64,
     locks: HashMap<u32, Lock>,
     /// By key: those that wait for another's refill.
-    followers: HashMap<u32, Vec<Job>>,
+    followers: HashMap<u32, Vec<Operation>>,
     waiting: usize,
 }
 
-impl Agenda {
+impl EventQueue {
     pub fn is_full(&self) -> bool {
-        self.due.len() + self.waiting >= MOST_UNDER_WAY
+        self.due.len() + self.waiting >= MAX_UNDER_WAY
     }
 
-    pub fn schedule(&mut self, time: Micros, step: Step, job: Job) {
+    pub fn schedule(&mut self, time: Micros, step: Step, operation: Operation) {
         let place = self.free.pop().unwrap_or(self.steps.len() as u32);
         match self.steps.get_mut(place as usize) {
-            Some(cell) => *cell = (step, job),
-            None => self.steps.push((step, job)),
+            Some(place) => *place = (step, operation),
+            None => self.steps.push((step, operation)),
         }
         self.scheduled += 1;
         self.due.push(Reverse((time, self.scheduled, place)));
@@ -80,22 +80,22 @@ impl Agenda {
     }
 
     #[inline]
-    pub fn next_by(&mut self, limit: Micros) -> Option<(Micros, Step, Job)> {
+    pub fn next_by(&mut self, limit: Micros) -> Option<(Micros, Step, Operation)> {
         let Reverse((time, _, place)) = *self.due.peek().filter(|Reverse((time, ..))| *time <= limit)?;
         self.due.pop();
         self.free.push(place);
-        let (step, job) = self.steps[place as usize];
-        Some((time, step, job))
+        let (step, operation) = self.steps[place as usize];
+        Some((time, step, operation))
     }
 
     /// Only a lookup shares a lock. Returns false if the step must wait, in which case it is scheduled in its turn.
-    pub fn acquire(&mut self, lock: u32, step: Step, job: Job) -> bool {
+    pub fn acquire(&mut self, lock: u32, step: Step, operation: Operation) -> bool {
         let (lock, is_exclusive) = (self.locks.entry(lock).or_default(), !matches!(step, Step::LookUp));
         let is_free = lock.holders == 0 || (!is_exclusive && !lock.is_exclusive && lock.waiting.is_empty());
         if is_free {
             (lock.holders, lock.is_exclusive) = (lock.holders + 1, is_exclusive);
         } else {
-            lock.waiting.push_back((step, job));
+            lock.waiting.push_back((step, operation));
             self.waiting += 1;
         }
         is_free
@@ -109,31 +109,31 @@ impl Agenda {
         let Some(mut lock) = self.locks.remove(&id) else { return };
         lock.holders -= 1;
         let shares = |step: &Step| matches!(step, Step::LookUp);
-        while let Some((step, job)) =
+        while let Some((step, operation)) =
             lock.waiting.pop_front_if(|(step, _)| lock.holders == 0 || (shares(step) && !lock.is_exclusive))
         {
             (lock.holders, lock.is_exclusive) = (lock.holders + 1, !shares(&step));
             self.waiting -= 1;
-            self.schedule(now, step, job);
+            self.schedule(now, step, operation);
         }
         if lock.holders > 0 {
             self.locks.insert(id, lock);
         }
     }
 
-    /// Returns true if nobody is refilling the key, and so this job now does.
+    /// Returns true if nobody is refilling the key, and so this operation now does.
     pub fn lead(&mut self, key: u32) -> bool {
         let is_first = !self.followers.contains_key(&key);
         self.followers.entry(key).or_default();
         is_first
     }
 
-    pub fn follow(&mut self, job: Job) {
-        self.followers.entry(job.request.key).or_default().push(job);
+    pub fn follow(&mut self, operation: Operation) {
+        self.followers.entry(operation.request.key).or_default().push(operation);
         self.waiting += 1;
     }
 
-    pub fn take_followers(&mut self, key: u32) -> Vec<Job> {
+    pub fn take_followers(&mut self, key: u32) -> Vec<Operation> {
         let followers = self.followers.remove(&key).unwrap_or_default();
         self.waiting -= followers.len();
         followers

@@ -1,43 +1,26 @@
 //! A workload that is ready to be replayed with any set-ups, any number of times.
 
 use super::heavy::{Correction, Heavy};
+use super::inputs::Sweep;
 use super::journal::Entry;
+use super::outcome::Outcome;
 use super::passes::{self, Census};
-use super::{Sweep, notes, scaling, settling};
-use evictlab_replay::around::Survey;
+use super::{notes, scaling, settling};
+use evictlab_replay::application::Survey;
 use evictlab_replay::feed::Workload;
 use evictlab_replay::prefixes::Prefixes;
 use evictlab_replay::run::Spec;
 use evictlab_replay::simulation::Simulation;
 use evictlab_replay::{Cutter, Error, budget};
+use evictlab_results::Results;
 use evictlab_results::text::{bytes, count};
-use evictlab_results::{self as results, Results, Warning};
 use evictlab_traces::{Facts, Format, Summary, Unscaled};
 use std::sync::Arc;
-
-#[derive(Clone)]
-pub(crate) struct Outcome {
-    pub spec: Spec,
-    pub result: results::Run,
-    /// What must be said wherever this run is shown.
-    pub notes: Vec<String>,
-    pub warnings: Vec<Warning>,
-    /// At any time, the warm-up included, a write was refused or a protected starting key left out.
-    pub lost_data: bool,
-}
-
-impl Outcome {
-    pub fn add_to(self, results: &mut Results) {
-        self.notes.into_iter().for_each(|note| results.note(note));
-        self.warnings.into_iter().for_each(|warning| results.warn(warning));
-        results.runs.push(self.result);
-    }
-}
 
 /// For each run of a pass, its outcome or why its plugin failed.
 type Passed = Vec<Result<Outcome, String>>;
 
-pub(crate) struct Bench<'a> {
+pub(crate) struct Runner<'a> {
     pub workload: Workload<'a>,
     survey: Option<Arc<Survey>>,
     sweep: &'a Sweep,
@@ -53,7 +36,7 @@ pub(crate) struct Bench<'a> {
     corrections: Vec<((bool, Unscaled), Correction)>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Runner<'a> {
     pub fn new(
         workload: Workload<'a>,
         survey: Option<Arc<Survey>>,
@@ -74,7 +57,10 @@ impl<'a> Bench<'a> {
         detailed: bool,
         results: &mut Results,
     ) -> Result<Vec<Option<Outcome>>, Error> {
-        let entry = |spec| Entry::new(self.sweep, self.workload.scale, spec, detailed);
+        let entry = |spec| {
+            let context = format!("{:?}", (self.sweep.warmup, self.workload.scale, detailed, &self.sweep.conf));
+            Entry::new(self.sweep.journal.as_deref(), &context, spec)
+        };
         let entries: Vec<_> = specs.iter().map(entry).collect();
         let mut outcomes: Vec<_> = entries.iter().map(Entry::recall).collect();
         let pending: Vec<_> = (0..specs.len()).filter(|&index| outcomes[index].is_none()).collect();
@@ -87,7 +73,7 @@ impl<'a> Bench<'a> {
                 waiting.len(),
                 sizes.len(),
                 bytes(budget::whole()),
-                count(passes::MOST_SERVERS)
+                count(passes::MAX_SERVERS)
             ));
         }
         if self.workload.next_uses.is_none()

@@ -8,7 +8,7 @@ const PAGE_BYTES: usize = 16 << 10;
 /// A place is a page's number, and then a cell's in this many bits.
 const CELL_BITS: u32 = 10;
 /// Places stay below 2^31.
-const MOST_PAGES: usize = 1 << (31 - CELL_BITS);
+const MAX_PAGES: usize = 1 << (31 - CELL_BITS);
 const GRAIN: usize = 4;
 pub const LARGEST_CELL: usize = 512;
 /// A word with the name's length (8 bits), the padding (2) and the stamp. Then a byte with `PACKED` and the database.
@@ -62,7 +62,7 @@ impl Cell<'_> {
     }
 }
 
-pub struct Cells {
+pub struct Slabs {
     pages: Vec<Page>,
     unused_pages: Vec<u32>,
     classes: Vec<Class>,
@@ -82,7 +82,7 @@ fn first_word(cell: &[u8]) -> u32 {
     u32::from_le_bytes(*cell.first_chunk().expect("a cell has a header"))
 }
 
-impl Cells {
+impl Slabs {
     pub fn new() -> Self {
         let classes = vec![Class::default(); LARGEST_CELL / GRAIN + 1];
         Self { pages: Vec::new(), unused_pages: Vec::new(), classes, untidy: Vec::new() }
@@ -162,7 +162,7 @@ impl Cells {
     fn extend(&mut self, size: usize) -> Option<usize> {
         let class = &mut self.classes[size / GRAIN];
         if class.len == class.pages.len() * cells_in_page(size) {
-            let fresh = (self.pages.len() < MOST_PAGES).then_some(self.pages.len() as u32);
+            let fresh = (self.pages.len() < MAX_PAGES).then_some(self.pages.len() as u32);
             let number = self.unused_pages.pop().or(fresh)?;
             self.pages.resize_with(self.pages.len().max(number as usize + 1), Page::default);
             self.pages[number as usize] =
@@ -225,7 +225,7 @@ mod tests {
 
     #[test]
     fn pages_follow_the_keys_when_their_sizes_drift() {
-        let (mut cells, mut rng, mut keys) = (Cells::new(), Rng::new(1), vec![None::<(u32, Vec<u8>)>; 20_000]);
+        let (mut cells, mut rng, mut keys) = (Slabs::new(), Rng::new(1), vec![None::<(u32, Vec<u8>)>; 20_000]);
         for length in [400, 200, 3] {
             for _ in 0..200_000 {
                 let (number, value) = (rng.below(20_000) as usize, vec![rng.below(256) as u8; length]);

@@ -1,6 +1,6 @@
-//! Keys that are dead but still held.
+//! Keys that have expired and are not yet reclaimed.
 //!
-//! A key's stale time is known only when it leaves, so nothing is tracked before that. The means are exact.
+//! A key's unreclaimed time is known only when it leaves, so nothing is tracked before that. The means are exact.
 //! Peaks are read just before ticks, when they are highest; long traces keep every second, fourth… reading.
 
 use crate::Micros;
@@ -8,7 +8,7 @@ use crate::Micros;
 const MAX_READINGS: u64 = 1 << 15;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct StaleSummary {
+pub struct UnreclaimedSummary {
     pub keys_mean: f64,
     pub keys_peak: u64,
     pub bytes_mean: f64,
@@ -19,7 +19,7 @@ pub struct StaleSummary {
 }
 
 #[derive(Clone)]
-pub(crate) struct StaleLog {
+pub(crate) struct UnreclaimedLog {
     start: Micros,
     /// Readings are taken at `origin + n * interval`.
     origin: Micros,
@@ -32,7 +32,7 @@ pub(crate) struct StaleLog {
     wait_max: Micros,
 }
 
-impl StaleLog {
+impl UnreclaimedLog {
     pub fn new(start: Micros, last_tick: Micros, tick_period: Micros) -> Self {
         let (origin, interval) = (last_tick, tick_period);
         Self { start, origin, interval, changes: Vec::new(), keys: 0, key_time: 0.0, byte_time: 0.0, wait_max: 0 }
@@ -61,8 +61,8 @@ impl StaleLog {
         }
     }
 
-    /// `held` gives the deadline and bytes of each key that is stale at the `end`.
-    pub fn summary(mut self, end: Micros, held: impl Iterator<Item = (Micros, u64)>) -> StaleSummary {
+    /// `held` gives the deadline and bytes of each key that is unreclaimed at the `end`.
+    pub fn summary(mut self, end: Micros, held: impl Iterator<Item = (Micros, u64)>) -> UnreclaimedSummary {
         let (mut keys_peak, mut bytes_peak) = (0, 0);
         for (deadline, bytes) in held {
             self.add(deadline, end, bytes);
@@ -74,7 +74,7 @@ impl StaleLog {
             (keys_peak, bytes_peak) = (keys_peak.max(keys as u64), bytes_peak.max(bytes as u64));
         }
         let duration = (end - self.start).max(1) as f64;
-        StaleSummary {
+        UnreclaimedSummary {
             keys_mean: self.key_time / duration,
             keys_peak,
             bytes_mean: self.byte_time / duration,
@@ -91,7 +91,7 @@ mod tests {
 
     #[test]
     fn overlapping_waits_add_up_even_after_readings_are_thinned() {
-        let mut log = StaleLog::new(0, 0, 10);
+        let mut log = UnreclaimedLog::new(0, 0, 10);
         log.add(100, 500, 7);
         log.add(300, 700, 9);
         let summary = log.summary(1_000_000, [(999_800, 1)].into_iter());

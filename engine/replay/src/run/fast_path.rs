@@ -1,8 +1,8 @@
-//! The short path for plain reads of the ideal cache. See the core's module of the same name.
+//! The fast path for plain reads of the ideal cache. See `ideal` in the core.
 
 use super::keys::Keys;
 use super::{Phase, Run, Tally};
-use evictlab_core::Textbook;
+use evictlab_core::IdealCache;
 use evictlab_sdk::abi::WINDOW;
 use evictlab_sdk::prefetch;
 use evictlab_sdk::window::{ReadColumns, indexes};
@@ -14,18 +14,18 @@ const CACHE_LINE: usize = 64;
 const LOOKAHEAD: usize = 2;
 
 impl Run {
-    pub fn is_on_short_path(&self) -> bool {
-        self.textbook.is_some()
+    pub fn is_on_fast_path(&self) -> bool {
+        self.fast_path.is_some()
     }
 
-    pub fn leave_short_path(&mut self) {
-        if let Some(cache) = self.textbook.take() {
-            self.server.close_textbook(*cache);
+    pub fn leave_fast_path(&mut self) {
+        if let Some(cache) = self.fast_path.take() {
+            self.server.close_fast_path(*cache);
         }
     }
 
     pub fn replay_columns(&mut self, columns: &Columns, warmup_end: Option<usize>) {
-        let Some(mut cache) = self.textbook.take_if(|_| columns.len > 0) else { return };
+        let Some(mut cache) = self.fast_path.take_if(|_| columns.len > 0) else { return };
         self.server.index.reserve(columns.key_bound);
         if columns.is_plain_to_the_end {
             cache.serves_to_the_end();
@@ -36,11 +36,11 @@ impl Run {
         }
         let warmup_end = warmup_end.map(|index| (index, columns.time(index)));
         self.in_stretches(0..columns.len, warmup_end, |run, range| run.read_plainly(&mut cache, columns, range));
-        self.textbook = Some(cache);
+        self.fast_path = Some(cache);
     }
 
     #[inline(never)]
-    fn read_plainly(&mut self, cache: &mut Textbook, columns: &Columns, mut range: Range<usize>) {
+    fn read_plainly(&mut self, cache: &mut IdealCache, columns: &Columns, mut range: Range<usize>) {
         let mut places = std::mem::take(&mut self.server.index.places);
         while !range.is_empty() && self.server.failure().is_none() {
             let (number, first) = (range.start / WINDOW, range.start % WINDOW);

@@ -5,7 +5,7 @@ use crate::prefixes::Prefixes;
 use crate::run::{Run, seconds};
 use evictlab_config::OnWrite;
 use evictlab_core::{Micros, NEVER};
-use evictlab_results::{self as results, Around, FullSync, Latency, Shard};
+use evictlab_results::{self as results, ApplicationFigures, FullSync, Latency, Shard};
 use evictlab_traces::Batch;
 use hdrhistogram::Histogram;
 
@@ -112,7 +112,7 @@ impl Application {
             .flat_map(|shard| shard.run.stored().map(|(id, bytes)| (shard.keys[id as usize], bytes)));
         result.prefixes = prefixes.map_or(Vec::new(), |prefixes| self.tally.prefix_rows(prefixes, stored));
         let (fault, start) = (&self.cache.fault, self.tally.start);
-        let mut around = Around {
+        let mut application = ApplicationFigures {
             guard_bytes: self.guard_bytes(),
             outage_seconds: fault.began_at.map_or(0.0, |began| seconds(fault.ends_at.min(end).saturating_sub(began))),
             outage_is_lasting: fault.is_down,
@@ -121,23 +121,23 @@ impl Application {
             load_skew: skew(&shards, |shard| shard.requests),
             hot_keys: std::mem::take(&mut self.hot_keys).list(&self.cache.rows, self.tally.requests),
             shards,
-            ..Around::default()
+            ..ApplicationFigures::default()
         };
-        around.hot_keys.retain(|_| self.has_shards());
+        application.hot_keys.retain(|_| self.has_shards());
 
         let no_edits = Batch::default();
-        while self.agenda.next_due() != NEVER {
-            self.settle(self.agenda.next_due(), &no_edits);
+        while self.events.next_due() != NEVER {
+            self.settle(self.events.next_due(), &no_edits);
         }
-        self.count_into(&mut around);
+        self.count_into(&mut application);
         self.tally.end = self.tally.point(end, result.used_memory);
         self.tally.report(&mut result);
-        (result.around, result.warmup_requests) = (Some(around), self.warmup_requests);
+        (result.application, result.warmup_requests) = (Some(application), self.warmup_requests);
         let runs = self.cache.shards.into_iter().map(|shard| shard.run);
         Ok((Run::as_whole(runs, self.tally), result))
     }
 
-    fn count_into(&mut self, around: &mut Around) {
+    fn count_into(&mut self, application: &mut ApplicationFigures) {
         let (counts, backend) = (&mut self.counts, &self.backend.counts);
         counts.waits.saturating_record_n(0, counts.instant_answers);
         let wait = |quantile| counts.waits.median_equivalent(counts.waits.value_at_quantile(quantile)) as f64;
@@ -145,7 +145,7 @@ impl Application {
         let mean_seconds = |total: u128, count: u64| total as f64 / count.max(1) as f64 / 1e6;
         // Under the other strategies the backend has every write, and what the cache loses shows as stale reads.
         let lost_in_fault = if self.options.on_write == OnWrite::Set { self.cache.fault.lost_writes } else { 0 };
-        *around = Around {
+        *application = ApplicationFigures {
             backend_writes: counts.backend_writes,
             backend_queue_peak: backend.queue_peak,
             backend_queue_seconds_mean: mean_seconds(backend.queued_time, backend.served),
@@ -159,7 +159,7 @@ impl Application {
             staleness_seconds_max: seconds(counts.staleness.1),
             lost_writes: counts.lost_writes + lost_in_fault,
             failed_writes: counts.failed_writes,
-            ..std::mem::take(around)
+            ..std::mem::take(application)
         };
     }
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks the layer around the cache against real parts: a cluster, a stampede of clients, and Sentinel failovers.
+"""Checks the application model against real parts: a cluster, a stampede of clients, and Sentinel failovers.
 
 Prints the figures of docs/hazards.md, in about a minute. Every server is its own, on a loopback port.
 """

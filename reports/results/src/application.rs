@@ -1,10 +1,10 @@
-//! The results of the layer around the cache: the backend, the application, shards and replicas.
+//! The results of the application model: the backend, the application, shards and replicas.
 
 use crate::Latency;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Around {
+pub struct ApplicationFigures {
     pub backend_writes: u64,
     pub backend_queue_peak: u64,
     /// Of the requests that the backend served.

@@ -9,7 +9,7 @@ use evictlab_sdk::window::{ReadColumns, indexes};
 use evictlab_sdk::{SlotMap, prefetch};
 use std::ops::Range;
 
-pub(super) const READ_CELLS: usize = 1 << 12;
+pub(super) const READ_BUCKETS: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
 pub(super) struct Object {
@@ -19,9 +19,9 @@ pub(super) struct Object {
 
 pub(super) const NO_OBJECT: Object = Object { owner: NO_OWNER, len: 0 };
 
-pub struct Textbook {
+pub struct IdealCache {
     pub(super) objects: Vec<Object>,
-    /// By slot. Only requests off the short path need them.
+    /// By slot. Only requests off the fast path need them.
     fingerprints: Option<SlotMap<u64>>,
     pub(super) free: FreeSlots,
     limit: u64,
@@ -36,7 +36,7 @@ pub struct Textbook {
     /// For each miss, the place that its key had.
     pub former_places: [u32; WINDOW],
     /// By the low bits of a slot, the index of its last read. It spares most victims a search of the window.
-    pub(super) last_reads: [u8; READ_CELLS],
+    pub(super) last_reads: [u8; READ_BUCKETS],
     /// Shrinks while windows end early, as in a tiny cache.
     pub(super) promising_length: usize,
 }
@@ -63,7 +63,7 @@ pub(super) fn bits(Range { start, end }: Range<usize>) -> u64 {
     u64::MAX >> (WINDOW - end) & u64::MAX << start
 }
 
-impl Textbook {
+impl IdealCache {
     /// A key's *place* is its slot or, from here up, the reason why it has none.
     pub const EVICTED: u32 = u32::MAX - 4;
     pub const REFUSED: u32 = u32::MAX;
@@ -87,7 +87,7 @@ impl Textbook {
             window: Window::default(),
             answers: Vec::new(),
             former_places: [0; WINDOW],
-            last_reads: [0; READ_CELLS],
+            last_reads: [0; READ_BUCKETS],
             promising_length: WINDOW,
         };
         cache.objects.resize(cache.free.bound(), NO_OBJECT);
@@ -143,7 +143,7 @@ impl Textbook {
             };
         }
         for (index, slot) in slots.iter().enumerate() {
-            self.last_reads[slot.0 as usize % READ_CELLS] = index as u8;
+            self.last_reads[slot.0 as usize % READ_BUCKETS] = index as u8;
         }
         (self.window.hits, self.window.misses) = (offer.bits() & !misses, misses);
     }

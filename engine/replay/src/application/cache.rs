@@ -156,7 +156,7 @@ impl Cache {
             return None;
         }
         let (run, local) = self.route(&Request { flags: request.flags & !flag::FILLS, ..*request }, now);
-        let found = run.look_up(&local, batch);
+        let found = run.execute(&local, batch);
         match found {
             Found::Miss(_) if request.has(flag::RESTORES) => self.forget_versions(key),
             Found::Miss(_) => self.rows[key as usize].cached = ABSENT,
@@ -205,9 +205,9 @@ impl Cache {
         let (run, local) = self.route(request, now);
         let refusals = run.server().counts().rejected_writes;
         if request.is_read() {
-            run.fill_late(&local)
+            run.fill_late(&local);
         } else {
-            run.execute(&local, batch)
+            run.execute(&local, batch);
         }
         let (is_stored, size) = (run.server().counts().rejected_writes == refusals, run.size_of(request));
         if is_stored {
@@ -245,7 +245,7 @@ impl Cache {
     pub fn pass_on(&mut self, request: &Request, now: Micros, batch: &Batch) -> bool {
         if matches!(request.op, Op::FlushDb | Op::FlushAll) {
             let up = self.shards.iter_mut().skip(self.fault.is_down.into());
-            up.for_each(|shard| shard.run.execute(&Request { time: now, ..*request }, batch));
+            up.for_each(|shard| _ = shard.run.execute(&Request { time: now, ..*request }, batch));
             return true;
         }
         if self.is_down(request.key) {
@@ -265,7 +265,7 @@ impl Cache {
         self.shards.iter().map(|shard| shard.run.server().used_memory()).sum()
     }
 
-    pub fn is_logically_dead(&self, key: u32, now: Micros) -> bool {
+    pub fn is_logically_expired(&self, key: u32, now: Micros) -> bool {
         now > Some(self.rows[key as usize].logical_deadline).filter(|&deadline| deadline > 0).unwrap_or(NEVER)
     }
 }

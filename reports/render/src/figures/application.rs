@@ -5,12 +5,15 @@ use crate::chart::{Axis, Chart, Spacing, Unit};
 use crate::columns::{BACKEND_READS, STALE_READS};
 use crate::setups::{Comparison, Setup};
 use crate::sheet::{Cell, Sheet};
-use evictlab_results::{Around, Moment, Shard};
+use evictlab_results::{ApplicationFigures, Moment, Shard};
 
 /// The set-up with the most shards, if it has several.
-fn widest<'a>(comparison: &'a Comparison) -> Option<(&'a Setup<'a>, &'a Around)> {
-    let layered = comparison.setups.iter().rev().filter_map(|setup| Some((setup, setup.run().around.as_ref()?)));
-    layered.max_by_key(|(_, around)| around.shards.len()).filter(|(_, around)| !around.shards.is_empty())
+fn widest<'a>(comparison: &'a Comparison) -> Option<(&'a Setup<'a>, &'a ApplicationFigures)> {
+    let with_application =
+        comparison.setups.iter().rev().filter_map(|setup| Some((setup, setup.run().application.as_ref()?)));
+    with_application
+        .max_by_key(|(_, application)| application.shards.len())
+        .filter(|(_, application)| !application.shards.is_empty())
 }
 
 pub(super) fn charts(comparison: &Comparison, focus: &Focus) -> Vec<Chart> {
@@ -19,9 +22,9 @@ pub(super) fn charts(comparison: &Comparison, focus: &Focus) -> Vec<Chart> {
         chart.filter(|chart| chart.series.iter().flat_map(|series| &series.points).any(|point| point.y > 0.0))
     };
     let by_shard = |name, title: &str, axis, value: fn(&Shard) -> u64| {
-        let (setup, around) = widest(comparison)?;
+        let (setup, application) = widest(comparison)?;
         let mut rows: Vec<_> =
-            (0..).zip(&around.shards).map(|(index, it)| (format!("shard {index}"), value(it) as f64)).collect();
+            (0..).zip(&application.shards).map(|(index, it)| (format!("shard {index}"), value(it) as f64)).collect();
         rows.sort_by(|a, b| b.1.total_cmp(&a.1));
         bars(name, &format!("{title}, with {}", setup.label), axis, rows)
     };
@@ -58,14 +61,14 @@ pub(super) fn charts(comparison: &Comparison, focus: &Focus) -> Vec<Chart> {
 }
 
 pub(crate) fn hot_keys(comparison: &Comparison) -> Option<Sheet> {
-    let (setup, around) = widest(comparison)?;
-    let rows = around.hot_keys.iter().map(|hot| {
+    let (setup, application) = widest(comparison)?;
+    let rows = application.hot_keys.iter().map(|hot| {
         let (requests, of_shard) =
-            (hot.requests as f64, around.shards.get(usize::from(hot.shard)).map_or(0, |it| it.requests));
+            (hot.requests as f64, application.shards.get(usize::from(hot.shard)).map_or(0, |it| it.requests));
         let place = [hot.slot, hot.shard].map(|number| Cell::number(number.into(), number.to_string()));
         let load = [Unit::Count.cell(requests), Unit::Ratio.cell(requests / of_shard.max(1) as f64)];
         [Cell::text(&hot.key)].into_iter().chain(place).chain(load).collect()
     });
     let sheet = Sheet::new(&["hot key", "slot", "shard", "requests", "of its shard's"], rows, 1);
-    (!around.hot_keys.is_empty()).then(|| Sheet { above: vec![format!("With {}", setup.label)], ..sheet })
+    (!application.hot_keys.is_empty()).then(|| Sheet { above: vec![format!("With {}", setup.label)], ..sheet })
 }

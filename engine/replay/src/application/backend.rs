@@ -15,7 +15,7 @@ pub(super) struct BackendCounts {
 pub(super) struct Backend {
     pub latency: Micros,
     concurrency: usize,
-    most_waiting: usize,
+    max_waiting: usize,
     /// When each request that is being served or waits will end.
     ends: VecDeque<Micros>,
     pub counts: BackendCounts,
@@ -23,9 +23,9 @@ pub(super) struct Backend {
 
 impl Backend {
     pub fn new(settings: &Setup) -> Self {
-        let (concurrency, most_waiting) = (settings.backend_concurrency as usize, settings.backend_queue as usize);
+        let (concurrency, max_waiting) = (settings.backend_concurrency as usize, settings.backend_queue as usize);
         let latency = delay(settings.backend_latency);
-        Self { latency, concurrency, most_waiting, ends: VecDeque::new(), counts: BackendCounts::default() }
+        Self { latency, concurrency, max_waiting, ends: VecDeque::new(), counts: BackendCounts::default() }
     }
 
     /// When a request that comes now will start, or `None` if it is shed.
@@ -35,7 +35,7 @@ impl Backend {
         if self.concurrency > 0 {
             while self.ends.pop_front_if(|end| *end <= now).is_some() {}
             if let Some(waiting) = self.ends.len().checked_sub(self.concurrency) {
-                if waiting >= self.most_waiting {
+                if waiting >= self.max_waiting {
                     return None;
                 }
                 start = self.ends[waiting];

@@ -1,4 +1,4 @@
-//! The layer around the cache, on interleavings small enough to work by hand. The backend takes 100 ms.
+//! The application model, on interleavings small enough to work by hand. The backend takes 100 ms.
 
 use crate::support::*;
 use serde_json::Value;
@@ -181,15 +181,15 @@ fn shards_follow_slots_and_tags() {
 }
 
 #[test]
-fn with_nothing_switched_on_the_layer_counts_as_the_bare_server_does() {
+fn with_nothing_switched_on_the_application_model_counts_as_the_bare_server_does() {
     let lab = Lab::new();
     lab.ok("generate ycsb-a t.evl --requests 50000 --keys 20000 --ttl 5s");
     let options = "t.evl --policy allkeys-lfu --maxmemory 2mb --warmup 10% --set appendonly=yes";
-    let (bare, layered) = (lab.run(options), lab.run(&format!("{options} --set backend-latency=0")));
+    let (bare, with_application) = (lab.run(options), lab.run(&format!("{options} --set backend-latency=0")));
     for (name, value) in bare.as_object().unwrap().iter().filter(|(name, _)| *name != "settings") {
-        assert_eq!(&layered[name], value, "{name}");
+        assert_eq!(&with_application[name], value, "{name}");
     }
-    assert!(bare["stale_reads"].is_null() && layered["stale_reads"] == 0);
+    assert!(bare["stale_reads"].is_null() && with_application["stale_reads"] == 0);
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn a_recordings_few_late_refills_are_no_writes_of_rows() {
 }
 
 #[test]
-fn a_question_about_the_layer_alone_gets_one_run() {
+fn a_question_about_the_application_model_alone_gets_one_run() {
     let lab = Lab::new();
     lab.ok("generate zipf t.evl --requests 60000 --skew 0.5");
     assert_eq!(lab.run("t.evl --set shards=3")["policy"], "noeviction");

@@ -1,27 +1,28 @@
-//! The optional layer around the cache: an application whose requests overlap, its backend, and shards and replicas
+//! The application model: an application whose requests overlap, its backend, and shards and replicas
 //! that can fail. A run without it pays nothing for it.
 
-mod agenda;
 mod backend;
 mod bloom;
 mod cache;
+mod events;
 mod fault;
 mod hot_keys;
 mod options;
 mod reads;
+mod recovery;
 mod result;
 mod slots;
 mod survey;
 mod writes;
 
-pub use options::{check_settings, is_on, without_layer};
+pub use options::{check_settings, is_on, without_application};
 pub use survey::{Survey, survey};
 
 use crate::run::{Spec, Tally};
-use agenda::{Agenda, Job, Step};
 use backend::Backend;
 use bloom::Bloom;
 use cache::Cache;
+use events::{EventQueue, Operation, Step};
 use evictlab_config::{MissGuard, OnMiss, OnWrite};
 use evictlab_core::Micros;
 use evictlab_sdk::{Rng, prefetch};
@@ -47,7 +48,7 @@ pub struct Application {
     survey: Arc<Survey>,
     cache: Cache,
     backend: Backend,
-    agenda: Agenda,
+    events: EventQueue,
     filter: Option<Bloom>,
     hot_keys: HotKeys,
     rng: Rng,
@@ -68,7 +69,7 @@ impl Application {
             options: Options::new(settings),
             cache: Cache::new(spec, filter.as_ref().map_or(0, Bloom::bytes), survey.has_ttls)?,
             backend: Backend::new(settings),
-            agenda: Agenda::default(),
+            events: EventQueue::default(),
             filter,
             hot_keys: HotKeys::default(),
             rng: Rng::new(!spec.seed),
@@ -159,13 +160,13 @@ impl Application {
     #[inline]
     fn settle(&mut self, time: Micros, batch: &Batch) {
         loop {
-            let turn = self.cache.fault.next_turn();
-            if let Some((due, step, job)) = self.agenda.next_by(time.min(turn)) {
+            let stage = self.cache.fault.next_stage();
+            if let Some((due, step, operation)) = self.events.next_by(time.min(stage)) {
                 (self.now, self.cache.executing) = (due, None);
                 self.cache.follow_snapshots(due);
-                self.take_step(step, job, batch);
-            } else if turn <= time {
-                self.cache.take_turn(turn);
+                self.take_step(step, operation, batch);
+            } else if stage <= time {
+                self.cache.enter_stage(stage);
             } else {
                 self.now = time;
                 return self.cache.follow_snapshots(time);
@@ -173,16 +174,16 @@ impl Application {
         }
     }
 
-    fn take_step(&mut self, step: Step, job: Job, batch: &Batch) {
+    fn take_step(&mut self, step: Step, operation: Operation, batch: &Batch) {
         match step {
-            Step::LookUp => self.look_up(job, batch),
-            Step::Refill => self.refill_unless_done(job),
-            Step::BeginRead => self.begin_read(job),
-            Step::EndRead => self.end_read(job, batch),
-            Step::BeginWrite => self.begin_write(job, batch),
-            Step::EndWrite => self.end_write(job, batch),
-            Step::Delete { tries_left } => self.delete_late(job, tries_left, batch),
-            Step::WriteBack => self.write_back(job),
+            Step::LookUp => self.look_up(operation, batch),
+            Step::Refill => self.refill_unless_done(operation),
+            Step::BeginRead => self.begin_read(operation),
+            Step::EndRead => self.end_read(operation, batch),
+            Step::BeginWrite => self.begin_write(operation, batch),
+            Step::EndWrite => self.end_write(operation, batch),
+            Step::Delete { tries_left } => self.delete_late(operation, tries_left, batch),
+            Step::WriteBack => self.write_back(operation),
         }
     }
 
@@ -200,7 +201,7 @@ impl Application {
             self.hot_keys.observe(batch, index, row.requests, self.tally.requests);
         }
         let pattern = batch.patterns.get(index).copied();
-        let job = Job {
+        let operation = Operation {
             request,
             floor: row.latest,
             version: 0,
@@ -210,9 +211,9 @@ impl Application {
             leads: false,
         };
         if request.is_read() {
-            self.read(job, batch);
+            self.read(operation, batch);
         } else if self.survey.writes_row(&request) {
-            self.write(job, batch);
+            self.write(operation, batch);
         } else {
             let has_ttl = matches!(request.op, Op::Set | Op::Expire);
             let argument = if has_ttl { self.jittered(request.argument) } else { request.argument };
@@ -221,7 +222,7 @@ impl Application {
                 if !request.has(flag::MAYBE_REFILL) {
                     self.count_cache_write(request.key, is_done);
                 }
-                self.answer(job);
+                self.answer(operation);
             }
         }
     }
@@ -232,7 +233,7 @@ impl Application {
     }
 
     /// Stores a write's or a fill's value. Returns whether the cache took it.
-    fn store(&mut self, Job { mut request, version, .. }: Job, is_null: bool, batch: &Batch) -> bool {
+    fn store(&mut self, Operation { mut request, version, .. }: Operation, is_null: bool, batch: &Batch) -> bool {
         request.argument = self.jittered(request.argument);
         let is_logical = self.options.on_miss == OnMiss::LogicalExpiry && request.argument > 0 && !is_null;
         let deadline = if is_logical { self.now + 1000 * std::mem::take(&mut request.argument) } else { 0 };
@@ -252,45 +253,45 @@ impl Application {
         }
     }
 
-    /// The job with its lock, or `None` if it waits for that or was shed.
-    fn lock(&mut self, step: Step, job: Job) -> Option<Job> {
-        if self.agenda.is_full() {
-            self.shed(job);
+    /// The operation with its lock, or `None` if it waits for that or was shed.
+    fn lock(&mut self, step: Step, operation: Operation) -> Option<Operation> {
+        if self.events.is_full() {
+            self.shed(operation);
             return None;
         }
-        let job = Job { holds_lock: true, ..job };
-        let is_granted = self.agenda.acquire(self.lock_of(&job.request), step, job);
-        self.counts.waiting_requests += u64::from(!is_granted && !job.is_background);
-        is_granted.then_some(job)
+        let operation = Operation { holds_lock: true, ..operation };
+        let is_granted = self.events.acquire(self.lock_of(&operation.request), step, operation);
+        self.counts.waiting_requests += u64::from(!is_granted && !operation.is_background);
+        is_granted.then_some(operation)
     }
 
-    /// When the backend will start on the job, or `None` if it was shed.
-    fn submit(&mut self, job: Job) -> Option<Micros> {
-        let start = if self.agenda.is_full() { None } else { self.backend.admit(self.now) };
+    /// When the backend will start on the operation, or `None` if it was shed.
+    fn submit(&mut self, operation: Operation) -> Option<Micros> {
+        let start = if self.events.is_full() { None } else { self.backend.admit(self.now) };
         if start.is_none() {
-            self.shed(job);
+            self.shed(operation);
         }
         start
     }
 
     /// Those that wait for its refill fail with it.
-    fn shed(&mut self, job: Job) {
-        let followers = if job.leads { self.agenda.take_followers(job.request.key) } else { Vec::new() };
-        for job in followers.into_iter().chain([job]) {
-            self.counts.shed_requests += u64::from(!job.is_background);
-            self.tally.failed_requests += u64::from(!job.is_background);
-            self.answer(job);
+    fn shed(&mut self, operation: Operation) {
+        let followers = if operation.leads { self.events.take_followers(operation.request.key) } else { Vec::new() };
+        for operation in followers.into_iter().chain([operation]) {
+            self.counts.shed_requests += u64::from(!operation.is_background);
+            self.tally.failed_requests += u64::from(!operation.is_background);
+            self.answer(operation);
         }
     }
 
-    /// Ends the job.
+    /// Ends the operation.
     #[inline]
-    fn answer(&mut self, job: Job) {
-        if job.holds_lock {
-            self.agenda.release(self.lock_of(&job.request), self.now);
+    fn answer(&mut self, operation: Operation) {
+        if operation.holds_lock {
+            self.events.release(self.lock_of(&operation.request), self.now);
         }
-        if !job.is_background {
-            self.counts.waited(self.now - job.request.time);
+        if !operation.is_background {
+            self.counts.waited(self.now - operation.request.time);
         }
     }
 }

@@ -1,0 +1,33 @@
+//! `compare` and `plan`, as the front ends call them.
+
+use crate::options::{Control, Options};
+use crate::plan::{self, Goal};
+use crate::sweep::{self, Sweep};
+use crate::workload::Workload;
+use evictlab_replay::{Error, Warmup};
+use evictlab_results::Results;
+
+/// A plan is about the long run, so it leaves the cold start out.
+const PLAN_WARMUP: Warmup = Warmup::Share(0.2);
+
+/// Replays every combination of the options on each workload.
+///
+/// A plugin that fails ends only its own run, which is then in the results' `failures`.
+pub fn compare(workloads: &mut [Workload], options: &Options, control: &Control) -> Result<Results, Error> {
+    let mut results = Results::default();
+    for Workload { source, server_facts } in workloads {
+        sweep::compare(source, &Sweep::new(options, server_facts, control)?, &mut results, control.progress)?;
+    }
+    Ok(results)
+}
+
+/// Finds the least memory, and the settings, that reach the goal. The answer is in the results' `planned`.
+///
+/// The options may name no limit. Given policies, only the limit and the listed settings are varied.
+pub fn plan(workload: &mut Workload, options: &Options, goal: &Goal, control: &Control) -> Result<Results, Error> {
+    goal.check()?;
+    let mut sweep = Sweep::new(options, &workload.server_facts, control)?;
+    sweep.warmup = options.warmup.unwrap_or(PLAN_WARMUP);
+    sweep.scale.growth = goal.growth;
+    plan::plan(&mut workload.source, &sweep, goal, control.progress)
+}

@@ -1,0 +1,67 @@
+//! All that a sweep is made from, besides the requests.
+
+use super::journal::Journal;
+use crate::conf::{read_calibration, read_conf};
+use crate::files::NamedFile;
+use crate::options::{Control, Options};
+use evictlab_core::costs::Calibration;
+use evictlab_replay::{Error, Warmup};
+use evictlab_traces::{Facts, Scale};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The options, with their files read, and what a plan or a study adds to them.
+#[derive(Clone, Default)]
+pub(crate) struct Sweep {
+    pub options: Options,
+    /// From `--info`: the real server, over what a recording says of it.
+    pub server_facts: Facts,
+    /// From `--conf`: settings to try, over the real server's.
+    pub conf: Facts,
+    pub calibration: Option<Calibration>,
+    pub warmup: Warmup,
+    /// Add a clairvoyant run at each limit, unless the sweep has one.
+    pub with_references: bool,
+    /// A share of a small trace may be less than an empty server. Leave it out, instead of failing.
+    pub skips_small_limits: bool,
+    pub scale: Scale,
+    pub journal: Option<Arc<dyn Journal>>,
+    /// These runs are held against others with other limits, so none includes the recorder's own memory.
+    pub is_what_if: bool,
+    /// Is told of what concerns this machine, and not the results.
+    pub announce: Option<fn(&str)>,
+    /// 0 for every core.
+    pub jobs: usize,
+}
+
+impl std::ops::Deref for Sweep {
+    type Target = Options;
+
+    fn deref(&self) -> &Options {
+        &self.options
+    }
+}
+
+impl Sweep {
+    /// Whether the options list values for this setting.
+    pub fn varies(&self, spec: &evictlab_config::Spec) -> bool {
+        self.settings.iter().any(|variation| variation.is_of(spec))
+    }
+
+    /// Reads the side files. `server_facts` are what INFO says of the real server.
+    pub fn new(options: &Options, server_facts: &Facts, control: &Control) -> Result<Self, Error> {
+        let file = |name: &Option<PathBuf>| Some(NamedFile::in_folder(&options.folder, name.as_ref()?));
+        Ok(Self {
+            options: options.clone(),
+            server_facts: server_facts.clone(),
+            conf: file(&options.conf).as_ref().map_or(Ok(Facts::default()), read_conf)?,
+            calibration: file(&options.calibration).as_ref().map(read_calibration).transpose()?,
+            warmup: options.warmup.unwrap_or_default(),
+            with_references: options.for_report && options.limits() != 1 && !options.for_verification,
+            scale: Scale { one_in: options.sample.one_in(), ..Scale::default() },
+            jobs: control.jobs,
+            announce: Some(control.announce),
+            ..Self::default()
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! What is settled before any request is replayed: the runs, and the passes that it takes to know them.
+
+use super::choices::Choices;
+use super::inputs::Sweep;
+use super::runner::Runner;
+use super::{limits, machine, passes, recorded};
+use evictlab_config::{OnMiss, SCHEMA, Setup};
+use evictlab_replay::feed::Workload;
+use evictlab_replay::run::Spec;
+use evictlab_replay::{Error, Progress, Warmup, application};
+use evictlab_results::Results;
+use evictlab_traces::{Facts, Scale, Source};
+
+/// The settings that change the requests themselves. Runs that differ in them cannot share a pass.
+pub(super) fn reading(settings: &Setup) -> (bool, [&str; 4]) {
+    let others = [&SCHEMA.refill, &SCHEMA.no_refill, &SCHEMA.starting_keys, &SCHEMA.request_rate]
+        .map(|spec| settings.text(spec));
+    (settings.on_miss == OnMiss::Recorded, others)
+}
+
+/// What is settled before any request is replayed.
+pub(crate) struct Preparation<'a> {
+    sweep: &'a Sweep,
+    pub facts: Facts,
+    choices: Choices,
+    /// The combinations of settings, in groups that read the trace alike.
+    pub groups: Vec<Vec<Setup>>,
+    /// The modelled memory of the starting keys, if a server's own figure is to be held against it.
+    starting_bytes: Option<u64>,
+    progress: Progress<'a>,
+}
+
+impl<'a> Preparation<'a> {
+    pub fn new(
+        source: &mut Source,
+        sweep: &'a Sweep,
+        results: &mut Results,
+        progress: Progress<'a>,
+    ) -> Result<Self, Error> {
+        results.schema = evictlab_results::SCHEMA;
+        let mut facts = source.facts.clone();
+        crate::conf::check_facts(&facts).map_err(|problem| format!("{}: {problem}", source.name))?;
+        facts.overlay(sweep.server_facts.clone());
+        if sweep.for_verification {
+            (facts.used_memory, facts.fork_us, facts.command_us) = (None, None, None);
+        }
+        facts.notes.iter().chain(&sweep.conf.notes).for_each(|note| results.note(note));
+        let choices = Choices::new(sweep, &facts, results)?;
+        application::check_settings(&choices.settings)?;
+        recorded::leave_out_recorder(&mut facts, sweep, &choices, results);
+        let groups = choices.settings_by_pass(reading);
+        let has_overhead = facts.used_memory.or(source.facts.used_memory).is_some() && source.lists_starting_keys();
+        if groups.len() > 1
+            || has_overhead
+            || sweep.for_report
+            || sweep.scale.picks_keys()
+            || groups.iter().flatten().any(application::is_on)
+            || source.shows_values()
+            || choices.needs_survey()
+            || choices.runs() as u64 > passes::MAX_SERVERS
+            || matches!(sweep.warmup, Warmup::Share(_))
+        {
+            source.allow_many_passes()?;
+        }
+        let measure = || limits::starting_bytes(&Workload::as_stated(source, progress), &choices, &facts, results);
+        let starting_bytes = has_overhead.then(measure).transpose()?;
+        Ok(Self { sweep, facts, choices, groups, starting_bytes, progress })
+    }
+
+    /// The source must have the group's `request-rate`.
+    pub fn runner<'b>(
+        &'b self,
+        source: &'b Source,
+        group: &[Setup],
+        scale: Scale,
+        results: &mut Results,
+    ) -> Result<(Runner<'b>, Vec<Spec>), Error> {
+        let had_keys = self.facts.keys.is_some_and(|keys| keys > 0);
+        let has_shards = group.iter().any(|settings| settings.shards > 1);
+        let workload =
+            Workload::as_stated(source, self.progress).scaled(scale).surveyed(&group[0], had_keys, has_shards)?;
+        let too_small = |problem: String| match self.sweep.skips_small_limits {
+            true => {
+                results.note(format!(
+                    "{}: {}, so it is left out.",
+                    source.name,
+                    problem.split(';').next().unwrap_or_default()
+                ));
+                Ok(())
+            }
+            false => Err(Error::Usage(problem)),
+        };
+        let overhead =
+            self.facts.used_memory.zip(self.starting_bytes).map(|(used, modelled)| used.saturating_sub(modelled));
+        let mut specs = limits::specs(&workload, &self.choices, group, overhead, too_small)?;
+        let recorded = recorded::spec(&source.facts, self.starting_bytes, &self.choices, &group[0])?;
+        let mut recorded = recorded.filter(|_| scale.growth == 1.0).map(|spec| Spec { one_in: scale.one_in, ..spec });
+        machine::equip(
+            specs.iter_mut().chain(&mut recorded),
+            &workload,
+            self.sweep.calibration.as_ref(),
+            &self.facts,
+            results,
+        )?;
+        let survey = application::survey(&workload, &specs, results)?;
+        Ok((Runner::new(workload, survey, recorded, self.sweep, &self.facts)?, specs))
+    }
+}

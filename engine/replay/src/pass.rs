@@ -1,0 +1,46 @@
+//! One pass: each chunk is decoded once and given to every run, while the next is read.
+
+use crate::chunk::{Chunk, Chunks};
+use crate::feed::Workload;
+use crate::prefixes::Prefixes;
+use crate::simulation::Simulation;
+use crate::{Cutter, Error};
+use evictlab_traces::Summary;
+use rayon::prelude::*;
+
+impl<'a> Workload<'a> {
+    /// Gives every request to every run.
+    pub fn replay(
+        &self,
+        stage: &'a str,
+        runs: &mut [Simulation],
+        jobs: usize,
+        prefixes: Option<&mut Prefixes>,
+        cutter: &mut Cutter,
+    ) -> Result<Summary, Error> {
+        let mut feed = self.open(stage, prefixes.is_some() || runs.iter().any(Simulation::needs_names))?;
+        let on_fast_path = runs.iter().filter(|run| run.is_on_fast_path() && prefixes.is_none()).count();
+        feed.prefixes = prefixes;
+        let mut chunks = Chunks::new(feed, cutter, runs.len(), on_fast_path);
+        let (mut chunk, mut next) = (Chunk::default(), Chunk::default());
+        let wanted = |runs: &[Simulation]| runs.iter().any(Simulation::wants_more);
+        if jobs == 1 || runs.len() == 1 {
+            while wanted(runs) && chunks.next(&mut chunk)? {
+                runs.iter_mut().for_each(|run| run.replay(&chunk));
+            }
+            return Ok(chunks.feed.trace.summary());
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.min(runs.len() + 1)).build();
+        pool.map_err(|error| Error::System(format!("cannot start {jobs} threads: {error}; lower --jobs")))?.install(
+            || {
+                let mut more = chunks.next(&mut chunk)?;
+                while more && wanted(runs) {
+                    let replay = || runs.par_iter_mut().with_max_len(1).for_each(|run| run.replay(&chunk));
+                    more = rayon::join(|| chunks.next(&mut next), replay).0?;
+                    std::mem::swap(&mut chunk, &mut next);
+                }
+                Ok(chunks.feed.trace.summary())
+            },
+        )
+    }
+}
