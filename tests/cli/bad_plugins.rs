@@ -48,6 +48,7 @@ fn assert_fails_alone(lab: &Lab, option: &str, plugin: &str, phrases: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn wasm_that_traps_loops_grows_or_overflows_is_stopped() {
     let cases = [
         ("__builtin_trap()", "trapped"),
@@ -84,6 +85,7 @@ fn a_start_function_is_timed_and_cannot_reach_its_alarm() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_wrong_answer_is_caught_in_either_form() {
     let cases = [
         ("return self->last", "", "", "holds no key"),
@@ -102,12 +104,14 @@ fn a_wrong_answer_is_caught_in_either_form() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn an_impossible_ghost_count_is_no_result() {
     let lab = lab_with("evictlab_set_ghosts(self, -1)", "ghost-bytes: 24", "bad.wasm");
     lab.refuses("compare t.csv --policy bad/bad.wasm --maxmemory 900kb", &["claims 4294967295 ghosts"]);
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn an_expiry_plugin_cannot_delete_a_live_key() {
     let lab = Lab::new();
     lab.shell("evictlab plugin new bad --lang c --kind expiry; evictlab generate zipf t.csv --requests 3000 --ttl 1h");
@@ -119,6 +123,7 @@ fn an_expiry_plugin_cannot_delete_a_live_key() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_wrong_list_of_answers_to_a_window_is_caught() {
     let cases = [
         ("0", "0", "no victim"),
@@ -145,6 +150,7 @@ fn a_wrong_list_of_answers_to_a_window_is_caught() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_rust_panic_is_reported_with_its_message_in_either_form() {
     let lab = Lab::new();
     lab.shell("evictlab plugin new bad --lang rust; evictlab generate zipf t.csv --requests 3000");
@@ -159,6 +165,7 @@ fn a_rust_panic_is_reported_with_its_message_in_either_form() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn files_that_are_no_plugins_are_refused_before_any_run() {
     let lab = lab_with("outside()", "", "bad.wasm");
     lab.refuses(
@@ -186,6 +193,7 @@ fn files_that_are_no_plugins_are_refused_before_any_run() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn the_check_finds_a_short_sequence_hidden_state_and_undeclared_memory() {
     let report = text(
         &lab_with("/* forgets deletes */", "", "bad.wasm").refuses("plugin check bad/bad.wasm", &["deletes"]).stdout,

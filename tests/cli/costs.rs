@@ -11,6 +11,7 @@ fn writes(lab: &Lab, seconds: u32, rate: u32, keys: u32, whole_seconds: bool) {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn aof_and_snapshot_bytes_are_a_real_servers() {
     for binary in server_binaries() {
         // While a slow disk syncs, a server holds records back from the size that it reports.
@@ -162,6 +163,7 @@ fn every_output_says_which_figures_are_modelled() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn verify_puts_a_real_servers_counts_beside_the_replay_and_leaves_nothing_behind() {
     for binary in server_binaries() {
         let lab = Lab::new();
@@ -178,6 +180,7 @@ fn verify_puts_a_real_servers_counts_beside_the_replay_and_leaves_nothing_behind
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_calibration_is_written_read_back_and_refused_when_damaged() {
     let lab = Lab::new();
     writes(&lab, 3, 10, 5, false);
@@ -198,6 +201,7 @@ fn a_calibration_is_written_read_back_and_refused_when_damaged() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_missing_or_crashing_server_is_a_clear_error() {
     let lab = Lab::new();
     writes(&lab, 30, 10, 5, false);

@@ -8,6 +8,7 @@ fn page(name: &str) -> String {
 
 /// Runs each `sh` block, and saves each block whose first line names a file, all in one empty folder.
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn the_tutorial_works_as_written() {
     let (lab, tutorial, mut printed) = (Lab::new(), page("tutorial.md"), String::new());
     for (language, code) in tutorial.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {

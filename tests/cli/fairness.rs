@@ -29,6 +29,7 @@ fn stating_a_default_changes_no_count() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_plugins_name_changes_no_count() {
     let lab = Lab::new();
     lab.write("m.log", monitor_log((0..30_000).map(|key| format!("{} SET n:{key} 7", f64::from(key) / 1000.0))));
@@ -49,6 +50,7 @@ fn record_two_halves(lab: &Lab, server: &Server) {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_recorded_set_up_is_ranked_on_the_same_requests_as_the_others() {
     let (lab, server) = (Lab::new(), Server::start("--maxmemory 3mb --maxmemory-policy allkeys-lru"));
     record_two_halves(&lab, &server);
@@ -63,6 +65,7 @@ fn the_recorded_set_up_is_ranked_on_the_same_requests_as_the_others() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_mismatch_comes_first_in_every_command_and_form() {
     let (lab, mut server) = (Lab::new(), Server::start("--maxmemory 20mb --maxmemory-policy allkeys-lru"));
     (0..2000).for_each(|key| _ = server.client.call(&format!("SET item:{key} <1000>")));

@@ -45,6 +45,7 @@ fn lab() -> Lab {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn every_policy_gives_the_same_result_built_in_as_a_dylib_and_as_wasm() {
     let (lab, mut covered) = (lab(), 0);
     for dylib in built_dylibs() {
@@ -79,6 +80,7 @@ static void policy_report(policy *self) { evictlab_counter(self, "hash", self->h
 
 /// A report's key patterns keep a run off the fast path.
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_plugin_gets_the_same_events_on_the_fast_path_as_off_it() {
     let lab = lab();
     lab.shell("evictlab plugin new hasher --lang c");
@@ -92,6 +94,7 @@ fn a_plugin_gets_the_same_events_on_the_fast_path_as_off_it() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn the_committed_example_is_what_its_source_builds() {
     let forms = ["policies/examples/big-idle/big-idle.wasm", "target/plugins/big_idle.wasm"];
     assert_same_runs(&lab(), PolicyKind::Eviction, &forms.map(|path| root().join(path).display().to_string()));
@@ -112,6 +115,7 @@ fn every_built_in_policy_conforms() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_new_plugin_of_each_language_and_kind_builds_and_conforms() {
     let lab = lab();
     for (language, kind) in ["c", "rust"]
@@ -132,6 +136,7 @@ fn a_new_plugin_of_each_language_and_kind_builds_and_conforms() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn the_c_template_is_clock_in_every_scope_and_takes_its_setting() {
     let lab = Lab::new();
     lab.shell(
@@ -143,6 +148,7 @@ fn the_c_template_is_clock_in_every_scope_and_takes_its_setting() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_missing_toolchain_comes_with_its_install_command() {
     let output = Lab::new().shell_output("evictlab plugin new mine --lang c; make -C mine CLANG=no-such-clang");
     assert!(!output.status.success() && text(&output.stderr).contains("apt install clang lld"));

@@ -4,6 +4,7 @@ use crate::support::*;
 use evictlab_sdk::Rng;
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_full_server_and_its_replay_agree() {
     for binary in server_binaries() {
         // Neither policy reads the clock here, so the server need not run in the trace's time.
@@ -57,6 +58,7 @@ fn random_command(rng: &mut Rng) -> String {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn random_commands_are_counted_as_the_server_counts_them() {
     for (binary, seed) in server_binaries().iter().zip(1..) {
         let (lab, mut server, mut rng) = (Lab::new(), Server::start_binary(binary, ""), Rng::new(seed));
@@ -100,6 +102,7 @@ fn fill_with_every_type(client: &mut Client) {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn snapshots_and_append_only_files_give_the_servers_keys_and_memory() {
     for binary in server_binaries() {
         let options = "--appendonly yes --appendfsync no --latency-tracking no";

@@ -60,6 +60,7 @@ fn slow_link(port: u16) -> u16 {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_suspended_recorder_costs_no_key_and_keeps_what_could_wait() {
     for (binary, megabytes) in server_binaries().iter().zip([20, 90].into_iter().cycle()) {
         let (lab, server) = (Lab::new(), loaded(binary));
@@ -77,6 +78,7 @@ fn a_suspended_recorder_costs_no_key_and_keeps_what_could_wait() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn monitor_ends_before_a_slow_link_costs_a_key() {
     for binary in server_binaries() {
         let (lab, server) = (Lab::new(), loaded(&binary));
@@ -122,6 +124,7 @@ fn tunnel(port: u16) -> u16 {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn monitor_ends_although_the_servers_answers_queue_behind_its_output() {
     let (lab, server) = (Lab::new(), loaded(&server_binaries()[0]));
     let command = lab.command(&format!("record redis://127.0.0.1:{} r.evl", tunnel(server.port)));
@@ -132,6 +135,7 @@ fn monitor_ends_although_the_servers_answers_queue_behind_its_output() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_primary_that_becomes_a_replica_ends_the_recording() {
     let (lab, server, successor) = (Lab::new(), Server::start(""), Server::start(""));
     let (recorder, mut client) = Recorder::start(&lab, server.port, "");
@@ -141,6 +145,7 @@ fn a_primary_that_becomes_a_replica_ends_the_recording() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_recorders_own_statistics_and_connections_stay_under_512_kb() {
     for binary in server_binaries() {
         let (lab, mut server) = (Lab::new(), loaded(&binary));
@@ -155,6 +160,7 @@ fn the_recorders_own_statistics_and_connections_stay_under_512_kb() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_large_value_refuses_the_start_and_an_unforeseen_one_ends_monitor() {
     let (lab, mut server) = (Lab::new(), Server::start("--maxmemory 64mb --maxmemory-policy allkeys-lru"));
     let (recorder, mut client) = Recorder::start(&lab, server.port, "");
@@ -172,6 +178,7 @@ fn a_large_value_refuses_the_start_and_an_unforeseen_one_ends_monitor() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn traffic_that_outruns_the_guard_refuses_the_start() {
     let (lab, server, stop) = (Lab::new(), Server::start("--maxmemory 64mb"), AtomicBool::new(false));
     let mut client = Client::connect(server.port);
@@ -193,6 +200,7 @@ fn traffic_that_outruns_the_guard_refuses_the_start() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_lost_server_or_an_early_stop_leaves_the_earlier_recording() {
     let (lab, server) = (Lab::new(), loaded(&server_binaries()[0]));
     let url = format!("redis://127.0.0.1:{}", server.port);
@@ -214,6 +222,7 @@ fn a_lost_server_or_an_early_stop_leaves_the_earlier_recording() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_observed_hit_ratio_survives_a_reset_and_lost_connections() {
     for upset in ["CONFIG RESETSTAT", "CLIENT KILL TYPE normal"] {
         let (lab, mut server) = (Lab::new(), Server::start(""));
@@ -236,6 +245,7 @@ fn the_observed_hit_ratio_survives_a_reset_and_lost_connections() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_password_leaves_the_process_list_and_never_goes_out_in_clear() {
     let (lab, mut server) = (Lab::new(), Server::start("--requirepass hunter2"));
     server.client.call("AUTH hunter2");
@@ -261,6 +271,7 @@ fn the_password_leaves_the_process_list_and_never_goes_out_in_clear() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_sentinel_is_followed_to_its_primary() {
     let (lab, mut primary) = (Lab::new(), Server::start("--requirepass hunter2"));
     ["AUTH hunter2", "SET k v"].iter().for_each(|command| _ = primary.client.call(command));
@@ -274,6 +285,7 @@ fn a_sentinel_is_followed_to_its_primary() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn settings_with_similar_names_are_all_recorded() {
     for binary in server_binaries() {
         let (lab, mut server) = (Lab::new(), Server::start_binary(&binary, "--set-max-intset-entries 9"));
@@ -302,6 +314,7 @@ impl Write for StalledDisk {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_proxy_forwards_and_records_while_its_disk_stalls() {
     let (server, listener) = (Server::start(""), TcpListener::bind("127.0.0.1:0").unwrap());
     let (port, stop, (disk_works, stall)) =
@@ -329,6 +342,7 @@ fn the_proxy_forwards_and_records_while_its_disk_stalls() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_proxy_serves_600_clients_under_the_usual_limit_and_outlives_a_failed_write() {
     evictlab_system::possible_connections(2000);
     let (lab, server, port) = (Lab::new(), Server::start(""), Server::free_port());

@@ -25,6 +25,7 @@ fn unpacked(file: &[u8]) -> String {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_recording_of_a_full_server_replays_to_its_own_hit_ratio() {
     for (binary, anonymize) in server_binaries().iter().zip(["", " --anonymize"].iter().cycle()) {
         let (lab, mut server) =
@@ -55,6 +56,7 @@ fn a_recording_of_a_full_server_replays_to_its_own_hit_ratio() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn listing_keys_changes_no_counter_and_finds_their_memory() {
     for binary in server_binaries() {
         let (lab, mut server) = (
@@ -93,6 +95,7 @@ fn listing_keys_changes_no_counter_and_finds_their_memory() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn a_killed_recorder_leaves_what_came_before() {
     let (lab, server) = (Lab::new(), Server::start(FULL));
     let (recorder, mut client) = Recorder::start(&lab, server.port, "");
@@ -105,6 +108,7 @@ fn a_killed_recorder_leaves_what_came_before() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn the_proxy_serves_clients_unchanged_and_learns_sizes_from_replies() {
     let (lab, mut server, port) =
         (Lab::new(), Server::start(&format!("{FULL} --rename-command MONITOR GONE")), Server::free_port());
@@ -142,6 +146,7 @@ fn the_proxy_serves_clients_unchanged_and_learns_sizes_from_replies() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn logins_tls_and_sockets_work_and_forbidden_commands_are_reported() {
     let (lab, tls_port) = (Lab::new(), Server::free_port());
     lab.shell(
@@ -189,6 +194,7 @@ fn logins_tls_and_sockets_work_and_forbidden_commands_are_reported() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn every_primary_of_a_cluster_is_recorded() {
     let buses = [Server::free_port(), Server::free_port()];
     let [mut first, mut second] =

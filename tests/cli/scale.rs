@@ -108,6 +108,7 @@ fn a_sweep_takes_the_passes_that_fit_or_says_beforehand_that_none_does() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn the_largest_sweep_of_wasm_plugins_runs_from_a_pipe() {
     let lab = Lab::new();
     lab.shell("for kind in eviction expiry; do evictlab plugin new $kind --lang c --kind $kind; make -C $kind; done");

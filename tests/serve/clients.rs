@@ -25,6 +25,7 @@ fn the_redis_crate_works_in_both_protocols() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn redis_py_works_in_both_protocols() {
     let lab = Lab::new();
     let _server = Live::start(&lab, "--requirepass secret");
@@ -33,6 +34,7 @@ fn redis_py_works_in_both_protocols() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn redis_cli_and_redis_benchmark_work() {
     for binary in server_binaries() {
         let (lab, tool) = (Lab::new(), |name: &str| format!("{} -s socket", binary.replace("-server", name)));
@@ -164,6 +166,7 @@ fn clients_can_be_named_listed_and_killed() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn command_tables_encodings_and_hit_counts_are_those_of_real_servers() {
     for binary in server_binaries() {
         let (our_lab, their_lab) = (Lab::new(), Lab::new());

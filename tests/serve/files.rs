@@ -27,6 +27,7 @@ fn assert_refused(lab: &Lab, options: &str, phrases: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn real_servers_check_and_load_our_files_and_we_load_theirs() {
     for binary in server_binaries() {
         for options in ["--aof-use-rdb-preamble yes", "--aof-use-rdb-preamble no --rdbcompression no --rdbchecksum no"]
@@ -53,6 +54,7 @@ fn real_servers_check_and_load_our_files_and_we_load_theirs() {
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn what_we_lack_stops_the_start_with_its_name() {
     let function = "FUNCTION LOAD #!lua␣name=mine\nredis.register_function('f',function()␣return␣1␣end)";
     for binary in server_binaries() {

@@ -28,6 +28,7 @@ fn lab_with(mischief: &str) -> Lab {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_module_is_loaded_put_in_charge_and_unloaded() {
     let lab = lab_with("");
     for (file, form) in [("mine/mine.wasm", "wasm"), ("mine/mine.so", "dylib")] {
@@ -54,6 +55,7 @@ fn a_module_is_loaded_put_in_charge_and_unloaded() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_failed_plugin_gives_way_to_a_built_in_policy_of_its_scope() {
     let cases = [
         ("__builtin_trap()", "wasm", "trapped"),
@@ -78,6 +80,7 @@ fn a_failed_plugin_gives_way_to_a_built_in_policy_of_its_scope() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn a_failed_shadow_shows_no_ratio_and_harms_nothing() {
     let lab = lab_with("__builtin_trap()");
     let options = "--loadmodule mine/mine.wasm --mine.patience 0 --shadow-sampling 1 --shadow-policies mine@1mb";
@@ -88,6 +91,7 @@ fn a_failed_shadow_shows_no_ratio_and_harms_nothing() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn an_expiry_plugin_runs_from_the_file_that_replay_takes() {
     let lab = Lab::new();
     let plugin = root().join("target/plugins/by_second.wasm");

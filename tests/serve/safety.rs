@@ -90,6 +90,7 @@ fn a_conf_is_read_as_redis_reads_it() {
 }
 
 #[test]
+#[ignore = "needs the plugin toolchains; scripts/test runs it"]
 fn what_a_real_server_writes_as_its_settings_starts_this_one() {
     for binary in server_binaries() {
         let lab = Lab::new();

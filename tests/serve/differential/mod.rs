@@ -135,6 +135,7 @@ fn compare_replies(ours: &mut Live, theirs: &mut Live, release: &str, seed: u64)
 }
 
 #[test]
+#[ignore = "needs a real Redis; scripts/test runs it"]
 fn random_commands_get_the_replies_of_real_servers_and_leave_files_that_each_can_load() {
     for binary in server_binaries() {
         let (our_lab, their_lab, options) = (Lab::new(), Lab::new(), "--appendonly yes --appendfsync no");

@@ -21,6 +21,9 @@ impl<I: Index> Server<I> {
     /// Takes a new limit in bytes, timer and encodings. Policies read their part of it only when they start.
     pub fn reconfigure(&mut self, config: Config) {
         self.limit = if let Limit::Bytes(bytes) = config.limit { bytes } else { NEVER };
+        for bytes in [&mut self.used, &mut self.server_bytes] {
+            *bytes = *bytes + config.fixed_bytes - self.config.fixed_bytes;
+        }
         self.config = config;
         self.cron.next_work = 0;
         if self.limit == NEVER && std::mem::replace(&mut self.told_capacity, NEVER) != NEVER {
