@@ -1,9 +1,12 @@
 //! A blocking Redis client, over any stream.
+//!
+//! It writes commands and waits for their replies in order. The caller connects the stream and sets its timeouts.
 
 use crate::info::Info;
 use crate::resp::{Reply, write_command};
 use std::io::{self, BufReader, Read, Write};
 
+/// How much is read from the stream at once, so that many pipelined replies take one read.
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
 /// Sends commands one at a time, or queued in a pipeline. An error reply is a [`Reply`], and no error.

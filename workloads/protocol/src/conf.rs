@@ -1,4 +1,7 @@
-//! redis.conf. No error here repeats a value, since it may be a password.
+//! Recognises and parses redis.conf, so that a run can take its settings from a real server.
+//!
+//! A line is a directive's name and its arguments, quoted as in an inline command. What a directive means is left to
+//! the caller. No error here repeats a value, since it may be a password.
 
 use crate::Error;
 use crate::words::Words;
@@ -19,6 +22,7 @@ const COMMON: [&str; 12] = [
     "include",
 ];
 
+/// Whether the lines look like a redis.conf: one of the first 50 that are not comments is a common directive.
 pub fn recognises(lines: &[&[u8]]) -> bool {
     let is_directive = |line: &&[u8]| {
         let mut words = line.split(u8::is_ascii_whitespace);
@@ -46,14 +50,18 @@ pub fn is_config_get(text: &[u8]) -> bool {
         && values.into_iter().any(|value| matches!(*value, b"yes" | b"no" | [b'0'..=b'9', ..]))
 }
 
+/// One line of a redis.conf, such as `maxmemory 1gb`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Directive {
+    /// The line's number, from 1.
     pub line: u64,
     /// In lower case.
     pub name: String,
+    /// The words after the name, without their quotes.
     pub arguments: Vec<String>,
 }
 
+/// The directives in order, without blank lines, comments and Markdown fences. Bad quoting is the only error.
 pub fn parse(text: &str) -> Result<Vec<Directive>, Error> {
     let (mut directives, mut words) = (Vec::new(), Words::default());
     for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).map(str::trim).zip(1..) {

@@ -1,14 +1,22 @@
-//! The kinds of collections, and the shapes of their elements. Native traces store these by position: add only at the end.
+//! The kinds of collections, and the shapes of their elements.
+//!
+//! What an element costs in Redis depends on its length and on whether it is an integer, so a trace keeps those and not
+//! the content. Native traces store these types by position: add only at the end.
 
 use serde::{Deserialize, Serialize};
 
 /// A value that is no string.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CollectionKind {
+    /// Fields that each have a value.
     Hash,
+    /// Items in order, with a front and a back.
     List,
+    /// Distinct members in no order.
     Set,
+    /// Distinct members in the order of their scores.
     SortedSet,
+    /// A log of entries, as XADD makes.
     Stream,
     /// A module's value, or another of which only the size is known.
     Opaque,
@@ -17,20 +25,24 @@ pub enum CollectionKind {
 /// The shape of a field, member or value, without its content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Word {
+    /// The length as text, in bytes.
     pub len: u32,
     /// For a canonical integer, the least of 7 (unsigned), 13, 16, 24, 32 and 64 bits that holds it; else 0.
     pub integer_bits: u8,
 }
 
 impl Word {
+    /// The shape of `text`, which is an integer's if Redis would store it as one.
     pub fn of(text: &[u8]) -> Self {
         canonical_integer(text).map_or(Self::text(text.len() as u64), Self::integer)
     }
 
+    /// A string of `len` bytes that is not an integer. The length is capped at `u32::MAX`.
     pub fn text(len: u64) -> Self {
         Self { len: len.min(u32::MAX.into()) as u32, integer_bits: 0 }
     }
 
+    /// The shape of `number` written in decimal.
     pub fn integer(number: i64) -> Self {
         let needed = 65 - (if number < 0 { !number } else { number }).leading_zeros();
         let bits = [13, 16, 24, 32].into_iter().find(|&bits| needed <= bits).unwrap_or(64);

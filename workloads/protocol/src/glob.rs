@@ -1,4 +1,6 @@
 //! Redis's patterns: `*`, `?`, `[a-c]`, `[^a]` and `\`.
+//!
+//! These are the patterns of KEYS and SCAN's MATCH. A pattern is compared byte by byte, and must match the whole name.
 
 /// Only the last star is ever tried again, so no pattern takes exponential time.
 pub fn matches(pattern: &[u8], name: &[u8]) -> bool {

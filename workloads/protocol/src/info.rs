@@ -1,9 +1,13 @@
 //! The text of INFO, whole or in part, however it was pasted.
+//!
+//! INFO is a server's report on itself: `name:value` lines under `# Section` titles. It tells a run the real server's
+//! release, memory and counts of hits. Any field may be absent.
 
 use crate::Error;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// The titles of INFO's sections, in lower case and separated by spaces.
 const SECTIONS: &str = "server clients memory persistence threads stats replication cpu modules commandstats errorstats \
     latencystats cluster keyspace keysizes";
 /// Enough of its fields to know it by, where the sections' titles were not copied.
@@ -20,20 +24,23 @@ pub fn recognises(lines: &[&[u8]]) -> bool {
         || lines.iter().any(|line| TELLING_FIELDS.iter().any(|field| line.starts_with(field.as_bytes())))
 }
 
+/// The fields of an INFO reply, by their names in lower case.
 #[derive(Clone, Debug, Default)]
 pub struct Info(BTreeMap<String, String>);
 
 impl Info {
+    /// Takes every `name:value` line and ignores the rest. Of two fields with one name, the later holds.
     pub fn parse(text: &str) -> Self {
         let fields = text.split(['\n', '\r']).filter_map(|line| line.split_once(':'));
         Self(fields.map(|(name, value)| (name.trim().to_lowercase(), value.trim().to_owned())).collect())
     }
 
+    /// The value of the field `name`, which is in lower case. `None` if the field is absent.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
 
-    /// `None` if the field is absent.
+    /// `None` if the field is absent, and an error if it is not a whole number.
     pub fn number(&self, name: &str) -> Result<Option<u64>, Error> {
         let wrong = |_| {
             Error::new(format!("{name} is not a whole number; save INFO again, as in `redis-cli info all > info.txt`"))
@@ -67,7 +74,7 @@ impl Info {
         Some(Observed { hits: count("keyspace_hits")?, misses: count("keyspace_misses")?, evicted_keys, expired_keys })
     }
 
-    /// The mean time inside the commands that `counts` picks, in microseconds.
+    /// The mean time inside the commands that `counts` picks, in microseconds. `None` with under 1,000 calls.
     pub fn command_us(&self, counts: fn(&str) -> bool) -> Option<f64> {
         let statistics = self.0.iter().filter(|(name, _)| name.strip_prefix("cmdstat_").is_some_and(counts));
         let total = |field: &str| -> f64 {
@@ -86,13 +93,18 @@ impl Info {
 /// The recorded server's own counts over the period.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observed {
+    /// Lookups that found their key: INFO's `keyspace_hits`.
     pub hits: u64,
+    /// Lookups that did not find their key: INFO's `keyspace_misses`.
     pub misses: u64,
+    /// Keys removed to stay within `maxmemory`.
     pub evicted_keys: u64,
+    /// Keys removed because their TTL had run out.
     pub expired_keys: u64,
 }
 
 impl Observed {
+    /// Applies `how` to each count of `self` and the same count of `other`, as for a sum or a difference.
     pub fn combine(self, other: Self, how: fn(u64, u64) -> u64) -> Self {
         Self {
             hits: how(self.hits, other.hits),

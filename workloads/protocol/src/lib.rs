@@ -1,4 +1,7 @@
-//! What Redis says and stores, each written once for trace readers, the recorder and the live server alike.
+//! Redis's protocol and file formats, shared by the trace readers, the recorder and the live server.
+//!
+//! [`resp`] and [`wire`] are the network protocol, [`rdb`] and [`aof`] are the two kinds of persistence, and [`conf`]
+//! and [`info`] are the texts that describe a server. Nothing here stores keys or knows about eviction.
 
 pub mod aof;
 mod client;
@@ -17,5 +20,5 @@ pub use client::Client;
 pub use element::{CollectionKind, Word, canonical_integer};
 pub use error::{Error, quoted};
 
-/// The longest TTL, about 285 years. Longer ones are cut to it, so that deadlines cannot overflow.
+/// The longest TTL in milliseconds, about 285 years. Longer ones are cut to it, so that deadlines cannot overflow.
 pub const MAX_TTL_MS: u64 = 9_000_000_000_000;

@@ -1,12 +1,21 @@
-//! LZF compression. The `lzf` crate clears a table of 65,536 buckets for each string, which would take most of a
-//! snapshot's time; this one keeps its table, since every match is verified anyway.
+//! LZF compression, which RDB files use for strings.
+//!
+//! The output alternates between runs of literal bytes and matches, which refer back to earlier bytes. The `lzf` crate
+//! clears a table of 65,536 buckets for each string, which would take most of a snapshot's time; this one keeps its
+//! table, since every match is verified anyway.
 
+/// The hash table has 2 to this power buckets, which take 64 KiB.
 const TABLE_BITS: u32 = 14;
+/// The most literal bytes in one run: the format has five bits for the length.
 const LONGEST_RUN: usize = 32;
+/// The format's shortest match, in bytes.
 const SHORTEST_MATCH: usize = 3;
+/// The format's longest match, in bytes: 2, plus 7 from three bits, plus 255 from an extra byte.
 const LONGEST_MATCH: usize = 264;
+/// How many bytes back a match may start: the format has 13 bits for the distance.
 const FARTHEST_MATCH: usize = 8192;
 
+/// Compresses strings one at a time. Reuse it: making one allocates its hash table.
 pub struct Compressor {
     /// Where each three bytes were last seen, perhaps in an earlier string.
     seen: Vec<u32>,

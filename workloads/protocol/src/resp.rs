@@ -5,7 +5,9 @@
 pub use crate::words::{Words, write_quoted};
 use std::io::{self, BufRead, ErrorKind, Read};
 
+/// The longest line that is read, in bytes. It bounds the memory that a line without an end can take.
 const MAX_HEADER: u64 = 64 << 10;
+/// How deeply replies may nest. It bounds the parser's recursion.
 const MAX_DEPTH: u32 = 32;
 
 fn invalid(problem: &str) -> io::Error {
@@ -71,6 +73,7 @@ pub fn write_header(output: &mut Vec<u8>, kind: u8, number: i64) {
     output.extend_from_slice(b"\r\n");
 }
 
+/// Appends a bulk string: `$`, the length and the bytes.
 #[inline]
 pub fn write_bulk(output: &mut Vec<u8>, bytes: &[u8]) {
     output.reserve(bytes.len() + 16);
@@ -79,6 +82,7 @@ pub fn write_bulk(output: &mut Vec<u8>, bytes: &[u8]) {
     output.extend_from_slice(b"\r\n");
 }
 
+/// Appends a command as clients send it: an array of bulk strings.
 pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
     write_header(output, b'*', words.len() as i64);
     words.iter().for_each(|word| write_bulk(output, word.as_ref()));
@@ -87,17 +91,24 @@ pub fn write_command<W: AsRef<[u8]>>(output: &mut Vec<u8>, words: &[W]) {
 /// A RESP2 or RESP3 reply. Maps and sets are flat lists, and other scalars are text.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
+    /// RESP3's null, or RESP2's null string or null array.
     Nil,
+    /// A number after `:`.
     Integer(i64),
+    /// A simple string such as `OK`, or the text of a RESP3 double, big number or boolean.
     Status(Vec<u8>),
+    /// A bulk string, or a verbatim string with its format prefix.
     Text(Vec<u8>),
+    /// An error reply, with its code, as in `ERR unknown command`.
     Error(String),
+    /// An array, a set, or a map's keys and values in turn.
     List(Vec<Reply>),
     /// A message that answers no command.
     Push,
 }
 
 impl Reply {
+    /// Reads one reply. Malformed input is an `InvalidData` error, and an early end is `UnexpectedEof`.
     pub fn read(input: &mut impl BufRead) -> io::Result<Self> {
         Self::read_nested(input, &mut Vec::new(), 0)
     }
@@ -130,6 +141,7 @@ impl Reply {
         })
     }
 
+    /// The content of a `Status` or a `Text`; `None` for any other reply.
     pub fn bytes(&self) -> Option<&[u8]> {
         match self {
             Self::Status(bytes) | Self::Text(bytes) => Some(bytes),
@@ -137,10 +149,12 @@ impl Reply {
         }
     }
 
+    /// The number of an `Integer`; `None` for any other reply, even a string of digits.
     pub fn integer(&self) -> Option<i64> {
         if let Self::Integer(number) = self { Some(*number) } else { None }
     }
 
+    /// The items of a `List`; empty for any other reply.
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { &[] }
     }

@@ -6,22 +6,28 @@ use crate::canonical_integer;
 use crate::words::Words;
 use std::ops::Range;
 
+/// The longest inline command or header line, in bytes: Redis's `PROTO_INLINE_MAX_SIZE`.
 const LONGEST_LINE: usize = 64 << 10;
 /// A command of up to this many words needs no allocation.
 const FEW_WORDS: usize = 8;
 
+/// How large a command in array form may claim to be. A larger claim is an error before its bytes arrive.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    /// The most words in a command, its name included.
     pub words: usize,
+    /// The most bytes in one word.
     pub word_bytes: usize,
     /// The limits are low because the client has not logged in.
     pub is_unauthenticated: bool,
 }
 
 impl Limits {
+    /// Redis's limits for a client that has yet to authenticate: 10 words of 16 KiB each.
     pub const UNAUTHENTICATED: Self = Self { words: 10, word_bytes: 16 << 10, is_unauthenticated: true };
 }
 
+/// One connection's progress through its current command. The caller keeps the bytes.
 #[derive(Default)]
 pub struct Parser {
     /// How much of the command has been read, and how many of its words are still to come.

@@ -1,4 +1,7 @@
 //! A command's arguments, and the quoting that MONITOR, redis.conf and inline commands share.
+//!
+//! Words are separated by white space. Double quotes allow escapes such as `\n` and `\x00`, and single quotes allow
+//! only `\'`. A closing quote must end its word.
 
 /// Byte strings packed in one reusable buffer.
 #[derive(Clone, Default)]
@@ -8,25 +11,30 @@ pub struct Words {
 }
 
 impl Words {
+    /// Removes every word, and keeps the memory for reuse.
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
     }
 
+    /// The number of words.
     pub fn len(&self) -> usize {
         self.ends.len()
     }
 
+    /// Whether there are no words. An empty word still counts as one.
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }
 
+    /// The word at `index`, from 0; `None` past the last.
     #[inline]
     pub fn get(&self, index: usize) -> Option<&[u8]> {
         let end = *self.ends.get(index)?;
         Some(&self.bytes[if index == 0 { 0 } else { self.ends[index - 1] }..end])
     }
 
+    /// The words in order.
     pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
         (0..self.len()).filter_map(|index| self.get(index))
     }

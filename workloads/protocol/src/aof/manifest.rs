@@ -1,4 +1,7 @@
 //! The manifest of a multi-part AOF: its base file, and the increments after that.
+//!
+//! Since 7.0, Redis keeps its append-only file as several files in one folder. The manifest is a text file with a line
+//! for each: the base (type `b`), an increment (`i`), or history (`h`), which is no longer loaded.
 
 use crate::Error;
 use crate::words::Words;
@@ -18,8 +21,11 @@ pub fn find_manifest(folder: &Path) -> Result<PathBuf, Error> {
 /// A file that a manifest lists.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
+    /// The file's name within the manifest's folder. It has no path separator.
     pub name: String,
+    /// The number after `seq`; 0 if the line has no valid one.
     pub sequence: u64,
+    /// True for the base file, and false for an increment.
     pub is_base: bool,
 }
 

@@ -1,4 +1,6 @@
-//! The append-only file.
+//! The append-only file (AOF): Redis's log of the commands that changed its data.
+//!
+//! [`parse_manifest`] says which files make up the log, and [`Records`] reads the commands of one of them.
 
 mod manifest;
 mod records;

@@ -8,6 +8,7 @@ use crate::resp::{self, Words};
 use std::collections::VecDeque;
 use std::io::{self, BufRead, ErrorKind};
 
+/// The longest annotation or first line of a command, in bytes. A longer one counts as damage.
 const LONGEST_HEADER: u64 = 1024;
 /// The only commands without arguments that Redis logs inside a transaction.
 const LONE_COMMANDS: [&str; 2] = ["flushall", "flushdb"];
@@ -20,11 +21,13 @@ pub struct Tail {
     pub damage: Option<(u64, String)>,
 }
 
+/// The next thing in an AOF.
 pub enum Record<'a> {
-    /// With its offset. A transaction's commands come together with their MULTI and EXEC.
+    /// A command and its offset in bytes. A transaction's commands come in a row, with their MULTI and EXEC.
     Command(u64, &'a Words),
     /// A comment such as `TS:1700000000`, without its `#`.
     Annotation(&'a [u8]),
+    /// Nothing more can be read. `None` if the file ends cleanly after a whole command or transaction.
     End(Option<Tail>),
 }
 
@@ -63,7 +66,9 @@ fn read_record(bytes: &mut impl BufRead, line: &mut Vec<u8>, words: &mut Words) 
 /// A damaged length makes the rest of the file look like one word that was cut short. But then whole commands run
 /// up to its end, or a good way, which they hardly do in a value.
 pub fn holds_commands(word: &[u8]) -> bool {
+    /// How many possible starts of a command are tried, which bounds the work on a large value.
     const MAX_TRIES: usize = 100;
+    /// This many whole commands in a row are taken as proof, even if they stop short of the end.
     const CONVINCING_COMMANDS: usize = 8;
     memchr::memmem::find_iter(word, b"\r\n*").take(MAX_TRIES).any(|line_end| {
         let (mut rest, mut line, mut words) = (&word[line_end + 2..], Vec::new(), Words::default());

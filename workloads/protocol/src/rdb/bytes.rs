@@ -1,8 +1,12 @@
 //! RDB's primitives, with the offset and the checksum kept as they pass.
+//!
+//! An RDB file is built of lengths, which take one to nine bytes, and strings, which are stored plain, as integers or
+//! compressed with LZF. Every byte passes through [`Bytes`], so an error can say where it is.
 
 use crate::Error;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
+/// The CRC-64 with which Redis ends a snapshot.
 pub static CRC: crc::Crc<u64, crc::Table<16>> = crc::Crc::<u64, crc::Table<16>>::new(&crc::CRC_64_REDIS);
 /// LZF's longest match, 264 bytes, takes 3 to write.
 const MAX_LZF_RATIO: u64 = 88;
@@ -23,18 +27,22 @@ enum Length {
 }
 
 impl Bytes {
+    /// Starts at offset 0. The stream needs no buffer of its own.
     pub fn new(stream: Stream) -> Self {
         Self { input: BufReader::with_capacity(1 << 16, stream), offset: 0, checksum: CRC.digest() }
     }
 
+    /// How many bytes have been consumed.
     pub fn offset(&self) -> u64 {
         self.offset
     }
 
+    /// The CRC-64 of all bytes consumed so far.
     pub fn checksum(&self) -> u64 {
         self.checksum.clone().finalize()
     }
 
+    /// An error at the current offset, which says that the file is damaged and what to do.
     pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
         Error::at_offset(self.offset, format!("{problem}; the file is damaged, so copy or save it again"))
     }
@@ -46,15 +54,18 @@ impl Bytes {
         }
     }
 
+    /// Reads the next `N` bytes. It is an error if the input ends first.
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
         let mut bytes = [0; N];
         self.read_exact(&mut bytes).map(|()| bytes).map_err(|error| self.failed(error))
     }
 
+    /// Reads one byte. It is an error if the input has ended.
     pub fn byte(&mut self) -> Result<u8, Error> {
         self.array().map(|[byte]| byte)
     }
 
+    /// Reads eight bytes as a little-endian number.
     pub fn u64(&mut self) -> Result<u64, Error> {
         self.array().map(u64::from_le_bytes)
     }
@@ -88,6 +99,7 @@ impl Bytes {
         })
     }
 
+    /// Reads a number in RDB's length encoding. The mark of a specially encoded string is an error here.
     pub fn length(&mut self) -> Result<u64, Error> {
         match self.any_length()? {
             Length::Plain(length) => Ok(length),
@@ -95,6 +107,7 @@ impl Bytes {
         }
     }
 
+    /// Passes over `count` numbers in RDB's length encoding.
     pub fn skip_lengths(&mut self, count: u32) -> Result<(), Error> {
         (0..count).try_for_each(|_| self.length().map(drop))
     }
@@ -125,6 +138,7 @@ impl Bytes {
         Ok(text.len() as u64)
     }
 
+    /// Passes over a string, and returns its uncompressed length in bytes.
     pub fn skip_string(&mut self) -> Result<u64, Error> {
         self.string(&mut Vec::new(), 0)
     }

@@ -1,26 +1,40 @@
 //! A snapshot's keys with their whole values, for a server to load. Nothing is passed over in silence.
+//!
+//! Data that the live server cannot hold is an error: streams, arrays, modules' data, function libraries and TTLs on
+//! hash fields.
 
 use super::values::{Collector, Piece, Values, kind_of};
 use super::{Bytes, Header};
 use crate::words::Words;
 use crate::{CollectionKind, Error};
 
+/// A key's whole value, whichever encoding the file had it in.
 pub enum Content {
+    /// The bytes, uncompressed. An integer comes as its digits.
     String(Vec<u8>),
+    /// The items, from the front.
     List(Words),
+    /// The members, in the file's order.
     Set(Words),
     /// Fields and values in turn.
     Hash(Words),
+    /// The members, and their scores in the same order. No score is NaN.
     SortedSet(Words, Vec<f64>),
 }
 
+/// One key of a snapshot.
 pub struct StoredKey {
     /// Where its record starts.
     pub offset: u64,
+    /// The number of its database.
     pub db: u64,
+    /// The key's name, which may be any bytes.
     pub name: Vec<u8>,
+    /// When it expires, in milliseconds since 1970, which may be in the past. `None` without a TTL.
     pub deadline_ms: Option<i64>,
+    /// How long it had been unused when it was saved; `None` if the file does not say.
     pub idle_seconds: Option<u64>,
+    /// Its value.
     pub content: Content,
 }
 
@@ -59,6 +73,7 @@ fn lacking(offset: u64, what: &str) -> Error {
     Error::at_offset(offset, problem)
 }
 
+/// Reads a snapshot one key at a time.
 pub struct Contents<'a> {
     bytes: &'a mut Bytes,
     header: Header,
@@ -66,6 +81,7 @@ pub struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
+    /// Reads the header, at which `bytes` must stand. Fails as [`Header::read`] does.
     pub fn open(bytes: &'a mut Bytes) -> Result<Self, Error> {
         Ok(Self { header: Header::read(bytes)?, bytes, db: 0 })
     }

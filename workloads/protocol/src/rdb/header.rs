@@ -1,10 +1,16 @@
 //! The first and the last bytes of a snapshot: its version, and its checksum.
+//!
+//! A snapshot starts with nine bytes, such as `REDIS0010` or `VALKEY080`. From version 5 on, it ends with a CRC-64 of
+//! all that comes before.
 
 use super::Bytes;
 use crate::Error;
 
+/// The newest RDB version that is read from Redis: that of 8.8.
 const NEWEST_REDIS: u32 = 14;
+/// The newest RDB version that is read from Valkey, which numbers its own.
 const NEWEST_VALKEY: u32 = 80;
+/// The RDB version that added the checksum.
 const FIRST_WITH_CHECKSUM: u32 = 5;
 
 /// Whether a file that starts so is an RDB.
@@ -15,10 +21,12 @@ pub fn is_snapshot(head: &[u8]) -> bool {
 /// Which server wrote a snapshot, and so what its type codes mean.
 pub struct Header {
     version: u32,
+    /// The file starts with `VALKEY`, so the type codes from 22 on have Valkey's meanings.
     pub is_valkey: bool,
 }
 
 impl Header {
+    /// Reads the first nine bytes. It is an error if they hold no version, or one that is too new.
     pub fn read(bytes: &mut Bytes) -> Result<Self, Error> {
         let magic = bytes.array::<9>()?;
         let is_valkey = magic.starts_with(b"VALKEY");
@@ -35,6 +43,7 @@ impl Header {
         Ok(Self { version, is_valkey })
     }
 
+    /// Call it just after the end mark. A wrong checksum is an error; a file that was saved without one passes.
     pub fn verify_checksum(&self, bytes: &mut Bytes) -> Result<(), Error> {
         let (computed, offset) = (bytes.checksum(), bytes.offset());
         // A server with `rdbchecksum no` writes 0.

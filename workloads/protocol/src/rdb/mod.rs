@@ -1,4 +1,8 @@
 //! RDB snapshots, from version 1 to Redis 8.8's 14 and Valkey's 80.
+//!
+//! A snapshot is a header, a series of records that each start with an opcode or a type code, an end mark and a
+//! checksum. [`Contents`] reads whole keys, and [`RdbWriter`] writes them. The other items are the parts from which a
+//! reader of sizes alone is built.
 
 mod bytes;
 mod contents;

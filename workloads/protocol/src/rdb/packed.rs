@@ -1,4 +1,7 @@
 //! The compact encodings that RDB stores as one string. Each function returns `None` if its block is malformed.
+//!
+//! Redis keeps a small collection in one block of memory, and saves that block as it is. A set of integers is an
+//! intset. The others are listpacks since Redis 7, and were ziplists or zipmaps before.
 
 use std::borrow::Cow;
 

@@ -1,23 +1,32 @@
 //! The encodings of collections, by type code.
+//!
+//! A byte before each key gives its value's type and encoding: a count followed by the elements, or compact blocks such
+//! as listpacks. This module decodes them and hands the elements to a [`Collector`], so that the trace reader, which
+//! wants sizes, and the server, which wants contents, share one parser.
 
 use super::Bytes;
 use super::packed::{self, Item};
 use crate::{CollectionKind, Error, Word};
 
+/// The bytes of a stream entry's id: a 64-bit time and a 64-bit sequence number.
 const STREAM_ID: u64 = 16;
 
 /// A field, member or value. `text` is empty if it was too long to keep.
 #[derive(Clone, Copy, Default)]
 pub struct Piece<'a> {
+    /// The content, or nothing if it was not kept.
     pub text: &'a [u8],
+    /// The full length in bytes, whether or not the content was kept.
     pub len: u64,
 }
 
 impl<'a> Piece<'a> {
+    /// A piece whose content is all there.
     pub fn whole(text: &'a [u8]) -> Self {
         Self { text, len: text.len() as u64 }
     }
 
+    /// Its shape. A piece whose content was not kept counts as text, never as an integer.
     pub fn word(self) -> Word {
         if self.text.len() as u64 == self.len { Word::of(self.text) } else { Word::text(self.len) }
     }
@@ -25,22 +34,26 @@ impl<'a> Piece<'a> {
 
 /// Receives a collection's elements.
 pub trait Collector {
-    /// The longest name, value and lone list item that are wanted whole.
+    /// The longest name, value and lone list item that are wanted whole, in bytes.
     const KEPT: [u64; 3];
 
     /// A list's item or a set's member.
     fn item(&mut self, item: Piece);
+    /// A sorted set's member.
     fn scored(&mut self, member: Piece, score: f64);
-    /// `ttl_ms` is the field's own.
+    /// A hash's field. `ttl_ms` is what is left of the field's own TTL, if it has one.
     fn field(&mut self, name: Piece, value: Piece, ttl_ms: Option<u64>);
     /// `count` elements of which only the total size is known.
     fn unseen(&mut self, count: u64, bytes: u64);
 }
 
+/// Decodes the values of collections.
 pub struct Values<'a> {
+    /// The snapshot, standing at the start of a value.
     pub bytes: &'a mut Bytes,
+    /// Whether type codes have Valkey's meanings.
     pub is_valkey: bool,
-    /// The instant from which TTLs are reckoned.
+    /// The instant from which TTLs are reckoned, in milliseconds since 1970.
     pub now_ms: u64,
 }
 
@@ -63,6 +76,7 @@ pub fn kind_of(code: u8, is_valkey: bool) -> Option<CollectionKind> {
 }
 
 impl Values<'_> {
+    /// Reads one value of type `code` into `elements`. `kind` is what [`kind_of`] gives for that code.
     pub fn read(&mut self, code: u8, kind: CollectionKind, elements: &mut impl Collector) -> Result<(), Error> {
         // Redis 7.4 and later put a hash's earliest field deadline first.
         let earliest = if matches!(code, 24 | 25) { self.bytes.u64()? } else { 1 };
@@ -121,6 +135,7 @@ impl Values<'_> {
     }
 
     fn list_node<C: Collector>(&mut self, code: u8, elements: &mut C) -> Result<(), Error> {
+        /// Marks a list node that is one item and not a listpack: Redis's `QUICKLIST_NODE_CONTAINER_PLAIN`.
         const PLAIN_NODE: u64 = 1;
         if code == 18 && self.bytes.length()? == PLAIN_NODE {
             let (mut text, [.., kept]) = (Vec::new(), C::KEPT);
