@@ -9,14 +9,19 @@ use evictlab_system as system;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+/// The remedy that ends a message about too little memory.
 pub const WAY_ROUND: &str = "use --sample, a smaller limit, or a larger machine (--max-ram sets what may be used)";
-/// Percentages. The default budget is of what is free, and the others are of the budget.
+/// The budget when none is given, as a percentage of the free memory.
 const DEFAULT_PERCENT: u64 = 90;
+/// The percentage of the budget above which a pass of several runs is given up.
 const SHARED_PERCENT: u64 = 85;
+/// The percentage of the budget above which the work ends.
 const LAST_PERCENT: u64 = 98;
-/// Two cores that clear huge pages.
+/// The fastest that the process is taken to grow: two cores that clear huge pages.
 const FASTEST_BYTES_PER_SECOND: f64 = 20e9;
+/// The pause between looks at the resident size when little room is left.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+/// The pause between looks when there is plenty.
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 static BUDGET: AtomicU64 = AtomicU64::new(1 << 62);
@@ -51,7 +56,7 @@ pub fn limit_memory(max_bytes: Option<u64>, give_up: fn(&str) -> !) {
     }
 }
 
-/// In bytes.
+/// The budget, in bytes.
 pub fn whole() -> u64 {
     BUDGET.load(Relaxed)
 }

@@ -1,10 +1,13 @@
 //! What every run replays before any goes on.
+//!
+//! A chunk is a stretch of the trace that is decoded once and shared by the runs of a pass. It holds requests, columns
+//! for the fast path, or both, as those runs need.
 
 use crate::feed::{Feed, SMALL_BATCH};
 use crate::{Cutter, Error};
 use evictlab_traces::{Batch, Columns};
 
-/// Runs that share a core each need a long chunk, to repay loading their state into the processor's cache.
+/// In requests. Runs that share a core each need a long chunk, to repay loading their state into the processor's cache.
 const LONG_CHUNK: usize = 1 << 20;
 
 /// A run on the fast path takes the columns, and any run then takes the requests that it has not had.

@@ -1,4 +1,8 @@
 //! Passes over a workload, with what earlier passes learned marked on its requests.
+//!
+//! Some things can be known only by reading ahead: which of a recording's writes were refills, and when each key is
+//! next used. A [`Workload`] learns them in passes of their own, and a [`Feed`] then reads the trace once more and
+//! marks each batch.
 
 use crate::Error;
 use crate::prefixes::Prefixes;
@@ -7,13 +11,18 @@ use evictlab_config::{OnMiss, Setup};
 use evictlab_traces::refills::{Marker, Refills, Rules, StartingKeys, Survey};
 use evictlab_traces::{Batch, Columns, NextUses, Scale, Source, Summary, Trace};
 
-/// One run reads a batch while it is still in the processor's cache.
+/// Requests in a batch so small that one run reads it while it is still in the processor's cache.
 pub const SMALL_BATCH: usize = 32 << 10;
 
+/// A trace at some scale, with what has been learned of it.
 pub struct Workload<'a> {
+    /// Where the requests come from.
     pub source: &'a Source,
+    /// How the trace is scaled as it is read, such as to a sample of its keys.
     pub scale: Scale,
+    /// The refills that were inferred. `None` unless a recording has been surveyed.
     pub refills: Option<Refills>,
+    /// When each request's key is next used. `None` until `learn_next_uses`.
     pub next_uses: Option<NextUses>,
     /// See [`Refills::marker`].
     fills_every_miss: bool,
@@ -36,6 +45,7 @@ impl<'a> Workload<'a> {
         workload.surveyed(settings, source.facts.keys.is_some_and(|keys| keys > 0), true)
     }
 
+    /// The source as it is: at full scale, with nothing inferred.
     pub fn as_stated(source: &'a Source, progress: Progress<'a>) -> Self {
         Self {
             source,
@@ -59,6 +69,7 @@ impl<'a> Workload<'a> {
         Self { scale, kept_keys, ..self.unsurveyed() }.surveyed(settings, self.had_keys, false)
     }
 
+    /// Changes the scale. What was learned before is kept as it is, so call this before surveying.
     pub fn scaled(self, scale: Scale) -> Self {
         Self { scale, ..self }
     }
@@ -82,6 +93,7 @@ impl<'a> Workload<'a> {
         Ok(self)
     }
 
+    /// Takes a pass to find each request's next use, which clairvoyant policies need.
     pub fn learn_next_uses(&mut self) -> Result<(), Error> {
         let mut next_uses = NextUses::default();
         self.each_batch("finding next uses", false, |batch| next_uses.observe(batch))?;
@@ -90,6 +102,7 @@ impl<'a> Workload<'a> {
         Ok(())
     }
 
+    /// Starts a pass. `stage` names it in progress reports, and `with_names` asks for the keys' names.
     pub fn open(&self, stage: &'a str, with_names: bool) -> Result<Feed<'_>, Error> {
         let marker = self.refills.as_ref().map(|refills| refills.marker(self.fills_every_miss));
 
@@ -98,6 +111,7 @@ impl<'a> Workload<'a> {
         Ok(Feed { workload: self, trace, prefixes: None, marker, starting_keys, stage, position: 0 })
     }
 
+    /// Makes a whole pass, gives `visit` each batch, and returns the reader's summary of the trace.
     pub fn each_batch(
         &self,
         stage: &'a str,
@@ -112,9 +126,12 @@ impl<'a> Workload<'a> {
     }
 }
 
+/// One pass over a workload. Inferred starting keys come first, and then the trace.
 pub struct Feed<'a> {
     workload: &'a Workload<'a>,
+    /// The reader, whose summary covers what has been read so far.
     pub trace: Trace<'a>,
+    /// If set, each batch is labelled with its keys' patterns.
     pub prefixes: Option<&'a mut Prefixes>,
     marker: Option<Marker<'a>>,
     starting_keys: Option<&'a Batch>,
@@ -123,6 +140,8 @@ pub struct Feed<'a> {
 }
 
 impl Feed<'_> {
+    /// Fills `batch` with the next requests, about `size` of them, or with all the inferred starting keys. Returns
+    /// false at the end. The error is the trace's, or says that the work was cancelled.
     pub fn next(&mut self, batch: &mut Batch, size: usize) -> Result<bool, Error> {
         if let Some(starting_keys) = self.starting_keys.take() {
             batch.clone_from(starting_keys);

@@ -1,4 +1,7 @@
 //! One pass: each chunk is decoded once and given to every run, while the next is read.
+//!
+//! The runs share nothing that they change, so with several threads they replay a chunk in parallel. The pass ends
+//! early when no run wants more.
 
 use crate::chunk::{Chunk, Chunks};
 use crate::feed::Workload;

@@ -1,10 +1,14 @@
 //! Which pattern of names each key has, so that results can be split by it.
+//!
+//! A key's pattern is worked out once, from the first request that has its name, and is then kept by key id.
 
 use evictlab_traces::{Batch, Patterns};
 use std::collections::BTreeSet;
 
+/// In place of a pattern's number: the key's name has not been seen.
 const UNKNOWN: u16 = u16::MAX;
 
+/// The patterns found so far, and the one that each key belongs to.
 #[derive(Default)]
 pub struct Prefixes {
     patterns: Patterns,
@@ -31,6 +35,7 @@ impl Prefixes {
         batch.patterns = labels;
     }
 
+    /// Each pattern as text, by its number.
     pub fn names(&self) -> &[String] {
         self.patterns.names()
     }

@@ -1,4 +1,6 @@
 //! One set-up under replay: a bare server, or servers behind the application model.
+//!
+//! A pass drives both kinds through this one type, a chunk at a time, and gets the same kind of result from each.
 
 use crate::application::{self, Application, Survey};
 use crate::chunk::Chunk;
@@ -7,8 +9,11 @@ use crate::run::{Purpose, Run, Spec, Tally};
 use evictlab_results as results;
 use std::sync::Arc;
 
+/// A run as a pass sees it, with or without the application model.
 pub enum Simulation {
+    /// One server, which takes each request at once.
     Plain(Box<Run>),
+    /// Shards behind an application and its backend.
     WithApplication(Box<Application>),
 }
 
@@ -21,14 +26,17 @@ impl Simulation {
         })
     }
 
+    /// Whether batches must carry the keys' names, by which a cluster routes them.
     pub fn needs_names(&self) -> bool {
         matches!(self, Self::WithApplication(application) if application.has_shards())
     }
 
+    /// Whether it takes its reads as columns. A run with the application model never does.
     pub fn is_on_fast_path(&self) -> bool {
         matches!(self, Self::Plain(run) if run.is_on_fast_path())
     }
 
+    /// False once more requests would be of no use, as after a policy's failure.
     pub fn wants_more(&self) -> bool {
         match self {
             Self::Plain(run) => run.wants_more(),
@@ -36,6 +44,7 @@ impl Simulation {
         }
     }
 
+    /// What has been counted so far.
     pub fn tally(&self) -> &Tally {
         match self {
             Self::Plain(run) => &run.tally,
@@ -43,6 +52,7 @@ impl Simulation {
         }
     }
 
+    /// Replays the chunk's requests, from its columns while on the fast path.
     pub fn replay(&mut self, chunk: &Chunk) {
         match self {
             Self::Plain(run) if run.is_on_fast_path() => {

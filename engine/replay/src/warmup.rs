@@ -1,4 +1,7 @@
 //! What is replayed but not counted.
+//!
+//! An empty cache misses whatever its policy, so those first misses would blur a comparison. The warm-up is given as a
+//! time or as a share of the requests, and a [`Cutter`] finds the request at which every run of a pass starts to count.
 
 use crate::Error;
 use crate::feed::Workload;
@@ -6,10 +9,12 @@ use evictlab_config::{parse_duration, parse_percent};
 use evictlab_core::Micros;
 use evictlab_traces::{Batch, Unscaled, flag};
 
+/// How much of the trace's start is left out of the counts. The default is none.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Warmup {
+    /// Simulated time from the first request.
     Time(Micros),
-    /// Of the requests.
+    /// A share of the requests, from 0 to below 1.
     Share(f64),
 }
 
@@ -43,6 +48,7 @@ impl std::fmt::Display for Warmup {
 }
 
 impl Warmup {
+    /// Prepares to find the end of this warm-up. For a share, that takes a pass to count the requests.
     pub fn cutter(self, workload: &Workload) -> Result<Cutter, Error> {
         let (time, mut requests) = (if let Self::Time(time) = self { time } else { 0 }, 0);
         if let Self::Share(share) = self {
@@ -75,6 +81,7 @@ pub struct Cutter {
 }
 
 impl Cutter {
+    /// For a warm-up that lasts until both `time` and `requests` have passed. With both 0 there is none.
     pub fn new(time: Micros, requests: u64) -> Self {
         Self {
             time,
@@ -86,10 +93,12 @@ impl Cutter {
         }
     }
 
+    /// Whether the end has been found, or there is no warm-up.
     pub fn has_ended(&self) -> bool {
         self.ended
     }
 
+    /// The index of the first counted request, if the warm-up ends in this batch. Give it every batch in order.
     pub fn find(&mut self, batch: &Batch) -> Option<usize> {
         if self.ended {
             return None;
@@ -109,6 +118,7 @@ impl Cutter {
         found
     }
 
+    /// For the end of a pass. The error says that the warm-up left nothing to count.
     pub fn check_ended(&self) -> Result<(), &'static str> {
         if self.ended { Ok(()) } else { Err("the trace ends within the warm-up; shorten --warmup") }
     }

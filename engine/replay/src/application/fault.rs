@@ -1,4 +1,5 @@
-//! A restart or a failover. Either way the server is away for a while, and comes back with the keys of an earlier moment.
+//! A restart or a failover. Either way the server is away for a while, and comes back with the keys of an earlier
+//! moment.
 
 use super::options::delay;
 use crate::run::Snapshot;

@@ -6,9 +6,11 @@ use evictlab_traces::Batch;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+/// How many of the busiest keys a result lists.
 const LISTED: usize = 10;
 /// A key is named once it has had one request in this many. A listed key has at least twice that share.
 const RAREST: u64 = 20_000;
+/// The bytes of a key's name that are kept.
 const LONGEST_NAME: usize = 100;
 
 #[derive(Default)]

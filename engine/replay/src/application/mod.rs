@@ -1,5 +1,8 @@
 //! The application model: an application whose requests overlap, its backend, and shards and replicas
 //! that can fail. A run without it pays nothing for it.
+//!
+//! It is a discrete-event simulation. A request becomes an operation whose steps wait in an event queue for the backend
+//! or for a lock. Other requests arrive meanwhile, which is how stampedes and stale reads come about.
 
 mod backend;
 mod bloom;
@@ -43,6 +46,7 @@ enum Phase {
     Serving,
 }
 
+/// One run behind the application model: the shards, the backend, and the operations under way.
 pub struct Application {
     options: Options,
     survey: Arc<Survey>,
@@ -55,12 +59,14 @@ pub struct Application {
     clock: Clock,
     phase: Phase,
     now: Micros,
+    /// What the application saw, over all shards.
     pub tally: Tally,
     counts: Counts,
     warmup_requests: u64,
 }
 
 impl Application {
+    /// Starts empty shards. The error describes an invalid set-up, or a policy that failed to start.
     pub fn new(spec: &Spec, survey: Arc<Survey>) -> Result<Self, String> {
         let (settings, sized) = (&spec.settings, survey.sized.iter().copied().filter(|&fingerprint| fingerprint != 0));
         let filter =
@@ -83,14 +89,17 @@ impl Application {
         })
     }
 
+    /// Whether there is more than one shard, so that routing needs the keys' names.
     pub fn has_shards(&self) -> bool {
         self.cache.shards.len() > 1
     }
 
+    /// False once any shard has stopped, as after a policy's failure.
     pub fn wants_more(&self) -> bool {
         self.cache.shards.iter().all(|shard| shard.run.wants_more())
     }
 
+    /// Lets each request arrive at its time. Counting starts afresh at index `warmup_end`.
     pub fn replay(&mut self, batch: &Batch, warmup_end: Option<usize>) {
         self.cache.rows.resize(self.survey.sized.len(), Default::default());
         for (index, request) in batch.requests.iter().enumerate().take_while(|_| !crate::budget::is_short()) {

@@ -44,7 +44,8 @@ impl Options {
     }
 }
 
-/// Any of its settings turns the application model on, even at its default, so that every run of a sweep has its figures.
+/// Any of its settings turns the application model on, even at its default, so that every run of a sweep has its
+/// figures.
 pub fn is_on(settings: &Setup) -> bool {
     Spec::about(Topic::Application).any(|spec| settings.knows(spec))
         || matches!(settings.on_miss, OnMiss::Mutex | OnMiss::LogicalExpiry)

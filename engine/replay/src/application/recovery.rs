@@ -1,4 +1,7 @@
 //! What a fault does to the first shard's keys.
+//!
+//! A copy of the keys is taken at the moment that will survive, such as the start of the last finished snapshot. At the
+//! crash the shard loses everything, and it returns with that copy and the row versions that it held then.
 
 use super::cache::{ABSENT, Cache};
 use super::fault::{Copy, Survivor};
@@ -35,7 +38,7 @@ impl Cache {
         }
     }
 
-    /// Carries out the fault's next turn, which is due `now`.
+    /// Carries out the fault's next stage, which is due `now`.
     #[cold]
     pub fn enter_stage(&mut self, now: Micros) {
         self.shards[0].run.advance(now);

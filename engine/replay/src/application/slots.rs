@@ -1,13 +1,18 @@
 //! Which of a cluster's shards holds a key, and what being a shard costs a server.
+//!
+//! As in Redis Cluster, the CRC16 of a key's name, or of its hash tag in braces, picks one of 16,384 hash slots. Each
+//! shard owns one range of them, of about equal length.
 
 use crate::run::Overhead;
 use crc::{CRC_16_XMODEM, Crc};
 use evictlab_core::ClusterOverhead;
 
+/// The hash slots of a cluster: Redis's `CLUSTER_SLOTS`.
 const SLOTS: u16 = 16_384;
 
 /// Only the text between the first `{` and the next `}` is hashed, if there is any.
 pub(super) fn slot_of(name: &[u8]) -> u16 {
+    /// The variant of CRC16 that the Redis Cluster specification names.
     const CRC: Crc<u16> = Crc::<u16>::new(&CRC_16_XMODEM);
     let after_brace = name.iter().position(|&byte| byte == b'{').map(|open| &name[open + 1..]);
     let tag = after_brace.and_then(|rest| Some(&rest[..rest.iter().position(|&byte| byte == b'}')?]));

@@ -1,4 +1,7 @@
 //! What the application model must know of a trace beforehand, and whether the trace can support its settings.
+//!
+//! One pass finds which rows exist in the backend and how fine the timestamps are. A setting that the trace gives
+//! nothing to act on is an error, since its run would look like evidence that the setting does not matter.
 
 use super::is_on;
 use crate::Error;
@@ -10,9 +13,10 @@ use evictlab_results::{Results, text};
 use evictlab_traces::{Batch, Op, Request, flag};
 use std::sync::Arc;
 
-/// Finer timestamps than this are taken as they are.
+/// In microseconds. Finer timestamps are taken as they are; requests that share a coarser one may be spread out.
 const COARSE: Micros = 10_000;
 
+/// What one pass learned of a trace. All runs with the application model share it.
 #[derive(Default)]
 pub struct Survey {
     /// By key id: the fingerprint of a key that has a size anywhere in the trace, or else 0.

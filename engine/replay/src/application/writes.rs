@@ -76,7 +76,7 @@ impl Application {
         } else {
             self.cache.delete(&operation.request, self.now, batch)
         };
-        // The server has counted its own refusals.
+        // The server has counted its own rejected writes.
         if is_done || !is_up {
             self.count_cache_write(operation.request.key, is_up);
         }

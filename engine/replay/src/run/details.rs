@@ -1,4 +1,6 @@
 //! What only reports show: a run over time, and by the pattern of its keys' names.
+//!
+//! Splitting by pattern costs a step for each request, so it has a replay loop of its own that other runs do not enter.
 
 use super::result::{seconds, share};
 use super::{Point, Run, Tally};
@@ -45,6 +47,7 @@ impl Tally {
         if rows.len() > 1 { rows } else { Vec::new() }
     }
 
+    /// The hit ratio, memory and rates in each step of a finished run, from the differences between its running totals.
     pub fn timeline(&self) -> Vec<Moment> {
         let (start, end) = (self.start, self.end);
         let mut points = vec![Point { time: start, ..Point::default() }];

@@ -1,4 +1,7 @@
 //! The fast path for plain reads of the ideal cache. See `ideal` in the core.
+//!
+//! Reads arrive as columns and go to the policy in read batches, which gives the same results with less work for each
+//! request. A run leaves the fast path for good at the first batch that holds anything else.
 
 use super::keys::Keys;
 use super::{Phase, Run, Tally};
@@ -9,21 +12,25 @@ use evictlab_sdk::window::{ReadColumns, indexes};
 use evictlab_traces::Columns;
 use std::ops::Range;
 
+/// The stride of prefetching, in bytes: a cache line on x86-64.
 const CACHE_LINE: usize = 64;
 /// Blocks between asking for a key's place and needing it.
 const LOOKAHEAD: usize = 2;
 
 impl Run {
+    /// Whether the run still takes its reads as columns.
     pub fn is_on_fast_path(&self) -> bool {
         self.fast_path.is_some()
     }
 
+    /// Hands the keys over to the general engine, for good. Does nothing off the fast path.
     pub fn leave_fast_path(&mut self) {
         if let Some(cache) = self.fast_path.take() {
             self.server.close_fast_path(*cache);
         }
     }
 
+    /// Replays plain reads. Counting starts afresh at index `warmup_end`. Does nothing off the fast path.
     pub fn replay_columns(&mut self, columns: &Columns, warmup_end: Option<usize>) {
         let Some(mut cache) = self.fast_path.take_if(|_| columns.len > 0) else { return };
         self.server.index.reserve(columns.key_bound);

@@ -1,4 +1,7 @@
 //! A run's view of the trace's keys: where each is stored, or why it is not.
+//!
+//! The trace numbers its keys, so an array by key id takes the place of a hash table. A missing key's element holds the
+//! reason why it left, which gives each miss its cause.
 
 use super::collection::Collection;
 use evictlab_core::{IdealCache, Index, Slot};
@@ -6,7 +9,9 @@ use evictlab_sdk::abi;
 
 /// Values from here up are no slots: the ABI's causes of removal, and then these two.
 const FIRST_CAUSE: u32 = IdealCache::EVICTED;
+/// The place of a key that has not been written yet.
 const NEVER_STORED: u32 = REFUSED - 1;
+/// The place of a key whose last write did not store it.
 const REFUSED: u32 = IdealCache::REFUSED;
 
 #[derive(Default)]

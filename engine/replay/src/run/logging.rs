@@ -5,6 +5,7 @@ use evictlab_core::persistence::{bulk_bytes, record_bytes};
 use evictlab_protocol::CollectionKind;
 use evictlab_traces::{Action, Op, Request, flag};
 
+/// The length of a deadline as text: Unix time in milliseconds.
 const DEADLINE_DIGITS: u32 = 13;
 /// Where the trace does not keep a word: a command's name, a removed member, a rank.
 const USUAL_WORD: u32 = 6;

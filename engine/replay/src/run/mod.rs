@@ -1,4 +1,8 @@
 //! One replay: a server, and the requests' effects on it.
+//!
+//! A [`Run`] first loads the starting keys, then replays the warm-up, and then counts. The core's server owns memory,
+//! eviction and expiry. This module plays the commands: it turns each request into calls on that server, and stores the
+//! value that an application would fetch after a miss.
 
 mod collection;
 mod counters;
@@ -42,12 +46,19 @@ const LONGEST_STRETCH: usize = 4096;
 /// Everything that decides a run's result, besides the trace.
 #[derive(Clone)]
 pub struct Spec {
+    /// The server release whose rules and memory layout apply.
     pub profile: &'static Profile,
+    /// The policy that picks victims when the limit is reached.
     pub eviction: Selection,
+    /// The policy that reclaims expired keys.
     pub expiry: Selection,
+    /// The most that the server may hold, in bytes or in keys.
     pub limit: Limit,
+    /// The settings of the server, its policies and the application model.
     pub settings: Setup,
+    /// Seeds the run's random choices, so that it can be repeated exactly.
     pub seed: u64,
+    /// What the server's work costs, for the modelled CPU and latency.
     pub calibration: Calibration,
     /// The workload is a sample of one key in this many.
     pub one_in: u64,
@@ -56,6 +67,7 @@ pub struct Spec {
 /// Runs that answer a question about the trace, and not about a policy, stop the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
+    /// An ordinary run, whose clock follows the trace.
     Replay,
     /// Nothing expires: the keys as an AOF states them.
     Stated,
@@ -83,6 +95,7 @@ impl Spec {
         }
     }
 
+    /// The core's configuration for this set-up. The error says why it cannot be made.
     pub fn config(&self) -> Result<Config, String> {
         let mut config = Config::new(self.profile, self.limit, &self.settings, self.seed)?;
         config.calibration = self.calibration.clone();
@@ -90,11 +103,13 @@ impl Spec {
         Ok(config)
     }
 
+    /// Whether both have the same policies and settings. Profile, seed and calibration are not compared either.
     pub fn is_same_but_for_limit(&self, other: &Self) -> bool {
         (&self.eviction.label, &self.expiry.label, &self.settings)
             == (&other.eviction.label, &other.expiry.label, &other.settings)
     }
 
+    /// How many primaries share the keys.
     pub fn shards(&self) -> u64 {
         self.settings.shards
     }
@@ -129,7 +144,9 @@ impl Spec {
 /// Bytes that the server holds besides those of its profile.
 #[derive(Clone, Copy, Default)]
 pub struct Overhead {
+    /// Bytes that do not depend on the number of keys.
     pub fixed: u64,
+    /// Bytes for each stored key.
     pub per_key: u32,
 }
 
@@ -140,18 +157,24 @@ enum Phase {
     Stopped,
 }
 
+/// One simulated server under replay, with what has been counted so far.
 pub struct Run {
+    /// The set-up that is replayed.
     pub spec: Spec,
     server: Server<Keys>,
     /// Holds the keys until the first request that the fast path cannot take.
     fast_path: Option<Box<IdealCache>>,
     purpose: Purpose,
     phase: Phase,
+    /// What has been counted. It starts afresh when the warm-up ends.
     pub tally: Tally,
     /// Requests replayed so far, of every kind.
     position: u64,
+    /// Requests that the warm-up replayed, which the tally leaves out.
     pub warmup_requests: u64,
+    /// Recorded fills within the warm-up.
     pub warmup_fills: u64,
+    /// Starting keys for which the limit left no room.
     pub keys_that_did_not_fit: u64,
     /// Before counting began, a write was refused or a starting key that the policy protects did not fit.
     pub lost_data: bool,
@@ -175,10 +198,12 @@ pub struct Run {
 }
 
 impl Run {
+    /// An empty server. The error describes an invalid set-up, or a policy that failed to start.
     pub fn new(spec: Spec, purpose: Purpose) -> Result<Self, String> {
         Self::with_overhead(spec, purpose, Overhead::default())
     }
 
+    /// Like [`Run::new`], for a server that also holds `overhead`, as a cluster's node does.
     pub fn with_overhead(spec: Spec, purpose: Purpose, overhead: Overhead) -> Result<Self, String> {
         let sandbox = Sandbox::new(&spec.settings);
         let charged = |selection: &Selection, per_key| {
@@ -235,6 +260,7 @@ impl Run {
         })
     }
 
+    /// False once the run has served its purpose, a policy has failed, or the pass is given up for lack of memory.
     pub fn wants_more(&self) -> bool {
         !matches!(self.phase, Phase::Stopped) && self.server.failure().is_none() && !budget::is_short()
     }
@@ -321,11 +347,13 @@ impl Run {
         count
     }
 
+    /// Sets the clock to `time`, and prepares the server for starting keys.
     pub fn begin_loading(&mut self, time: Micros) {
         self.server.advance(time);
         self.phase = Phase::Loading(self.server.begin_loading(), HashMap::new());
     }
 
+    /// Applies one request that describes a starting key, and notes the key's idle time, LFU counter and next use.
     pub fn preload(&mut self, request: &Request, batch: &Batch) {
         self.position += 1;
         self.advance_to(request.time);
@@ -340,6 +368,7 @@ impl Run {
         }
     }
 
+    /// Ends loading: starting keys that do not fit are left out, and the tally starts. Does nothing unless loading.
     pub fn finish_loading(&mut self) {
         let next = if self.purpose == Purpose::StartingKeys { Phase::Stopped } else { Phase::Serving };
         if let Phase::Loading(loading, histories) = std::mem::replace(&mut self.phase, next) {

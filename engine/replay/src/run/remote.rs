@@ -1,4 +1,7 @@
 //! A run as one server among others, for the application model. Requests have this server's own key ids.
+//!
+//! The application decides when a read reaches the cache and when its fill follows, so here the two are separate calls.
+//! Snapshots let it model what a restart or a failover brings back.
 
 use super::collection::Collection;
 use super::requests::Found;
@@ -12,6 +15,7 @@ use evictlab_traces::Request;
 pub struct Snapshot(Vec<(Name, Value, Micros, Option<Box<Collection>>)>);
 
 impl Snapshot {
+    /// The id of each key, in the order in which they are restored.
     pub fn keys(&self) -> impl Iterator<Item = u32> {
         self.0.iter().map(|(name, ..)| name.owner)
     }
@@ -32,18 +36,22 @@ impl Run {
         whole
     }
 
+    /// The simulated server, for reading its state.
     pub fn server(&self) -> &Server<impl evictlab_core::Index + use<>> {
         &self.server
     }
 
+    /// Makes room for key ids below `key_bound`. Call it before any request uses them.
     pub fn reserve(&mut self, key_bound: u32) {
         self.server.index.reserve(key_bound);
     }
 
+    /// Moves the server's clock on to `time`, with the background work that falls due.
     pub fn advance(&mut self, time: Micros) {
         self.server.advance(time);
     }
 
+    /// Asks the processor to load the key's place, ahead of a request for it. No result changes.
     pub fn prefetch_place(&self, key: u32) {
         evictlab_sdk::prefetch(self.server.index.places.as_ptr().wrapping_add(key as usize));
     }
@@ -66,6 +74,7 @@ impl Run {
         self.fill(request, slot);
     }
 
+    /// Copies every stored key with its value's description and its deadline.
     pub fn snapshot(&mut self) -> Snapshot {
         let mut names: Vec<_> = self.server.stored().map(|(name, _)| name).collect();
         // A real snapshot is in the order of a hash table, which says nothing of a key's age.
@@ -78,6 +87,7 @@ impl Run {
         Snapshot(names.into_iter().filter_map(saved).collect())
     }
 
+    /// Empties every database, as a crash does.
     pub fn lose_keys(&mut self) {
         self.server.flush(None);
     }

@@ -1,11 +1,14 @@
 //! What each request does to strings, TTLs and whole keys.
+//!
+//! Each command goes as it does in Redis: the server first makes room, a command that needs memory is refused if there
+//! is none, and a lookup reclaims a key that has expired. No value is kept, only its length and encoding.
 
 use super::{Purpose, Run};
 use evictlab_core::memory::Value;
 use evictlab_core::{Micros, NEVER, Name, Slot};
 use evictlab_traces::{Batch, Op, Request, flag};
 
-/// A command's name, its options and the array that holds them.
+/// Bytes charged for a command's name, its options and the array that holds them.
 const COMMAND_BYTES: u64 = 64;
 
 /// What kind of command a client sent.
@@ -29,6 +32,7 @@ pub enum Found {
 }
 
 impl Run {
+    /// Replays and counts one request of `batch`, with the fill that a miss calls for.
     #[inline]
     pub fn execute(&mut self, request: &Request, batch: &Batch) -> Found {
         self.position += 1;
@@ -306,6 +310,7 @@ impl Run {
         if ttl_ms == 0 { NEVER } else { (self.server.now() / 1000 + ttl_ms) * 1000 + 999 }
     }
 
+    /// The value's length in bytes, or the `value-size` setting if the trace gives none.
     #[inline]
     pub fn size_of(&self, request: &Request) -> u32 {
         if request.has(flag::SIZELESS) { self.assumed_size } else { request.size }

@@ -1,4 +1,7 @@
 //! From a finished run to its result.
+//!
+//! The result joins the run's tally, the server's own statistics and the cost model, and converts the core's
+//! microseconds and nanoseconds to the units that are reported.
 
 use super::{Phase, Point, Run};
 use evictlab_core::costs::{CostSummary, Cpu};
@@ -10,6 +13,7 @@ pub(super) fn share(part: u64, rest: u64) -> Option<f64> {
     (part + rest > 0).then(|| part as f64 / (part + rest) as f64)
 }
 
+/// Converts microseconds to seconds.
 pub fn seconds(time: Micros) -> f64 {
     time as f64 / SECOND as f64
 }
@@ -108,6 +112,7 @@ impl Run {
         }
     }
 
+    /// What became of the refills. The other fields of the `Recording` have their defaults.
     pub fn refill_counts(&self) -> Recording {
         let super::Tally { refills_kept, refills_dropped, refills_supplied, unrefilled_misses, .. } = self.tally;
         Recording { refills_kept, refills_dropped, refills_supplied, unrefilled_misses, ..Recording::default() }

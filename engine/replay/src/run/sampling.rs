@@ -1,4 +1,7 @@
 //! The timer of a server for one key in N, which has as much less to do.
+//!
+//! A sample shrinks the keyspace, but the server's cron still fires as often. So the expiry policy is wrapped, and its
+//! cycles are skipped or shortened in proportion.
 
 use evictlab_config::Manifest;
 use evictlab_sdk::Slot;

@@ -1,4 +1,7 @@
 //! What a run counts besides the server's own statistics.
+//!
+//! These are what a client would see: hits, misses by cause, and the load on the backend. The timeline takes bounded
+//! memory for a trace of any length: when it is full, every other point is dropped and the step doubles.
 
 use super::Counters;
 use super::result::{seconds, share};
@@ -8,22 +11,35 @@ use evictlab_results::{self as results, MissCauses};
 /// The timeline keeps between this many points and half as many.
 const MAX_POINTS: usize = 128;
 
+/// One moment of a run. The counts are running totals since counting began.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Point {
+    /// The simulated clock.
     pub time: Micros,
+    /// Reads that went to the backend.
     pub backend_reads: u64,
+    /// Reads that returned an outdated version.
     pub stale_reads: u64,
+    /// Requests that were shed, and writes that the cache did not take.
     pub failed_requests: u64,
+    /// Reads that found their key.
     pub hits: u64,
+    /// Reads that did not, those of an unreachable server included.
     pub misses: u64,
+    /// The bytes in use at this moment.
     pub used_memory: u64,
+    /// In a scaled workload, the reads of the whole trace up to here.
     pub unscaled_reads: u64,
 }
 
+/// A run's counts since its warm-up ended, and their course over time.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
+    /// When counting began, on the simulated clock.
     pub start: Micros,
+    /// Requests counted. Starting keys and recorded fills are not among them.
     pub requests: u64,
+    /// Hits, misses and their bytes.
     pub counts: Counters<u64>,
     /// In a scaled workload, the reads of the whole trace up to the latest request.
     pub unscaled_reads: u64,
@@ -34,16 +50,23 @@ pub struct Tally {
     earlier_backend_peak: u64,
     backend_second_end: Micros,
     backend_reads_before_second: u64,
+    /// Recorded fills that were replayed, since this run needed them too.
     pub refills_kept: u64,
     /// Their bytes, which the reads that missed did not know.
     pub refill_bytes: u64,
+    /// Recorded fills that were skipped, since this run held the key.
     pub refills_dropped: u64,
+    /// Fills that the replay itself made after a miss.
     pub refills_supplied: u64,
+    /// Misses of reads that are marked as having no refill.
     pub unrefilled_misses: u64,
+    /// Strings that were stored at the `value-size` setting, since the trace gives no size.
     pub sizeless: u64,
-    /// Only the application model has these.
+    /// Reads that missed because their server was down. Only the application model has these.
     pub unreachable_misses: u64,
+    /// Reads that returned an outdated version. Only the application model has these.
     pub stale_reads: u64,
+    /// Requests that were shed, and writes that the cache did not take. Only the application model has these.
     pub failed_requests: u64,
     /// Set when the run is finished.
     pub end: Point,
@@ -54,10 +77,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// An empty tally that counts from `start`.
     pub fn starting_at(start: Micros) -> Self {
         Self { start, ..Self::default() }
     }
 
+    /// Counts a read of the backend at `now`, in the total and in that second's load.
     #[inline]
     pub fn backend_read(&mut self, now: Micros) {
         if !self.is_in_backend_second(now) {
@@ -66,6 +91,7 @@ impl Tally {
         self.counts.backend_reads += 1;
     }
 
+    /// Whether `time` comes before the end of the second whose backend reads are being counted.
     #[inline]
     pub fn is_in_backend_second(&self, time: Micros) -> bool {
         time < self.backend_second_end
@@ -78,6 +104,7 @@ impl Tally {
         self.backend_reads_before_second = self.counts.backend_reads;
     }
 
+    /// The most backend reads in any one second of the clock.
     pub fn backend_reads_peak(&self) -> u64 {
         self.earlier_backend_peak.max(self.counts.backend_reads - self.backend_reads_before_second)
     }
@@ -90,6 +117,7 @@ impl Tally {
         self.backend_reads_before_second = self.counts.backend_reads;
     }
 
+    /// The totals so far, as a point at `time` with `used_memory` bytes in use.
     pub fn point(&self, time: Micros, used_memory: u64) -> Point {
         let Self { counts: Counters { hits, backend_reads, .. }, stale_reads, failed_requests, unscaled_reads, .. } =
             *self;
@@ -97,6 +125,7 @@ impl Tally {
         Point { time, backend_reads, stale_reads, failed_requests, hits, misses, used_memory, unscaled_reads }
     }
 
+    /// Adds what a shard counted of refills and assumed sizes, which the application does not see.
     pub fn add_refills(&mut self, other: &Self) {
         self.refills_kept += other.refills_kept;
         self.counts.miss_bytes += other.refill_bytes;
@@ -107,6 +136,7 @@ impl Tally {
         self.counts.recorded_fills += other.counts.recorded_fills;
     }
 
+    /// Counts a read under the number of its key's pattern.
     pub fn count_by_pattern(&mut self, pattern: u16, is_hit: bool) {
         self.by_pattern.resize(self.by_pattern.len().max(usize::from(pattern) + 1), [0; 2]);
         self.by_pattern[usize::from(pattern)][usize::from(!is_hit)] += 1;
@@ -129,6 +159,7 @@ impl Tally {
         ((16 << self.step_doublings) - self.steps_since_point) as usize
     }
 
+    /// Notes that `requests` more were replayed, at most `room_in_step`, and adds a point if that ends the step.
     pub fn advance_timeline(&mut self, requests: usize, time: Micros, used_memory: u64) {
         self.steps_since_point += requests as u64;
         if self.room_in_step() > 0 {
