@@ -8,41 +8,60 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::PathBuf;
 
+/// Redis's default TCP port.
 const DEFAULT_PORT: u16 = 6379;
+/// The remedy that ends an error about a URL's form.
 const FORMS: &str = "write redis://[USER:PASSWORD@]HOST[:PORT], rediss://… for TLS, or unix:///PATH";
+/// The query parameters that an error lists as accepted.
 const PARAMETERS: &str = "username, password, sentinel_username, sentinel_password, db, protocol, ssl, ssl_ca_certs, \
     ssl_certfile, ssl_keyfile and ssl_cert_reqs=required";
 
 /// Where a server listens.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Address {
-    Tcp { host: String, port: u16, tls: bool },
+    /// A TCP port.
+    Tcp {
+        /// A name or an IP address, without the brackets of IPv6.
+        host: String,
+        /// 6379 if the URL gives none.
+        port: u16,
+        /// Whether connections are encrypted.
+        tls: bool,
+    },
+    /// The path of a Unix socket.
     Unix(PathBuf),
 }
 
 /// What AUTH is given.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Credentials {
+    /// The ACL user, or `None` for the default one.
     pub user: Option<Vec<u8>>,
+    /// The password, percent-decoded. `None` if it is absent or empty.
     pub password: Option<Vec<u8>>,
 }
 
 /// PEM files. Without `authority`, the system's certificates are trusted.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TlsFiles {
+    /// The certificates by which the server's is checked.
     pub authority: Option<PathBuf>,
-    /// The client's own certificate, and its private key.
+    /// The client's own certificate, for a server that asks for one.
     pub certificate: Option<PathBuf>,
+    /// The private key of `certificate`.
     pub key: Option<PathBuf>,
 }
 
 /// All that a URL can say.
 #[derive(Clone)]
 pub struct Url {
+    /// The server to connect to first.
     pub address: Address,
+    /// The login, from before the `@` or from parameters.
     pub credentials: Credentials,
     /// For a Sentinel whose login is not that of its primary.
     pub sentinel_credentials: Credentials,
+    /// The files that the `ssl_` parameters name.
     pub tls: TlsFiles,
 }
 

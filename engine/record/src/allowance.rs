@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 /// The allowance is one part in this many of `maxmemory`, and at least `LEAST_BYTES`.
 const PARTS_OF_LIMIT: u64 = 100;
+/// The smallest default allowance on a server with a limit.
 const LEAST_BYTES: u64 = 512_000;
 /// A server without a limit evicts nothing. This is Redis's own soft limit for a subscriber's output.
 const LEAST_BYTES_WITHOUT_LIMIT: u64 = 8 << 20;
@@ -25,8 +26,11 @@ const ESCAPED_BYTES: u64 = 4;
 const STAMP_BYTES: u64 = 45;
 /// Between two looks, output that grows this fast does not fill the room.
 const FASTEST_BYTES_PER_SECOND: f64 = 1e9;
+/// The guard looks at the server's buffer no more often than this, however small the room.
 const SHORTEST_LOOK_INTERVAL: Duration = Duration::from_millis(2);
+/// It looks at least this often, however large the room.
 const LONGEST_LOOK_INTERVAL: Duration = Duration::from_millis(50);
+/// The time between the two readings that give the server's traffic.
 const RATE_MEASURED_OVER: Duration = Duration::from_millis(100);
 
 /// Commands that a recorder sends a few times.
@@ -34,6 +38,7 @@ const PROBE_COMMANDS: &str =
     "info monitor config|get memory|malloc-stats client|id client|kill client|no-touch cluster|nodes";
 /// Commands that it sends for each key.
 const SCAN_COMMANDS: &str = "scan type pttl strlen memory|usage object|idletime object|freq";
+/// The calls of one command that may be a recorder's own, besides those for each scanned key.
 const FEW_CALLS: u64 = 200;
 
 /// The statistics of the commands that only recorders have used, this one or an earlier one.

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 /// A server that is out of reach for longer has served too much that the recording lacks.
 const RECONNECT_WITHIN: Duration = Duration::from_secs(3);
+/// The pause between attempts to reconnect.
 const RETRY_EVERY: Duration = Duration::from_millis(100);
 
 /// What it takes to connect to one server.

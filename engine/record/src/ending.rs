@@ -1,4 +1,7 @@
 //! Why a recording ended.
+//!
+//! A recording that is cut short is still usable, so the reason is part of its outcome and not an error. It is also
+//! written into the file as a note.
 
 use crate::Address;
 use evictlab_results::text::{bytes, count};
@@ -14,18 +17,22 @@ pub enum Ending {
     TooEarly,
     /// It died, restarted, failed over or stayed out of reach.
     ServerLost(Address),
+    /// This server does not let the user run MONITOR.
     MonitorForbidden(Address),
     /// The server held, or was about to hold, more for the recorder than it may.
     OverAllowance {
+        /// The server that was protected.
         server: Address,
-        /// `None` if commands kept coming, but the server's answers did not.
+        /// The least that it held. `None` if commands kept coming, but the server's answers did not.
         held_bytes: Option<u64>,
+        /// The allowance.
         allowed_bytes: u64,
-        /// For any reason, from shortly before until MONITOR had ended.
+        /// Keys that it evicted for any reason, from shortly before until MONITOR had ended.
         evicted_keys: Option<u64>,
     },
     /// The recorder was stopped or too slow for longer than commands can wait for it.
     FellBehind,
+    /// The guard process, which reads MONITOR, ended unexpectedly.
     GuardLost,
 }
 

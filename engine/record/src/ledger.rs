@@ -8,6 +8,7 @@ use evictlab_protocol::info::{Info, Observed};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
+/// The time between two readings of a server's counts.
 pub(crate) const COUNT_EVERY: Duration = Duration::from_millis(500);
 /// One read in this many may be uncounted, which moves the ratio by under a point.
 const READS_FOR_EACH_UNCOUNTED: u64 = 100;

@@ -5,6 +5,7 @@ use evictlab_protocol::resp::Reply;
 use evictlab_traces::Op;
 use std::io;
 
+/// Redis's default for `databases`, assumed where INFO does not say which are in use.
 const DEFAULT_DATABASES: u16 = 16;
 /// A key that is probed for nothing but the server's permission.
 const PROBE: &str = "evictlab:probe";

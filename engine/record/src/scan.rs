@@ -14,6 +14,7 @@ use std::io;
 const MAX_PAGE_KEYS: u64 = 200;
 /// The server holds a page's names while it sends them, so long ones make for short pages.
 const MAX_PAGE_BYTES: u64 = 16 << 10;
+/// The first page is short, since the length of the names is not yet known.
 const FIRST_PAGE_KEYS: u64 = 10;
 /// At a low rate pages are small, so that the pauses between them stay short.
 const LEAST_PAGES_PER_SECOND: u64 = 10;

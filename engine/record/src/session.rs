@@ -1,4 +1,7 @@
 //! One recording from start to end: describe the servers, list their keys, then write what arrives.
+//!
+//! [`Recorder::connect`] does the checks, so that a server that cannot be recorded safely is refused before anything is
+//! written. [`Recorder::record`] then takes commands from the guard or the proxy until the recording ends.
 
 use crate::backlog::{Consumer, backlog};
 use crate::connection::{Connection, identity_of};
@@ -19,6 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+/// How long a wait lasts before the duration and the stop flag are checked again.
 const POLL: Duration = Duration::from_millis(50);
 /// A listing that takes this share of the recorded period leaves out enough new keys to show in the hit ratio.
 const LONG_LISTING: f64 = 0.1;
@@ -36,11 +40,13 @@ pub enum Method {
 
 /// What to record, and how.
 pub struct Options {
+    /// The server, or the Sentinel or cluster node through which the servers are found.
     pub url: Url,
     /// Which of a Sentinel's primaries to record, if it has several.
     pub primary: Option<String>,
     /// Without one, the recording goes on until `stop`.
     pub duration: Option<Duration>,
+    /// Leaves the keys' names out of the file. Their lengths, and which keys share a pattern, are kept.
     pub anonymize: bool,
     /// Keys a second; 0 leaves the starting keys out.
     pub scan_rate: u64,
@@ -48,16 +54,23 @@ pub struct Options {
     pub allowance: Option<u64>,
     /// Start MONITOR even where it may not stay within the allowance. It is still ended when it passes that.
     pub force: bool,
+    /// Set this, from any thread, to end the recording.
     pub stop: Arc<AtomicBool>,
 }
 
 /// What was recorded.
 pub struct Outcome {
+    /// Why the recording ended.
     pub ending: Ending,
+    /// Keys that were listed before the first command.
     pub starting_keys: u64,
+    /// Commands that were recorded.
     pub commands: u64,
+    /// How long commands were recorded for, without the listing of keys.
     pub seconds: f64,
+    /// The servers' own counts over the recorded requests, if they are known.
     pub observed: Option<Observed>,
+    /// What the user should know of the recording, as sentences.
     pub notes: Vec<String>,
 }
 

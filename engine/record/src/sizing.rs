@@ -9,6 +9,7 @@ use evictlab_core::{Config, Limit, Profile};
 use evictlab_protocol::{CollectionKind, Word};
 use evictlab_traces::{Action, Facts, Request, flag};
 
+/// The longest string in bytes: the default of Redis's `proto-max-bulk-len`.
 const MAX_LEN: u32 = 512 << 20;
 /// Where a collection's length cannot be asked for, its elements are taken to cost this much each.
 const USUAL_ELEMENT_BYTES: u64 = 128;

@@ -1,4 +1,7 @@
 //! Turns what arrives into requests, and writes them.
+//!
+//! Commands come as MONITOR's lines or as the proxy's exchanges. Their requests gather in a batch, which is written
+//! when it is large or old enough, so that a recorder that is killed loses little.
 
 use crate::Error;
 use crate::clock::now;
@@ -14,6 +17,7 @@ use evictlab_traces::{Facts, Micros, Sink, flag};
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
+/// A batch of this many requests is written without waiting for `FLUSH_EVERY`.
 const FRAME_REQUESTS: usize = 64 << 10;
 /// At most this much is lost if the recorder is killed.
 const FLUSH_EVERY: Duration = Duration::from_millis(500);

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+/// The timeout for connecting, and for each read of a TLS handshake.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 impl TlsFiles {

@@ -12,9 +12,11 @@ use std::net::Shutdown;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+/// The most bytes that one read of the socket takes.
 const CHUNK: usize = 256 << 10;
 /// After a read of less than this, a pause lets lines gather: waking for each would cost more than handling it.
 const SMALL_READ: usize = 2048;
+/// The pause after a small read.
 const GATHER: Duration = Duration::from_millis(1);
 /// A server that answers nothing for this long, while more than the room arrives, is not being watched.
 const LONGEST_SILENCE: Duration = Duration::from_secs(1);

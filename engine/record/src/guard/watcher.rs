@@ -23,8 +23,9 @@ use std::time::{Duration, Instant};
 
 /// Somebody who keeps ending our connections means it.
 const MAX_RECONNECTIONS: u32 = 3;
-/// How long the last lines may take to arrive: when a mark will say that they have, and when none will.
+/// How long the last lines may take to arrive, when a mark will say that they have.
 const LAST_MARK_WITHIN: Duration = Duration::from_secs(2);
+/// How long they are waited for when no mark will.
 const LAST_LINES_WITHIN: Duration = Duration::from_millis(100);
 /// The list of all clients takes about 400 bytes for each, which the server holds too.
 const MAX_CLIENTS_LISTED: u64 = 100;

@@ -20,10 +20,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+/// The longest line of a command that is followed, in bytes: Redis's `PROTO_INLINE_MAX_SIZE`.
 const MAX_INLINE_COMMAND: u64 = 64 << 10;
 /// Redis reads this much at a time too.
 const BUFFER_BYTES: usize = 16 << 10;
+/// The stack of each of the proxy's threads. It is small, since every client needs threads of its own.
 const STACK_BYTES: usize = 256 << 10;
+/// The pause after a client could not be accepted or given a thread, so that the loop does not spin.
 const RETRY_ACCEPT_AFTER: Duration = Duration::from_millis(50);
 
 /// What the recorder takes from its queue.
