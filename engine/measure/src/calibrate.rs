@@ -1,4 +1,8 @@
 //! One small experiment for each cost. CPU is the server's own count, from INFO.
+//!
+//! Each experiment loads a private server and gives it one kind of work. A cost is mostly the difference between two
+//! kinds that differ in one thing, such as the depth of the pipeline or the size of the values. Together they make the
+//! calibration from which runs model CPU and latency.
 
 use crate::client::{Client, Values};
 use crate::{Error, Launcher};
@@ -10,16 +14,23 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+/// How many keys with small values an experiment loads.
 const KEYS: u32 = 200_000;
+/// A small value's length in bytes.
 const SMALL: usize = 100;
+/// A large value's length in bytes.
 const LARGE: usize = 2000;
+/// How many keys with large values it loads: 100 MB of values.
 const LARGE_KEYS: u32 = 50_000;
+/// Commands in each round trip of a deep pipeline.
 const DEEP: usize = 32;
 /// Round trips a second at which the server sleeps between them.
 const GENTLE_RATE: f64 = 1000.0;
 /// A machine's speed drifts, so things that are compared take short turns.
 const TURNS: usize = 5;
+/// How long one kind of traffic usually runs before the next takes over.
 const TURN_SECONDS: f64 = 0.3;
+/// Bytes in a mebibyte.
 const MIB: f64 = (1 << 20) as f64;
 
 fn median(mut samples: Vec<f64>) -> f64 {
@@ -77,6 +88,7 @@ struct Traffic {
     seconds: f64,
 }
 
+/// Small writes, one to a round trip, at the gentle rate. Other traffic is described by how it differs.
 const SINGLE_WRITES: Traffic = Traffic {
     depth: 1,
     size: SMALL,

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+/// The longest wait for a reply, or for INFO to show an awaited state.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Client {
@@ -119,6 +120,7 @@ impl Values {
     }
 
     pub fn next(&mut self, len: usize) -> &[u8] {
+        /// How many different offsets into the buffer a value may start at.
         const VARIETY: usize = 1 << 16;
         while self.bytes.len() < len + VARIETY {
             self.bytes.push(if self.bytes.len() % 100 < self.percent { self.rng.bits() as u8 | 0x80 } else { 0 });

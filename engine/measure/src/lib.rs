@@ -9,10 +9,12 @@ pub use calibrate::calibrate;
 pub use server::Launcher;
 pub use verify::{check_verifiable, measure};
 
+/// Why a measurement could not be made.
 #[derive(Debug)]
 pub enum Error {
     /// The binary, the set-up or the trace is unfit.
     Usage(String),
+    /// The server crashed, input or output failed, or the user interrupted the work.
     Failed(String),
 }
 

@@ -1,4 +1,7 @@
 //! A server of our own, on a private port and in a private folder.
+//!
+//! Measuring fills, reconfigures and loads a server, so it is never done to one that the user runs. Ours listens on the
+//! loopback address with a random password, and its whole process group is killed when it is dropped.
 
 use crate::Error;
 use crate::client::Client;
@@ -13,12 +16,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
+/// How long a new server may take to listen.
 const START_PATIENCE: Duration = Duration::from_secs(20);
 
+/// Starts the servers that are measured.
 pub struct Launcher {
+    /// A redis-server or valkey-server. A bare name is looked up on the PATH.
     pub binary: PathBuf,
     /// Where private folders go, and so which disk is measured.
     pub folder: PathBuf,
+    /// Set this, from any thread, to interrupt the measurement.
     pub stop: Arc<AtomicBool>,
 }
 

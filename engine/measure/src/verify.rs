@@ -202,7 +202,8 @@ impl Player<'_> {
     }
 }
 
-/// Only a name's length matters to the server. These are distinct for each id, and `len` bytes long if the id fits in that.
+/// Only a name's length matters to the server. These are distinct for each id, and `len` bytes long if the id fits in
+/// that.
 fn synthetic_name(id: u32, len: usize) -> Vec<u8> {
     let mut name = id.to_le_bytes()[..4 - id.leading_zeros() as usize / 8].to_vec();
     name.resize(name.len().max(len), 0);
