@@ -1,4 +1,7 @@
 //! `convert` and `generate`: a workload, written in another format.
+//!
+//! Only the native format holds all that a trace can say. For the others, recorded fills become the sizes of the reads,
+//! and what the format cannot hold is left out and reported in notes.
 
 use crate::sweep::notes;
 use evictlab_config::{OnMiss, SCHEMA, Setup};
@@ -9,10 +12,17 @@ use evictlab_traces::writers::{CsvWriter, NativeWriter, OracleWriter, keep_sized
 use evictlab_traces::{Batch, Facts, Format, NextUses, Source, Summary, flag};
 use std::io::{self, Write};
 
+/// The format to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
-    Native { anonymize: bool },
+    /// evictlab's own `.evl` format.
+    Native {
+        /// Leaves the keys' names out.
+        anonymize: bool,
+    },
+    /// A table of text, without collections, renames or flushes.
     Csv,
+    /// libCacheSim's binary format: only reads with a size, each with its next use.
     OracleGeneral,
 }
 

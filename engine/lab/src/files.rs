@@ -6,6 +6,7 @@ use ring::digest::{Context, SHA256};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+/// How much of a file is read at a time for hashing.
 const READ_BUFFER_BYTES: usize = 256 << 10;
 
 /// Results have a file's name as it was given, so that they do not depend on where the work was started.

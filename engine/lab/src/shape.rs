@@ -7,7 +7,9 @@ use evictlab_traces::generate::{Generator, PATTERNS};
 
 pub use evictlab_traces::generate::Pattern;
 
+/// The most requests, keys, or requests a second that may be asked for.
 const MAX_COUNT: u64 = 1_000_000_000_000;
+/// The most phases that may be asked for.
 const MAX_PHASES: u64 = 1_000_000;
 /// Redis's limit on a string.
 const MAX_VALUE_BYTES: u64 = 512 << 20;

@@ -11,19 +11,25 @@ use evictlab_sdk::Rng;
 use evictlab_system::heap_bytes;
 use std::time::{Duration, Instant};
 
+/// Distinct keys in the measurement, enough that the bytes for each key outweigh the fixed ones.
 const KEYS: u32 = 300_000;
+/// Reads in the measurement, which fill the cache and then keep it evicting.
 const REQUESTS: u32 = 1_000_000;
-/// What a server already has for each key, and what a runtime takes however few there are.
+/// Bytes allowed for each key, for copies of what a server already has.
 const COPIED_BYTES: u64 = 40;
+/// Bytes allowed for what a runtime takes, however few keys there are.
 const RUNTIME_BYTES: u64 = 2 << 20;
-/// Arrays double, and a wasm heap does not give the old ones back.
+/// The factor allowed over the expected bytes. Arrays double, and a wasm heap does not give the old ones back.
 const SLACK: u64 = 4;
 
+/// A policy's memory after the measurement: what it declares, and what it took.
 #[derive(Clone, Copy, Debug)]
 pub struct Metadata {
+    /// Keys that were stored at the end, and at least 1.
     pub keys: u64,
+    /// The bytes that the server charges for the policy, by its manifest.
     pub declared: u64,
-    /// `None` for native code where the C library cannot say how much is allocated.
+    /// The bytes that it really took. `None` for native code where the C library cannot say how much is allocated.
     pub measured: Option<u64>,
 }
 

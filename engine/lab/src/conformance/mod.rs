@@ -1,4 +1,7 @@
 //! The conformance suite: a policy runs in the real engine through seeded sequences of awkward requests.
+//!
+//! Each scenario stresses one thing that policies get wrong, such as deletes or the reuse of slots. A sequence that
+//! fails is shrunk, so that the policy's author gets a short one to read.
 
 mod metadata;
 mod script;
@@ -26,26 +29,34 @@ const SCENARIOS: [(&str, [u32; 6]); 7] = [
 /// Keys and steps. Small sequences come first, since they shrink fastest.
 const SIZES: [(u32, usize); 3] = [(6, 60), (40, 600), (700, 4000)];
 
+/// The outcome of one check.
 pub struct Finding {
+    /// The check's name, such as `slot reuse`.
     pub check: String,
     /// What went wrong, if anything.
     pub failure: Option<Counterexample>,
 }
 
+/// How a policy failed a check.
 pub struct Counterexample {
+    /// What went wrong, in words for the policy's author.
     pub cause: String,
     /// The server, and then the shortest sequence found that still fails. Empty if no sequence is involved.
     pub steps: Vec<String>,
 }
 
+/// What the suite found of one policy.
 pub struct Conformance {
+    /// The checks that were made, in order. Only the last can have failed.
     pub findings: Vec<Finding>,
     /// Measured, with the engine's own share, if every sequence passed.
     pub time_per_event: Option<Duration>,
+    /// The policy's memory. `None` if an earlier check or the measurement itself failed.
     pub metadata: Option<Metadata>,
 }
 
 impl Conformance {
+    /// Whether every check passed.
     pub fn holds(&self) -> bool {
         self.findings.iter().all(|finding| finding.failure.is_none())
     }

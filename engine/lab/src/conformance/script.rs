@@ -8,7 +8,9 @@ use evictlab_host::{Policy, Sandbox, built_ins};
 use evictlab_sdk::{Rng, mix};
 use std::fmt;
 
+/// The mean length of an ordinary value, in bytes.
 const MEAN_VALUE: u32 = 200;
+/// Microseconds by which every step but a wait moves the clock.
 pub(super) const STEP_TIME: Micros = 1000;
 
 #[derive(Clone, Copy, Debug)]

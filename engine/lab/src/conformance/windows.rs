@@ -1,4 +1,4 @@
-//! The ideal cache's plain reads go to a policy a window at a time. That must change nothing.
+//! The ideal cache's plain reads go to a policy in read batches, which the ABI calls windows. That must change nothing.
 
 use super::script::{STEP_TIME, Scene, Stage, Step};
 use evictlab_config::PolicyKind;
@@ -13,7 +13,7 @@ pub(super) fn are_taken_by(policy: &Policy, sandbox: Sandbox) -> bool {
         && stages.next().is_some_and(|stage| stage.server.into_policies()[0].takes_windows())
 }
 
-/// The step as a window could hold it.
+/// The step as a read batch could hold it.
 pub(super) fn plain_read(step: Step) -> Option<Step> {
     let Step::Get { key, size, .. } = step else { return None };
     (Stage::name(key).db == 0).then_some(Step::Get { key, size, ttl: None })
@@ -44,7 +44,7 @@ fn misses_one_by_one(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
     steps.iter().map(misses).collect()
 }
 
-/// Empty where a replay would use no windows.
+/// Empty where a replay would use no read batches.
 fn misses_in_windows(stage: &mut Stage, steps: &[Step]) -> Vec<bool> {
     let Some(mut cache) = stage.server.open_fast_path() else { return Vec::new() };
     let (mut places, mut missed) = (vec![IdealCache::EVICTED; stage.server.index.slots.len()], Vec::new());

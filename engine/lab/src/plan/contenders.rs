@@ -19,7 +19,9 @@ static OF_REDIS: [(&str, Option<(&evictlab_config::Spec, u64)>); 8] = [
 ];
 /// In a shorter trace, a decay every ten minutes looks like none.
 pub(super) const SECONDS_TO_TEST_DECAY: f64 = 1200.0;
+/// Policies that a plan tries although a stock server does not have them.
 const AS_PLUGINS: [&str; 3] = ["s3-fifo", "w-tinylfu", "density"];
+/// The policies that a plan tries on the ideal cache.
 const OF_IDEAL: [&str; 5] = ["lru", "sieve", "s3-fifo", "arc", "w-tinylfu"];
 
 /// Whether this set-up never evicts a key that has no TTL.

@@ -9,6 +9,7 @@ use evictlab_config::format_bytes;
 use evictlab_results::text::{bytes, count, names, percent, points, seconds};
 use evictlab_results::{Plan, Role, Run, SETTLED_GAP, Score};
 
+/// Said in place of advice when the replay does not match the recorded server.
 pub(super) const NOT_FROM_A_MISMATCH: &str = "No limit or policy is advised from this recording. Look in the server's \
     INFO for what else takes its memory (mem_clients_normal, mem_replication_backlog), remove that cause, and record again.";
 

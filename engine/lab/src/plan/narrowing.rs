@@ -8,7 +8,9 @@ use evictlab_replay::{Error, application};
 use evictlab_results::{Results, Role};
 use evictlab_traces::{Scale, Source};
 
+/// A trace with fewer requests, the warm-up included, is searched in full at once.
 const FEWEST_REQUESTS: u64 = 10_000_000;
+/// The sample is chosen to keep about this many keys, or more.
 const FEWEST_SAMPLED_KEYS: u64 = 20_000;
 /// A set-up that needs this much more than the best of its kind on the sample is not tried in full.
 const TOO_FAR_BEHIND: f64 = 1.15;

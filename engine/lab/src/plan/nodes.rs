@@ -10,7 +10,9 @@ use evictlab_results::text::bytes;
 use evictlab_results::{Plan, Results, Verdict};
 use evictlab_traces::Source;
 
+/// The Redis Cluster specification suggests at most about this many nodes.
 const MAX_SHARDS: u64 = 1000;
+/// From this many shards on, no more are added to meet a goal for CPU or latency.
 const MAX_SHARDS_FOR_LOAD: u64 = 32;
 
 /// What a node needs however few keys it has.

@@ -10,6 +10,7 @@ use evictlab_traces::Facts;
 const CLIENT_BYTES: u64 = 40 << 10;
 /// Redis holds back AOF writes for this long while a sync is slow.
 const AOF_BUFFER_SECONDS: f64 = 2.0;
+/// The fragmentation ratio where no usable one was measured. It is an assumption, and is shown as one.
 const ASSUMED_FRAGMENTATION: f64 = 1.2;
 /// The code, stacks and allocator state of an empty server are resident but not in `used_memory`.
 const PROGRAM_BYTES: u64 = 12 << 20;

@@ -17,6 +17,7 @@ pub(super) const RESOLUTION: f64 = 0.01;
 const ROUGH_RESOLUTION: f64 = 0.05;
 /// With the run without a limit and the other seeds, a plan for one policy stays under 20 replays.
 const MAX_PROBES: usize = 12;
+/// The least room for keys that the search goes down to, in bytes.
 const LEAST_ROOM: u64 = 4096;
 
 /// Rounds up to a size that reads well in a conf, by less than `RESOLUTION`.

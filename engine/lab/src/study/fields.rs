@@ -8,9 +8,12 @@ use crate::workload::Inputs;
 use evictlab_config::{parse_bytes, parse_duration};
 use evictlab_replay::Error;
 
+/// The fields that set a sweep's options. An error about an unknown field offers these names.
 pub(super) const OF_SWEEP: [&str; 11] =
     ["maxmemory", "max-keys", "policy", "server", "expiry", "set", "warmup", "seed", "sample", "conf", "calibration"];
+/// The fields that say how to read a trace, and what is known of its server.
 pub(super) const OF_INPUTS: [&str; 4] = ["info", "snapshot", "format", "columns"];
+/// The fields that shape a synthetic workload.
 pub(super) const OF_SHAPE: [&str; 9] =
     ["requests", "keys", "skew", "rate", "size", "size-spread", "ttl", "phases", "seed"];
 

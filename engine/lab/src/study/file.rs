@@ -12,7 +12,9 @@ use evictlab_traces::generate::Generator;
 use evictlab_traces::{Facts, Source};
 use std::path::{Path, PathBuf};
 
+/// The only version of the file format that is read.
 const VERSION: u32 = 1;
+/// The names that are allowed at the top level of the file.
 const TOP_FIELDS: [&str; 7] = ["version", "title", "about", "baseline", "outputs", "workload", "sweep"];
 
 pub(super) enum Requests {

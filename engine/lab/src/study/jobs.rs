@@ -16,6 +16,7 @@ pub struct Part {
 }
 
 impl Part {
+    /// The only part of a study that is not split.
     pub(super) const WHOLE: Self = Self { number: 1, count: 1 };
 
     /// `None` unless `number` is from 1 to `count`, and that is at most [`MAX_PARTS`].

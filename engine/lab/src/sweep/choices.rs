@@ -15,9 +15,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 
+/// The most runs in one sweep. Lists multiply, so a few long ones soon ask for too much.
 const MAX_RUNS: usize = 10_000;
+/// The policies that are compared under a limit when none is named.
 const USEFUL_ON_REDIS: [&str; 6] =
     ["allkeys-lru", "allkeys-lfu", "allkeys-random", "sieve", "s3-fifo", "allkeys-density"];
+/// The same, when every server is the ideal cache.
 const USEFUL_ON_IDEAL: [&str; 6] = ["lru", "fifo", "sieve", "s3-fifo", "arc", "w-tinylfu"];
 
 /// A limit, which may take a pass over the trace to work out.

@@ -9,6 +9,7 @@ use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
 use evictlab_results::{Repeat, Results, chance_margin};
 
+/// How many seeds a close run is repeated with, besides its own.
 const MORE_SEEDS: u64 = 2;
 /// Knowing the future takes four bytes a request.
 const MAX_REQUESTS_FOR_REFERENCE: u64 = 200_000_000;

@@ -1,4 +1,7 @@
 //! Finished runs that are kept outside the process.
+//!
+//! A run is looked up by a description of all that decides its result. So a study that was interrupted replays only the
+//! runs that it lacks, and never takes a result from another set-up.
 
 use super::outcome::Outcome;
 use evictlab_replay::Error;

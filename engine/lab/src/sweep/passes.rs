@@ -14,11 +14,13 @@ const BASE_BYTES: u64 = 128 << 20;
 const RUN_BYTES: u64 = 1 << 20;
 /// A held key's entry, and its place in the two policies and their ghosts.
 const HELD_KEY_BYTES: u64 = 120;
+/// What the application model adds for each key.
 const APPLICATION_KEY_BYTES: u64 = 80;
 /// A starting key's idle time, and its place in the order of loading. Every one is held until all are known.
 const STARTING_KEY_BYTES: u64 = 80;
-/// The first node of a collection's index, and each element after that.
+/// The first node of a collection's index.
 const COLLECTION_BYTES: u64 = 600;
+/// Each element of a collection among the starting keys.
 const ELEMENT_BYTES: u64 = 100;
 /// What marks a recording's refills keeps for each key.
 const REFILL_KEY_BYTES: u64 = 140;

@@ -16,7 +16,9 @@ use evictlab_traces::Facts;
 
 /// The replay may differ by this share of the misses, within these bounds on the hit ratio, and by chance.
 const TRUSTED_SHARE_OF_MISSES: f64 = 0.25;
+/// A gap in hit ratio that is always accepted: half a point.
 const MIN_TRUSTED_GAP: f64 = 0.005;
+/// The widest gap that is accepted, besides chance: two points.
 const MAX_TRUSTED_GAP: f64 = 0.02;
 /// Settings that say what the recording means, and not what to try.
 static CORRECTIONS: [&evictlab_config::Spec; 5] =

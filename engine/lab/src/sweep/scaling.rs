@@ -9,6 +9,7 @@ use evictlab_traces::{HeavyKey, Scale};
 
 /// A sampled server with fewer keys than this evicts too coarsely.
 const FEWEST_KEYS: u64 = 1000;
+/// A sample whose hit ratio may be off by more than this, one point, is reported as doubtful.
 const LARGEST_ERROR: f64 = 0.01;
 /// A key is large from this part of a sampled server's limit.
 const LARGE_PART_OF_LIMIT: u64 = 100;

@@ -14,8 +14,9 @@ use evictlab_traces::Facts;
 
 /// With fewer reads in the second half, chance alone moves the ratio by over two points.
 const LEAST_READS: u64 = 2000;
+/// The share by which memory may still grow in a run that counts as settled.
 const MEMORY_GROWTH: f64 = 0.05;
-/// Between the third and the last quarter, beyond chance.
+/// How far the hit ratio may move between the third and the last quarter, beyond chance.
 const DRIFT: f64 = 0.01;
 
 /// The hit ratio between two points, and its variance.
