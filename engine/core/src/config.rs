@@ -1,4 +1,7 @@
-//! One server's set-up, in the types that the hot path wants.
+//! One server's set-up: its profile, memory limit, timer and persistence rules.
+//!
+//! Settings arrive under Redis's names and in its units. They are resolved here once, into the periods, budgets and
+//! layouts that each request needs.
 
 use crate::costs::Calibration;
 use crate::memory::{Encodings, HISTOGRAM_BYTES, KeyLayout, Layout};
@@ -6,17 +9,22 @@ use crate::persistence::Rules;
 use crate::{Micros, NEVER, Profile, SECOND};
 use evictlab_config::{Manifest, Setup};
 
-/// A tick is scheduled when the last one ends, so real servers reach about 98 a second at `hz 100` and 465 at 500.
+/// Microseconds by which each tick is late. A tick is scheduled when the last one ends, so real servers reach about 98
+/// a second at `hz 100` and 465 at 500.
 const TICK_LATENESS: Micros = 150;
-/// Redis's `MAX_CLIENTS_PER_CLOCK_TICK` and `CONFIG_MAX_HZ`.
+/// `dynamic-hz` doubles `hz` while a tick has more clients than this. Redis's `MAX_CLIENTS_PER_CLOCK_TICK`.
 const MAX_CLIENTS_PER_TICK: u64 = 200;
+/// The most ticks a second. Redis's `CONFIG_MAX_HZ`.
 const MAX_HZ: u64 = 500;
 
+/// How much a server may hold before it must evict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
+    /// No limit, so nothing is evicted for room.
     None,
+    /// Bytes of `used_memory`, as `maxmemory` gives them.
     Bytes(u64),
-    /// Only for the ideal cache.
+    /// A number of keys, whatever their sizes. Only for the ideal cache.
     Keys(u64),
 }
 
@@ -27,13 +35,18 @@ impl Limit {
     }
 }
 
+/// All that a [`Server`](crate::Server) is built from, besides its two policies.
 #[derive(Clone, Debug)]
 pub struct Config {
+    /// The server release that is simulated.
     pub profile: &'static Profile,
+    /// The point at which eviction starts.
     pub limit: Limit,
+    /// The rules that give each key its size in memory.
     pub layout: Layout,
     /// `used_memory` without keys, policies or command statistics.
     pub fixed_bytes: u64,
+    /// Whether a command's first use allocates a latency histogram (`latency-tracking`).
     pub tracks_latency: bool,
     /// The part of `fixed_bytes` that may be command statistics, which are then not charged again.
     pub extra_bytes: u64,
@@ -42,7 +55,9 @@ pub struct Config {
     pub(crate) tick_period: Micros,
     pub(crate) slow_cycle_ns: u64,
     pub(crate) fast_cycle_ns: u64,
+    /// What each kind of work costs. It starts as the shipped default.
     pub calibration: Calibration,
+    /// When snapshots are taken and the AOF is synced. The ideal cache ignores the user's settings for these.
     pub persistence: Rules,
     pub(crate) clients: u64,
     pub(crate) pipeline: u64,
@@ -51,6 +66,8 @@ pub struct Config {
 }
 
 impl Config {
+    /// Resolves `settings` for a profile. `seed` is passed on to the policies. Fails, with a message for the user, if
+    /// the profile does not allow so high a `maxmemory-samples`.
     pub fn new(profile: &'static Profile, limit: Limit, settings: &Setup, seed: u64) -> Result<Self, String> {
         if let Some(max) = profile.max_samples.filter(|&max| settings.maxmemory_samples > max) {
             return Err(format!("{} refuses maxmemory-samples above {max}; use {max} or less", profile.name));

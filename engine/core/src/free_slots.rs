@@ -1,6 +1,7 @@
 //! Which slot a new key gets: the one that has been free for longest.
 //!
-//! A whole window's are always in line. So a key gets the same slot wherever windows begin, and without them.
+//! Enough free slots for a whole read batch are always queued. So a key gets the same slot wherever batches begin, and
+//! also when requests are served one by one.
 
 use crate::Slot;
 use evictlab_sdk::abi::WINDOW;
@@ -27,7 +28,7 @@ impl FreeSlots {
         self.bound as usize
     }
 
-    /// Gives what `take` will, a window's number of times.
+    /// Previews the slots that `take` will return. It is valid for as many calls as a read batch has reads.
     #[inline(always)]
     pub fn upcoming(&self) -> impl FnMut() -> Slot {
         let mut next = self.first;
@@ -37,7 +38,7 @@ impl FreeSlots {
         }
     }
 
-    /// The bound may grow.
+    /// Takes the slot that has been free for longest. The bound may grow.
     #[inline(always)]
     pub fn take(&mut self) -> Slot {
         let slot = self.upcoming()();

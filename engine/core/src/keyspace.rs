@@ -1,4 +1,7 @@
 //! The stored keys, in flat arrays indexed by slot.
+//!
+//! The simulation keeps no names or values, only each key's fingerprint, sizes and deadline. These are packed into 32
+//! bytes, so that a lookup touches one cache line. Finding a key's slot from its name is left to the driver.
 
 use crate::free_slots::FreeSlots;
 use crate::memory::{Layout, MAX_VALUE_BYTES, Value};
@@ -10,8 +13,11 @@ use evictlab_sdk::prefetch;
 pub struct Name {
     /// The driver's own number for the key, handed back when the key leaves.
     pub owner: u32,
+    /// A hash of the key's name, by which a policy recognises a key that comes back.
     pub fingerprint: u64,
+    /// The length of the key's name, in bytes.
     pub len: u32,
+    /// The number of the key's database, as in `SELECT`.
     pub db: u16,
 }
 
@@ -20,7 +26,7 @@ pub(crate) enum State {
     Free,
     /// The eviction policy knows the key.
     Ordered,
-    /// The eviction policy chose the key but may not have it, and was told that it is gone.
+    /// Parked: the eviction policy chose the key but may not evict it, and was told that it is gone.
     SetAside,
 }
 
@@ -33,11 +39,14 @@ enum Form {
     Collection,
 }
 
+/// Each form, at the index of its discriminant.
 const FORMS: [Form; 5] = [Form::Text, Form::Integer, Form::SmallInteger, Form::Buffer, Form::Collection];
+/// The low bits of `Entry::shape` that hold the form.
 const FORM_BITS: u8 = 3;
+/// The low bits of `Entry::high_bytes` that hold the state.
 const STATE_BITS: u8 = 2;
 const _: () = assert!(2 * MAX_VALUE_BYTES == 1 << (32 + 8 - STATE_BITS));
-/// Stands for this length and any above it.
+/// A name of this many bytes or more does not fit `Entry::shape`, and has its length in `long_name_lens`.
 const LONG_NAME: u32 = (u8::MAX >> FORM_BITS) as u32;
 
 /// All that is kept of a key, in half a cache line.
@@ -106,6 +115,7 @@ impl Entry {
     }
 }
 
+/// The owner of a slot that holds no key.
 pub(crate) const NO_OWNER: u32 = u32::MAX;
 
 pub(crate) struct Keyspace {

@@ -1,4 +1,9 @@
 //! A Redis server's keyspace, memory and timer. Time and sizes are arguments; nothing here does I/O.
+//!
+//! Start at [`Server`]. A *driver*, which is a trace replay or the live server, turns commands into calls on it. The
+//! server accounts for memory as the release in its [`Profile`] does, asks an eviction policy for victims at the limit,
+//! and runs an expiry policy from its timer. [`memory`] gives the sizes, and [`costs`] and [`persistence`] model CPU
+//! time, latency and the disk.
 
 mod config;
 pub mod costs;

@@ -52,8 +52,10 @@ pub struct ClusterOverhead {
     pub per_key: u32,
 }
 
+/// Redis's policies without the last two, the LRM ones, which Redis 7.0 and Valkey 9.1 lack.
 const WITHOUT_LRM: &[&str] = REDIS_POLICIES.split_at(REDIS_POLICIES.len() - 2).0;
 
+/// Redis 7.0: chained tables, and separate allocations for a key's entry, name and object.
 const REDIS_7_0: Profile = Profile {
     name: "redis-7.0",
     nearest_from: &[("redis", (0, 0)), ("valkey", (0, 0))],
@@ -84,6 +86,7 @@ const REDIS_7_0: Profile = Profile {
     cluster: ClusterOverhead { fixed: 723_792, per_table: 0, per_key: 16 },
 };
 
+/// Redis 8.8: a key's name and TTL lie in its object, and a bucket points straight at its first key.
 const REDIS_8_8: Profile = Profile {
     name: "redis-8.8",
     // That release began to embed keys in their objects.
@@ -111,6 +114,7 @@ const REDIS_8_8: Profile = Profile {
     ..REDIS_7_0
 };
 
+/// Valkey 9.1: names lie in their objects, and a bucket is a cache line of keys.
 const VALKEY_9_1: Profile = Profile {
     name: "valkey-9.1",
     // That release left chained tables.
@@ -158,7 +162,7 @@ impl Profile {
     /// The ideal cache.
     pub const IDEAL: &'static Self = &IDEAL;
 
-    /// In any letter case.
+    /// The profile with this name, in any letter case, or `None` if there is none.
     pub fn named(name: &str) -> Option<&'static Self> {
         PROFILES.iter().find(|profile| profile.name.eq_ignore_ascii_case(name))
     }

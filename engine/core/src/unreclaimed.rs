@@ -5,16 +5,23 @@
 
 use crate::Micros;
 
+/// The most readings that are kept, which bounds the log's memory. Beyond it the interval between them doubles.
 const MAX_READINGS: u64 = 1 << 15;
 
+/// How many expired keys a server held before it reclaimed them, and for how long.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct UnreclaimedSummary {
+    /// The number of such keys, averaged over time.
     pub keys_mean: f64,
+    /// The most such keys at any reading.
     pub keys_peak: u64,
+    /// Their bytes, averaged over time.
     pub bytes_mean: f64,
+    /// Their most bytes at any reading.
     pub bytes_peak: u64,
-    /// From a key's deadline to its deletion, or to the end.
+    /// The mean time in microseconds from a key's deadline to its deletion, or to the end.
     pub wait_mean: Micros,
+    /// The longest such time, in microseconds.
     pub wait_max: Micros,
 }
 

@@ -1,4 +1,7 @@
 //! From what the user typed to a policy and its scope.
+//!
+//! A policy is given as a built-in's name or a plugin's path. For an eviction policy, `volatile-` in front limits it to
+//! keys with a TTL, as in Redis. An unknown name gets an error that suggests the nearest known one.
 
 use crate::{Policy, Sandbox};
 use evictlab_config::{PolicyKind, Scope, nearest};
@@ -10,15 +13,19 @@ static BUILT_INS: LazyLock<Vec<Arc<Policy>>> = LazyLock::new(|| {
     policies.map(|&policy| Arc::new(Policy::built_in(policy))).collect()
 });
 
+/// Every eviction and expiry policy that is compiled in: Redis's first, then those from research.
 pub fn built_ins() -> &'static [Arc<Policy>] {
     &BUILT_INS
 }
 
+/// A policy as the user chose it, with its scope.
 #[derive(Clone)]
 pub struct Selection {
-    /// As typed.
+    /// The name or path as it was typed.
     pub label: String,
+    /// The policy that the label stands for.
     pub policy: Arc<Policy>,
+    /// Whether only keys with a TTL may be evicted.
     pub volatile: bool,
 }
 

@@ -1,4 +1,7 @@
 //! Native plugins. They are trusted code: every `unsafe` here rests on the plugin keeping to the ABI.
+//!
+//! A shared library is loaded into this process and called through the C ABI. There is no sandbox, so a plugin that
+//! crashes or hangs takes the process with it.
 #![allow(unsafe_code)]
 
 use crate::guest::{Guest, MAX_TEXT, check_version, decision_export, missing_export};

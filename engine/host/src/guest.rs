@@ -1,4 +1,7 @@
 //! The ABI's protocol, written once for both forms of plugin.
+//!
+//! The host copies events into a buffer that the plugin owns, calls an export, and reads the answer back. `Guest` is
+//! the little that differs between wasm and a shared library, and `Plugin` makes a `Driver` of either.
 
 use evictlab_config::PolicyKind;
 use evictlab_sdk::abi::{self, Buffer, Event, Step, Window, WindowBuffer};
@@ -6,8 +9,9 @@ use evictlab_sdk::driver::{Driver, Fault};
 use evictlab_sdk::window::ReadColumns;
 use evictlab_sdk::{Micros, Setup, Slot};
 
-/// The longest manifest or report that is read.
+/// The advice that ends an error about a file that is not a plugin.
 pub(crate) const REMEDY: &str = "build one with `evictlab plugin new`";
+/// The most bytes of a manifest or a report that are read.
 pub(crate) const MAX_TEXT: usize = 64 << 10;
 
 /// One instance of a plugin: its buffer and its exports.

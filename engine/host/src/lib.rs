@@ -1,4 +1,7 @@
 //! Finds policies by name, and loads wasm and dylib plugins behind one interface.
+//!
+//! [`select`] turns what the user typed into a [`Policy`], which can be started once for each run. The instance is a
+//! `Driver` whatever its [`Form`]. Wasm runs in a [`Sandbox`]; a dylib is trusted code.
 
 mod catalog;
 mod dylib;

@@ -16,10 +16,11 @@ use wasmtime::{
     Config, Engine, Memory, Module, ResourceLimiter, Store, Trap, TypedFunc, UpdateDeadline, WasmParams, WasmResults,
 };
 
-/// A call may run for this much longer than its limit.
+/// How often the epoch advances. Time is checked only then, so a call may run a little past its limit.
 const EPOCH: Duration = Duration::from_millis(50);
 /// All that a 32-bit memory can address is reserved, so that it never moves.
 const ADDRESS_SPACE: u64 = 1 << 32;
+/// The most entries of a wasm table. Tables lie outside linear memory, so the memory limit does not bound them.
 const MAX_TABLE_ENTRIES: usize = 100_000;
 
 static ENGINE: LazyLock<Result<Engine, String>> = LazyLock::new(|| {

@@ -1,4 +1,7 @@
 //! `fork`, which gives a snapshot its frozen copy of the keys.
+//!
+//! As in Redis, the child writes the file while the parent goes on serving, and the kernel copies only the pages that
+//! change. The child reports an I/O error as its exit code.
 
 use std::fs::File;
 use std::io;
@@ -7,7 +10,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 
-/// The first descriptor after the standard three.
+/// The descriptor at which the child keeps its file: the first after the standard three.
 const CHILD_FILE: i32 = 3;
 
 /// A copy of this process that is writing a file. It is killed when dropped.

@@ -1,4 +1,7 @@
 //! The calls to the operating system that the standard library lacks, each behind a safe function.
+//!
+//! They cover forking for snapshots, figures on memory, and the process's signals, limits and CPU time. Their `unsafe`
+//! code is gathered here so that the callers need none.
 #![allow(unsafe_code)]
 
 mod fork;

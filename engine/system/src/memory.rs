@@ -1,4 +1,7 @@
 //! How much memory this process has, and how much it may take.
+//!
+//! These are real figures, unlike the modelled `used_memory`. They come from Linux's `/proc`, its control groups and
+//! glibc, and are `None` where those are missing.
 
 use std::path::Path;
 
@@ -7,7 +10,7 @@ fn figure_in(path: &str, label: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }
 
-/// Known only on Linux.
+/// The bytes of this process that are in RAM. Known only on Linux.
 pub fn resident_bytes() -> Option<u64> {
     figure_in("/proc/self/status", "VmRSS:").map(|kibibytes| kibibytes << 10)
 }

@@ -1,9 +1,15 @@
 //! What each kind of work costs on one machine, and the small file that says so.
+//!
+//! The simulation counts work, such as commands, ticks and evictions, and a calibration turns the counts into time.
+//! `evictlab calibrate` measures one; a default is shipped. The file has a header, then a name and a number of
+//! nanoseconds on each line.
 
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+/// The first word of a calibration file.
 const HEADER: &str = "evictlab-calibration";
+/// The version of the format, which follows the header. No other is read.
 const VERSION: &str = "1";
 /// Ten seconds for one of anything is a damaged file, not a slow machine.
 const MAX_NS: f64 = 1e10;
@@ -111,6 +117,7 @@ impl Calibration {
         })
     }
 
+    /// The contents of a file that [`Self::parse`] reads. Costs are rounded.
     pub fn to_text(&self) -> String {
         let mut text =
             format!("{HEADER} {VERSION}\nmeasured-on {}\n# Nanoseconds, of CPU unless it says waiting.\n", self.label);
@@ -134,6 +141,7 @@ impl Calibration {
         }
     }
 
+    /// Nanoseconds for which a fork stops a server that uses `used_memory` bytes.
     pub fn fork_pause_ns(&self, used_memory: u64) -> f64 {
         self.fork_ns + self.fork_mib_ns * used_memory as f64 / f64::from(1 << 20)
     }

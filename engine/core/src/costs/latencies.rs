@@ -1,11 +1,17 @@
 //! Counts latencies to within one part in 64.
+//!
+//! Each command adds one to a bucket of a fixed array, whose buckets widen with the latency. Percentiles are worked out
+//! only when they are asked for.
 
 use hdrhistogram::Histogram;
 
+/// The top of the histogram's range, in nanoseconds: about 20 hours.
 const LONGEST_NS: u64 = 1 << 46;
 /// A double's exponent and six more bits name a bucket.
 const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - 6;
+/// The leading bits of 1.0, which are subtracted so that 1 ns falls in bucket 0.
 const FIRST_BUCKET: u64 = 1f64.to_bits() >> DROPPED_BITS;
+/// There are 64 buckets for each of 64 doublings.
 const BUCKETS: usize = 64 << 6;
 
 /// Recording straight into a `Histogram` took a twentieth of a replay.

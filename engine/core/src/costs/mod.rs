@@ -1,4 +1,7 @@
 //! CPU time and latency, modelled from counted work and a machine's calibration.
+//!
+//! Nothing is timed during a replay. A [`Calibration`] gives each piece of work a price, and a model of the server's
+//! one thread works out how long each command waits behind the others.
 
 mod calibration;
 mod latencies;
@@ -12,17 +15,22 @@ use crate::Config;
 /// Nanoseconds of CPU, by cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cpu {
+    /// Running commands, with their I/O, waking up for them and first touching new pages.
     pub commands: f64,
+    /// The fixed cost of the timer's ticks.
     pub cron: f64,
+    /// Finding and deleting expired keys, in expiry cycles and on access.
     pub expiry: f64,
+    /// Choosing and deleting victims.
     pub eviction: f64,
     /// The main thread's share and the children's.
     pub persistence: f64,
 }
 
-/// Times are nanoseconds.
+/// The modelled CPU time and latency of a run. Times are nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct CostSummary {
+    /// Where the CPU time went.
     pub cpu: Cpu,
     /// The 50th, 99th and 99.9th percentile, and the highest.
     pub latency: [u64; 4],

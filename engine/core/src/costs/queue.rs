@@ -7,7 +7,7 @@ use super::latencies::Latencies;
 use super::{CostSummary, Cpu, Prices};
 use crate::{Config, Micros, SECOND};
 
-/// A thread that has been idle for longer has gone to sleep.
+/// A thread that has been idle for more nanoseconds than this has gone to sleep.
 const SLEEP_AFTER_NS: u64 = 30_000;
 /// The sleeps after which waking up is calibrated.
 const SLEEPS_NS: [u64; 2] = [200_000, 1_000_000];

@@ -1,4 +1,7 @@
 //! Size classes. `used_memory` adds up what the allocator hands out, not what was asked for.
+//!
+//! jemalloc rounds a request up to one of four classes for each doubling, with a smallest step of 8 or 16 bytes. The C
+//! library's allocator adds an 8-byte header and rounds to 16. One more byte in a value can so cost a whole class.
 
 use evictlab_config::Allocator;
 

@@ -1,12 +1,18 @@
 //! The bytes of a hash, list, set, sorted set or stream, from running totals of its elements.
+//!
+//! Redis keeps a small collection in one compact allocation, a listpack or an intset, and converts it to a hash table
+//! when it passes a configured size. A [`Body`] follows that conversion without keeping the elements.
 
 use super::layout::sds;
 use super::{Layout, Table};
 use evictlab_protocol::{CollectionKind, Word};
 use serde::{Deserialize, Serialize};
 
+/// Bytes of a listpack's 6-byte header and its end mark.
 const LISTPACK_FRAME: u64 = 7;
+/// Bytes of a quicklist's node. Its header is charged the same.
 const LIST_NODE: u64 = 40;
+/// Bytes of a `dictEntry`: three pointers.
 const TABLE_ENTRY: u64 = 24;
 /// A stream's own structures, and the last node, which is allocated whole.
 const STREAM_FRAME: u64 = 600 + 4096;
@@ -31,12 +37,19 @@ pub struct CollectionLayout {
 /// When collections leave their compact encodings.
 #[derive(Clone, Copy, Debug)]
 pub struct Encodings {
+    /// The most fields of a hash in a listpack (`hash-max-listpack-entries`).
     pub hash_entries: u64,
+    /// The longest field or value of such a hash, in bytes (`hash-max-listpack-value`).
     pub hash_value: u64,
+    /// The most members of a set of integers in an intset (`set-max-intset-entries`).
     pub intset_entries: u64,
+    /// The most members of a set in a listpack (`set-max-listpack-entries`).
     pub set_entries: u64,
+    /// The longest member of such a set, in bytes (`set-max-listpack-value`).
     pub set_value: u64,
+    /// The most members of a sorted set in a listpack (`zset-max-listpack-entries`).
     pub zset_entries: u64,
+    /// The longest member of such a sorted set, in bytes (`zset-max-listpack-value`).
     pub zset_value: u64,
     /// Positive: elements in a node. -1 to -5: nodes of 4 to 64 kB.
     pub list_node: i64,
@@ -63,7 +76,8 @@ enum Encoding {
     Table,
 }
 
-/// An element is a `name` (field, member or list item) and, in hashes and sorted sets, a `value` (or score).
+/// The totals from which one collection's memory follows. An element is a `name` (field, member or list item) and, in
+/// hashes and sorted sets, a `value` (or score).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Body {
     kind: CollectionKind,
@@ -80,6 +94,7 @@ pub struct Body {
 }
 
 impl Body {
+    /// An empty collection, in the most compact encoding of its kind.
     pub fn new(kind: CollectionKind) -> Self {
         let encoding = if kind == CollectionKind::Set { Encoding::Integers } else { Encoding::Listpack };
         Self {
@@ -94,6 +109,7 @@ impl Body {
         }
     }
 
+    /// The Redis type that the collection was created as.
     pub fn kind(&self) -> CollectionKind {
         self.kind
     }
@@ -108,14 +124,17 @@ impl Body {
         self.encoding != Encoding::Table
     }
 
+    /// Whether it is a set that is still kept as an array of integers.
     pub fn is_intset(&self) -> bool {
         self.encoding == Encoding::Integers
     }
 
+    /// The number of elements. A field and its value count as one.
     pub fn count(&self) -> u64 {
         self.count
     }
 
+    /// Counts `times` new elements of these sizes, and moves to a larger encoding if they pass a limit.
     pub fn add(&mut self, layout: &Layout, name: Word, value: Word, times: u64) {
         let (plain, listpack, table) = self.element_bytes(layout, name, value);
         self.count += times;
@@ -154,6 +173,7 @@ impl Body {
         }
     }
 
+    /// What the collection adds to `used_memory`, without its key's name and object header.
     pub fn bytes(&self, layout: &Layout) -> u64 {
         match (self.kind, self.encoding) {
             (kind, _) if kind == CollectionKind::Opaque || layout.profile.is_ideal() => self.plain_bytes,

@@ -1,40 +1,52 @@
 //! The bytes of one key, tables aside.
+//!
+//! A key costs its name, an object header, its value and perhaps a TTL. Releases differ in which of these share an
+//! allocation, and each allocation is rounded up to a size class.
 
 use super::Encodings;
 use super::allocator::size_class;
 use crate::Profile;
 use evictlab_config::Allocator;
 
-/// `robj` and `dictEntry`.
+/// Bytes of an `robj`, the header of every value.
 const OBJECT: u64 = 16;
+/// Bytes of a `dictEntry`: three pointers.
 const TABLE_ENTRY: u64 = 24;
-/// `OBJ_ENCODING_EMBSTR_SIZE_LIMIT`.
+/// The longest string, in bytes, that shares its object's allocation. Redis's `OBJ_ENCODING_EMBSTR_SIZE_LIMIT`.
 const MAX_EMBEDDED_STRING: u32 = 44;
-/// A string that grows reserves as much again, up to this.
+/// A string that grows reserves as much again, up to this many bytes. Redis's `SDS_MAX_PREALLOC`.
 const MAX_SPARE: u64 = 1 << 20;
 
-/// Larger collections count as this.
+/// The largest size of a value, in bytes: 128 GiB. Larger collections count as this.
 pub const MAX_VALUE_BYTES: u64 = 1 << 37;
 
 /// What memory depends on in a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
+    /// A string that was stored whole, and is not kept as an integer.
     Text {
+        /// Its length in bytes.
         len: u32,
     },
     /// A canonical 64-bit integer, which lives in the object's pointer. Redis 7.0 may share `small` ones, 0 to 9999.
     Integer {
+        /// Its length in bytes, when written in decimal.
         len: u32,
+        /// Whether it is from 0 to 9999.
         small: bool,
     },
     /// A string that was edited in place, in a buffer of `bytes`.
     Buffer {
+        /// The string's length in bytes.
         len: u32,
+        /// The size of its allocation, spare room included.
         bytes: u64,
     },
-    /// `len` is about what it takes on disk, or in a reply.
+    /// A value that is not a string, such as a hash or a list.
     Collection {
+        /// About how many bytes it takes on disk, or in a reply.
         len: u32,
+        /// Its bytes in memory, as [`Body::bytes`](super::Body::bytes) gives them.
         bytes: u64,
     },
 }
@@ -73,10 +85,13 @@ pub enum KeyLayout {
 /// All that the memory of a key depends on, besides the key.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
+    /// The server release whose structures are modelled.
     pub profile: &'static Profile,
     /// The profile's, kept here for the hot path.
     pub keys: KeyLayout,
+    /// The allocator whose size classes apply.
     pub allocator: Allocator,
+    /// The sizes at which collections leave their compact encodings.
     pub encodings: Encodings,
     /// Shared objects cannot carry a key's own LRU or LFU stamp, so Redis 7.0 drops them when it needs one.
     pub shares_integers: bool,
@@ -90,11 +105,14 @@ pub(super) fn sds(len: u32) -> u64 {
 }
 
 impl Layout {
+    /// The bytes that the allocator hands out for a request of `bytes`.
     #[inline]
     pub fn round(&self, bytes: u64) -> u64 {
         size_class(self.allocator, bytes)
     }
 
+    /// What a key with a name of `key_len` bytes adds to `used_memory`: its name, object, value and TTL, but not the
+    /// tables' buckets.
     #[inline]
     pub fn key_bytes(&self, key_len: u32, value: Value, has_ttl: bool) -> u64 {
         let key_part = || self.key_part(key_len, has_ttl);

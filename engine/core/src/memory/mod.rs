@@ -1,4 +1,7 @@
 //! What keys, values and tables add to `used_memory`.
+//!
+//! Redis evicts by `used_memory`, so overhead decides how many keys fit under a limit. `layout` sizes one key,
+//! `collection` the elements of a collection, and `table` the hash tables. `allocator` rounds each allocation up.
 
 mod allocator;
 mod collection;
@@ -12,5 +15,5 @@ pub use layout::{Layout, MAX_VALUE_BYTES, Value};
 pub(crate) use table::Table;
 pub use table::{TableKind, TableRules};
 
-/// A command's latency histogram, allocated at its first use.
+/// Bytes of a command's latency histogram, which is allocated at the command's first use.
 pub const HISTOGRAM_BYTES: u64 = 24_688;

@@ -4,15 +4,19 @@
 
 use std::sync::LazyLock;
 
-/// A table that may not grow is forced to when its chains are this long on average.
+/// A table without room to grow is forced to at this many keys a bucket. Redis's `HASHTABLE_MAX_LOAD_FACTOR`.
 const FORCED_LOAD: f64 = 1.618;
-/// Valkey's `hashtable.c`: a bucket's keys and bytes, the keys a bucket that force growth, and the fill that shrinks it.
+/// Keys in one bucket of a grouped table, as in Valkey's `hashtable.c`.
 const GROUP_KEYS: u64 = 7;
+/// Bytes of such a bucket: one cache line.
 const GROUP_BYTES: u64 = 64;
+/// Keys a bucket beyond which a grouped table is forced to grow.
 const GROUP_FORCED_KEYS: u64 = 35;
+/// The fill, in percent, at or below which a grouped table shrinks.
 const GROUP_SPARSE_PERCENT: u64 = 13;
-/// In Redis 8 a bucket points straight at its first key; the others need an entry each.
+/// In Redis 8 a bucket points straight at its first key; each other key needs an entry of this many bytes.
 const CHAIN_ENTRY_BYTES: f64 = 16.0;
+/// Entries of `CHILD_GROUPS` for each key a bucket. Loads between them are interpolated.
 const LOAD_STEPS: f64 = 16.0;
 
 /// Expected child buckets of a Valkey bucket, by load in steps of 1/16: its keys are Poisson.

@@ -8,8 +8,9 @@ use crate::Slot;
 use crate::memory::KeyLayout;
 use evictlab_sdk::SlotSet;
 
+/// Bytes of a page of memory on x86-64 Linux.
 pub(super) const PAGE: f64 = 4096.0;
-/// The stacks, buffers and statistics of the two processes.
+/// Bytes that are copied even if no key changes: the stacks, buffers and statistics of the two processes.
 const IDLE_BYTES: f64 = 600_000.0;
 
 #[derive(Clone)]

@@ -1,23 +1,27 @@
 //! Sizes on disk: AOF records, and running totals from which a snapshot's size follows.
+//!
+//! Nothing is serialised. Each key adds its share to the totals when it is stored and takes it back when it leaves, so
+//! a simulated fork needs no pass over the keys.
 
 use super::Rules;
 use crate::costs::Calibration;
 use crate::memory::Value;
 
-/// The magic, the auxiliary fields, one database's header, the end mark and the checksum.
+/// Bytes of an RDB file besides its keys: the magic, the auxiliary fields, one database's header, the end mark and the
+/// checksum.
 const RDB_FRAME: u64 = 96;
 /// A deadline in milliseconds, as digits.
 const DEADLINE_DIGITS: u32 = 13;
-/// Shorter strings are never compressed.
+/// Redis does not try to compress a string of fewer bytes than this.
 const SHORTEST_COMPRESSED: u32 = 21;
 
-/// One argument in the Redis protocol.
+/// The bytes that an argument of `len` bytes takes in the Redis protocol.
 #[inline]
 pub fn bulk_bytes(len: u32) -> u64 {
     u64::from(len) + u64::from(len.max(1).ilog10()) + 6
 }
 
-/// A command of up to nine words with these lengths.
+/// The bytes in the AOF of a command of up to nine words with these lengths.
 #[inline]
 pub fn record_bytes(words: &[u32]) -> u64 {
     4 + words.iter().map(|&len| bulk_bytes(len)).sum::<u64>()

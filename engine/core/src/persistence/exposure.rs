@@ -1,4 +1,7 @@
 //! Writes that have been answered but would not survive a crash of the machine.
+//!
+//! A write is at risk from its reply until a sync or a snapshot that covers it has finished. The number of such writes
+//! and the age of the oldest are integrated over time, which gives the mean loss of a crash at a random moment.
 
 use crate::Micros;
 

@@ -16,20 +16,27 @@ use exposure::Exposure;
 
 /// Linux writes dirty pages back after this long, which is all that `appendfsync no` relies on.
 pub const WRITEBACK: Micros = 30 * SECOND;
+/// Seconds before a failed snapshot is tried again. Redis's `CONFIG_BGSAVE_RETRY_DELAY`.
 const RETRY_SECONDS: u64 = 5;
-/// MULTI and EXEC around the records of one command.
+/// Bytes of the MULTI and the EXEC around the records of one command.
 const TRANSACTION_BYTES: u64 = 15 + 14;
 
+/// The settings that say when a server writes to its disk, and in what form.
 #[derive(Clone, Debug)]
 pub struct Rules {
+    /// A snapshot is due when any of these is met (`save`). Empty if there are no automatic snapshots.
     pub save_points: Vec<SavePoint>,
     /// Set if the AOF is on.
     pub fsync: Option<Fsync>,
     /// Set if values are compressed: the share of their bytes that is left.
     pub compression: Option<f64>,
+    /// Whether RDB data is checksummed (`rdbchecksum`).
     pub checksum: bool,
+    /// Whether writes get an error reply after a failed snapshot (`stop-writes-on-bgsave-error`).
     pub stops_writes: bool,
+    /// Whether the AOF is synced while a child runs: the opposite of `no-appendfsync-on-rewrite`.
     pub syncs_under_child: bool,
+    /// Whether an AOF rewrite writes its base as RDB, and not as commands (`aof-use-rdb-preamble`).
     pub preamble: bool,
     rewrite_growth: u64,
     rewrite_min_size: u64,
@@ -37,6 +44,7 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// Picks the persistence settings out of a set-up.
     pub fn new(settings: &Setup) -> Self {
         Self {
             save_points: settings.save.clone(),
@@ -52,6 +60,7 @@ impl Rules {
         }
     }
 
+    /// Whether there is an AOF or any save point.
     pub fn is_on(&self) -> bool {
         self.fsync.is_some() || !self.save_points.is_empty()
     }
@@ -72,24 +81,38 @@ impl Rules {
     }
 }
 
+/// What snapshots and the AOF did and cost since counting began.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PersistenceSummary {
+    /// Bytes appended to the AOF, without those of rewrites.
     pub aof_bytes_written: u64,
+    /// Syncs of the AOF that the server asked for. The kernel's own writeback is not counted.
     pub aof_fsyncs: u64,
+    /// AOF rewrites that were begun.
     pub aof_rewrites: u64,
+    /// Snapshots that were begun, including those that failed.
     pub rdb_saves: u64,
+    /// Snapshots that ended after the disk had failed.
     pub rdb_saves_failed: u64,
+    /// Bytes of the latest snapshot that succeeded, or 0 if none has.
     pub rdb_bytes_last: u64,
+    /// All bytes written: AOF records, and finished snapshots and rewrites.
     pub disk_bytes_written: u64,
+    /// The most bytes on disk at once, with a new file beside the one that it replaces.
     pub disk_bytes_peak: u64,
+    /// The most bytes that were copied on write while one child ran.
     pub cow_bytes_peak: u64,
     /// `used_memory` and copied pages together.
     pub ram_peak: u64,
+    /// The longest pause for a fork, in nanoseconds.
     pub fork_ns_max: f64,
+    /// The longest that one child ran, in nanoseconds.
     pub child_ns_max: f64,
+    /// Nanoseconds that a restart would take to load the files as they are at the end.
     pub restart_ns: f64,
-    /// What a crash at a random moment would lose, and at the worst one: writes, and the age of the oldest.
+    /// How many answered writes a crash would lose: the mean over time, and the most.
     pub loss_writes: (f64, u64),
+    /// The age of the oldest write that a crash would lose, in microseconds: the mean over time, and the most.
     pub loss_time: (f64, Micros),
 }
 

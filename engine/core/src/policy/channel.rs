@@ -1,4 +1,8 @@
 //! Events wait here until a decision or a full batch takes them to the policy, whatever its form.
+//!
+//! A call into a plugin has a fixed cost, so events are queued and delivered together, always in order and before the
+//! next answer. A policy that fails or answers wrongly is stopped: its first [`Failure`] is kept, and it is sent no
+//! more events.
 
 use super::Choice;
 use crate::{Micros, Slot};
@@ -13,10 +17,13 @@ use std::fmt;
 /// Why a policy was stopped.
 #[derive(Clone, Debug)]
 pub struct Failure {
+    /// Whether it was the eviction or the expiry policy.
     pub kind: PolicyKind,
+    /// The ABI function that failed or answered wrongly, such as `evictlab_victim`.
     pub call: &'static str,
-    /// The requests whose events the call carried.
+    /// The first and the last request whose events the call carried.
     pub requests: (u64, u64),
+    /// What went wrong, as a clause for the user.
     pub cause: String,
 }
 
@@ -31,10 +38,12 @@ impl fmt::Display for Failure {
     }
 }
 
-/// What a policy has to say.
+/// The counters and log lines that a policy reports about itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PolicyReport {
+    /// The policy's own counters, by the names that it gave them.
     pub counters: BTreeMap<String, u64>,
+    /// The lines that it logged, in order.
     pub log: Vec<String>,
 }
 
@@ -42,7 +51,7 @@ pub(crate) struct Channel {
     driver: Box<dyn Driver>,
     pending: Box<[Event; BATCH]>,
     count: usize,
-    /// For a policy that takes no windows, which are then turned into events here.
+    /// For a policy that takes no read batches, which are then turned into events here.
     ledger: Option<Box<Ledger>>,
     /// Events delivered so far.
     pub sent: u64,
@@ -152,7 +161,7 @@ impl Channel {
         self.driver.likely_victim()
     }
 
-    /// Replaces `answers` with the policy's to a window.
+    /// Gives the policy a read batch, and replaces `answers` with the victims that it lists.
     #[inline]
     pub fn serve(&mut self, window: &Window, reads: ReadColumns, answers: &mut Vec<Slot>) {
         answers.clear();

@@ -1,4 +1,7 @@
 //! What commands cost, and what they leave for the disk. The ideal cache has neither.
+//!
+//! A driver reports each command's arrival, bytes and changes here. They go to the model of the server's thread, which
+//! gives CPU time and latency, and to the model of snapshots and the AOF.
 
 use super::{Index, Server};
 use crate::Slot;
@@ -109,7 +112,7 @@ impl<I: Index> Server<I> {
         }
     }
 
-    /// `None` for the ideal cache.
+    /// The modelled costs and the persistence figures so far. `None` for the ideal cache.
     pub fn costs(&self) -> Option<(CostSummary, PersistenceSummary)> {
         let (mut costs, mut disk) =
             (self.queue.clone().summary(self.now), self.persistence.clone().summary(self.now, self.used));

@@ -1,10 +1,16 @@
 //! The server's timer, and the expiry cycles that it runs. Ticks that can do nothing are skipped.
+//!
+//! As in Redis, each tick runs a slow expiry cycle with a time budget, then does the work of persistence and of
+//! resizing tables. A cycle that runs out of time is followed by short fast cycles between ticks. Time is simulated, so
+//! the ticks that have come due run when the clock is advanced.
 
 use super::{Index, Server};
 use crate::keyspace::State;
 use crate::{Micros, NEVER, Slot};
 use evictlab_sdk::abi::{self, Event, Step};
 
+/// After this many cycles in a row that delete nothing, and one more for every 16 keys, the server looks for the
+/// earliest deadline itself and skips the ticks before it.
 const FRUITLESS_CYCLES: u64 = 1000;
 
 #[derive(Default)]

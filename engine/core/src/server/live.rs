@@ -65,6 +65,7 @@ impl<I: Index> Server<I> {
         }
     }
 
+    /// Whether a policy that started late has yet to hear of some keys. See [`Self::hand_over`].
     #[inline]
     pub fn is_handing_over(&self) -> bool {
         self.evictor.known_slots.min(self.expirer.known_slots) != u32::MAX
@@ -116,6 +117,7 @@ impl<I: Index> Server<I> {
         }
     }
 
+    /// Whether `used_memory` is above the limit.
     #[inline]
     pub fn is_over_limit(&self) -> bool {
         self.used > self.limit
@@ -127,6 +129,7 @@ impl<I: Index> Server<I> {
         self.key_bytes
     }
 
+    /// Says whether a forked child is running. Meanwhile tables put off resizing, as in Redis, to spare copied pages.
     pub fn set_child_running(&mut self, running: bool) {
         self.child_running = running;
     }
@@ -148,11 +151,13 @@ impl<I: Index> Server<I> {
         self.keyspace.prefetch(slot);
     }
 
+    /// Changes the driver's number for the key in `slot`, which must hold one.
     #[inline]
     pub fn set_owner(&mut self, slot: Slot, owner: u32) {
         self.keyspace[slot].owner = owner;
     }
 
+    /// The bytes that the key in `slot` takes, without its share of tables and policy metadata.
     pub fn key_bytes(&self, slot: Slot) -> u64 {
         self.keyspace[slot].bytes()
     }
@@ -162,6 +167,7 @@ impl<I: Index> Server<I> {
         self.keyspace.bound()
     }
 
+    /// Whether `slot` holds a key, expired or not. The slot need not exist.
     #[inline]
     pub fn is_stored(&self, slot: Slot) -> bool {
         self.keyspace.get(slot).is_some_and(|entry| entry.state() != State::Free)

@@ -1,4 +1,8 @@
 //! The keys that a server holds before the first request.
+//!
+//! A recording or a snapshot gives the starting keys, and the simulated server may be too small for them. So they are
+//! stored without a limit, introduced to the eviction policy coldest first, and cut down to the limit before counting
+//! starts.
 
 use super::{Index, Server};
 use crate::keyspace::State;
@@ -10,8 +14,11 @@ use std::cmp::Reverse;
 /// What is known of a starting key's past and future.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct History {
+    /// Seconds since the key's last use, if known.
     pub idle_seconds: Option<u32>,
+    /// Redis's logarithmic LFU counter, if known. The policy gets it only if there is no idle time.
     pub counter: Option<u8>,
+    /// The number of the next request that reads the key, for policies that read the future. `None` is never.
     pub next_use: Option<u64>,
 }
 

@@ -28,8 +28,9 @@ use tables::Database;
 
 /// The driver's map from its keys to slots, which the server keeps up to date.
 pub trait Index {
+    /// The key that the driver numbered `owner` now lies in `slot`.
     fn stored(&mut self, owner: u32, slot: Slot);
-    /// `cause` is one of the ABI's.
+    /// The key that the driver numbered `owner` has left. `cause` is the ABI's `EVICTED`, `EXPIRED` or `DELETED`.
     fn removed(&mut self, owner: u32, cause: u32);
     /// What the server calls, for an index that needs the slot too.
     #[inline(always)]
@@ -38,24 +39,36 @@ pub trait Index {
     }
 }
 
+/// What a server has counted since it started, or since [`Server::reset_counts`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
+    /// Keys that were evicted, including incoming keys that the ideal cache's policy turned away.
     pub evicted_keys: u64,
+    /// Keys that were deleted because their deadline had passed, on access or by an expiry cycle.
     pub expired_keys: u64,
+    /// Writes that were rejected for lack of room, or because the disk had failed.
     pub rejected_writes: u64,
+    /// The highest `used_memory`, in bytes.
     pub used_memory_peak: u64,
 }
 
-/// Where `used_memory` goes.
+/// Where `used_memory` goes, in bytes. The parts add up to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct MemoryUse {
+    /// The empty server, with any extra memory and the commands' statistics.
     pub server: u64,
+    /// The keys' names, objects, values and TTLs.
     pub keys: u64,
+    /// Each database's hash tables of keys and of TTLs.
     pub tables: u64,
+    /// The metadata that the two policies declare, ghosts included.
     pub policies: u64,
 }
 
+/// A server's keys, memory and timer, with an eviction policy and an expiry policy. It holds sizes and no data. Methods
+/// that take a slot expect one that holds a key, unless they say otherwise.
 pub struct Server<I> {
+    /// The driver's map from its keys to slots, which is told of each key that is stored or removed.
     pub index: I,
     config: Config,
     keyspace: Keyspace,
@@ -101,6 +114,7 @@ pub struct Server<I> {
 }
 
 impl<I: Index> Server<I> {
+    /// An empty server, whose clock starts at the first [`Self::advance`]. Fails if either policy cannot start.
     pub fn new(mut config: Config, eviction: &Choice, expiry: &Choice, index: I) -> Result<Self, Failure> {
         let used = config.bytes_when_empty([eviction.manifest, expiry.manifest]);
         let (limit, counts_keys) = match config.limit {
@@ -201,16 +215,19 @@ impl<I: Index> Server<I> {
         }
     }
 
+    /// The server's clock, in microseconds, as the driver last advanced it.
     #[inline]
     pub fn now(&self) -> Micros {
         self.now
     }
 
+    /// The rules by which this server sizes keys and values.
     #[inline]
     pub fn layout(&self) -> &Layout {
         &self.config.layout
     }
 
+    /// The form and size of the value in `slot`.
     #[inline]
     pub fn value(&self, slot: Slot) -> Value {
         self.keyspace.value(slot, &self.config.layout)
@@ -222,6 +239,7 @@ impl<I: Index> Server<I> {
         self.keyspace[slot].len
     }
 
+    /// The time in microseconds after which the key in `slot` is expired, or [`NEVER`] if it has no TTL.
     #[inline]
     pub fn deadline(&self, slot: Slot) -> Micros {
         self.keyspace[slot].deadline
@@ -244,28 +262,34 @@ impl<I: Index> Server<I> {
         self.keyspace.stored().map(|(slot, entry)| (self.keyspace.name(slot), entry.bytes()))
     }
 
+    /// How many keys all databases hold, including expired keys not yet reclaimed.
     pub fn keys(&self) -> u64 {
         self.keys
     }
 
+    /// How many of the stored keys have a TTL.
     pub fn keys_with_ttl(&self) -> u64 {
         self.keys_with_ttl
     }
 
+    /// The modelled `used_memory` in bytes, which is what `maxmemory` limits.
     pub fn used_memory(&self) -> u64 {
         self.used
     }
 
+    /// Splits [`Self::used_memory`] by what it is spent on.
     pub fn memory_use(&self) -> MemoryUse {
         let tables = self.databases.iter().flat_map(|db| &db.tables).map(|table| table.bytes()).sum();
         let (server, keys) = (self.server_bytes, self.key_bytes);
         MemoryUse { server, keys, tables, policies: self.used - server - keys - tables }
     }
 
+    /// The counters as they stand now.
     pub fn counts(&self) -> Counts {
         Counts { used_memory_peak: self.counts.used_memory_peak.max(self.used), ..self.counts }
     }
 
+    /// Figures on expired keys not yet reclaimed, since counting began. It scans every stored key.
     pub fn unreclaimed(&self) -> UnreclaimedSummary {
         let held = self.keyspace.stored().filter(|(_, entry)| self.now > entry.deadline);
         self.unreclaimed.clone().summary(self.now, held.map(|(_, entry)| (entry.deadline, entry.bytes())))

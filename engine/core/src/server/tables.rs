@@ -1,11 +1,17 @@
 //! Each database's two tables: when they grow, rehash and shrink, and who hears of it.
+//!
+//! As in Redis, a database has a table of all keys and a table of those with a TTL. Their buckets count towards
+//! `used_memory`, and during a rehash both the old and the new array do. Policies that sample are told of each new
+//! size.
 
 use super::{Index, Server};
 use crate::memory::Table;
 use evictlab_config::PolicyKind;
 use evictlab_sdk::abi::{self, Event};
 
+/// The index in `Database::tables` of the table of all keys.
 pub(super) const KEYS: usize = 0;
+/// The index of the table of keys with a TTL.
 pub(super) const TTLS: usize = 1;
 /// Buckets moved in the millisecond that a tick gives to rehashing.
 const BUCKETS_PER_TICK: u64 = 8000;

@@ -1,4 +1,7 @@
 //! Storing, changing and removing keys, and keeping every total in step.
+//!
+//! Each write updates the keyspace, `used_memory`, the tables and the totals for the disk, and tells the driver's index
+//! and the policies. Eviction, expiry and deletion all end in `remove`.
 
 use super::accounting::Change;
 use super::tables::{KEYS, TTLS};
@@ -91,6 +94,7 @@ impl<I: Index> Server<I> {
         self.counts.used_memory_peak = self.counts.used_memory_peak.max(self.used);
     }
 
+    /// Removes the key in `slot` as DEL does. It counts as neither evicted nor expired.
     pub fn delete(&mut self, slot: Slot) {
         self.remove(slot, abi::DELETED, true);
     }

@@ -1,5 +1,5 @@
-//! The keys of the ideal cache while it serves windows. They take a quarter of the keyspace's memory, which is what a
-//! replay waits for.
+//! The keys of the ideal cache while it is on the fast path, serving read batches. They take a quarter of the
+//! keyspace's memory, which matters because a replay mostly waits for memory.
 
 use crate::Slot;
 use crate::free_slots::FreeSlots;
@@ -9,6 +9,7 @@ use evictlab_sdk::window::{ReadColumns, indexes};
 use evictlab_sdk::{SlotMap, prefetch};
 use std::ops::Range;
 
+/// Entries of `IdealCache::last_reads`. Far more than the reads of a batch, so that few slots collide.
 pub(super) const READ_BUCKETS: usize = 1 << 12;
 
 #[derive(Clone, Copy)]
@@ -17,8 +18,11 @@ pub(super) struct Object {
     pub len: u32,
 }
 
+/// What a free slot holds.
 pub(super) const NO_OBJECT: Object = Object { owner: NO_OWNER, len: 0 };
 
+/// The ideal cache's keys on the fast path: only an owner and a length for each slot. It comes from
+/// [`Server::open_fast_path`](crate::Server::open_fast_path).
 pub struct IdealCache {
     pub(super) objects: Vec<Object>,
     /// By slot. Only requests off the fast path need them.
@@ -35,9 +39,9 @@ pub struct IdealCache {
     pub(super) answers: Vec<Slot>,
     /// For each miss, the place that its key had.
     pub former_places: [u32; WINDOW],
-    /// By the low bits of a slot, the index of its last read. It spares most victims a search of the window.
+    /// By the low bits of a slot, the index of its last read. It spares most victims a search of the read batch.
     pub(super) last_reads: [u8; READ_BUCKETS],
-    /// Shrinks while windows end early, as in a tiny cache.
+    /// The most reads to put in the next batch. It shrinks while batches end early, as in a tiny cache.
     pub(super) promising_length: usize,
 }
 
@@ -64,10 +68,13 @@ pub(super) fn bits(Range { start, end }: Range<usize>) -> u64 {
 }
 
 impl IdealCache {
-    /// A key's *place* is its slot or, from here up, the reason why it has none.
+    /// The place of a key that was evicted. A key's *place* is its slot or, from this value up, the reason why it has
+    /// none.
     pub const EVICTED: u32 = u32::MAX - 4;
+    /// The place of a key that was not stored: it is larger than the cache, or the policy turned it away.
     pub const REFUSED: u32 = u32::MAX;
 
+    /// Whether a place is a slot, and not a reason for having none.
     #[inline(always)]
     pub fn is_slot(place: u32) -> bool {
         place < Self::EVICTED
@@ -94,7 +101,7 @@ impl IdealCache {
         cache
     }
 
-    /// Promises that the server gets no request after the windows.
+    /// Promises that the server gets no request after the read batches, so that fingerprints need not be kept.
     pub fn serves_to_the_end(&mut self) {
         self.fingerprints = None;
     }
@@ -118,7 +125,7 @@ impl IdealCache {
         u64::from(len.min(self.largest_size)) <= self.room
     }
 
-    /// Fills in the window. Each missing key gets its place already, so that a second read finds it.
+    /// Predicts which reads of the batch hit. Each missing key gets its place already, so that a second read finds it.
     #[inline(never)]
     pub(super) fn forecast(&mut self, places: &mut [u32], offer @ Offer { owners, reads, .. }: Offer) {
         let (slots, mut missing) = (&mut self.window.slots, 0);

@@ -1,4 +1,7 @@
-//! Carries out a window's misses, and checks the victims that the policy listed.
+//! Carries out a read batch's misses, and checks the victims that the policy listed.
+//!
+//! The batch's hits were forecast as if nothing were evicted. If a victim is read later in the same batch, that
+//! forecast is wrong, so the batch ends before that read and the rest is served again.
 
 use super::cache::{IdealCache, NO_OBJECT, Object, Offer, READ_BUCKETS, bits};
 use crate::free_slots::FreeSlots;
@@ -9,7 +12,7 @@ use evictlab_sdk::prefetch;
 use evictlab_sdk::window::indexes;
 
 impl IdealCache {
-    /// Leaves the window with only the misses that were served.
+    /// Applies the policy's answers, and leaves the batch with only the misses that were served.
     #[inline(never)]
     pub(super) fn commit(&mut self, places: &mut [u32], offer: Offer, counts: &mut Counts) -> Outcome {
         for victim in &self.answers {

@@ -1,9 +1,9 @@
-//! The request that nearly every research trace is made of, with nothing in its way: a read of the ideal cache that
-//! stores the object after a miss. These are served a window at a time, in three steps:
+//! The fast path, for the request that nearly every research trace is made of: a read of the ideal cache that stores
+//! the object after a miss. These are served a read batch at a time (a `Window` in the ABI), in three steps:
 //!
 //! 1. Each read is forecast to hit or miss as if nothing were evicted meanwhile.
 //! 2. The policy takes them all in one call, and lists its victims.
-//! 3. The misses are carried out and the victims checked. The window ends early if a victim is read again in it.
+//! 3. The misses are carried out and the victims checked. The batch ends early if a victim is read again in it.
 //!
 //! A property test holds the outcome equal to that of `touch`, `miss` and `insert`.
 
@@ -33,7 +33,8 @@ impl<I: Index> Server<I> {
         self.keyspace = cache.into_keyspace();
     }
 
-    /// Serves the front of the `wanted` reads, the first being request `number`. Returns its end, and a bit for each miss.
+    /// Serves the front of the `wanted` reads as one batch, the first being request `number`. Returns the index of the
+    /// first read that was not served, and a bit for each miss.
     ///
     /// `places` is by owner, and stands in for the index.
     #[inline(always)]
@@ -78,7 +79,7 @@ impl<I: Index> Server<I> {
         (end, cache.window.misses)
     }
 
-    /// The table may grow only for a read that is alone in its window, where the policy hears of it in the right order.
+    /// The table may grow only for a read that is alone in its batch, where the policy hears of it in the right order.
     #[inline]
     fn reads_before_growth(&self) -> usize {
         let room = self.databases.first().map_or(0, |db| db.tables[KEYS].room());
