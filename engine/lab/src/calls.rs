@@ -1,4 +1,7 @@
 //! `compare` and `plan`, as the front ends call them.
+//!
+//! These are the entry points: options and a workload go in, and results come out. The work is done in `sweep` and
+//! `plan`.
 
 use crate::options::{Control, Options};
 use crate::plan::{self, Goal};

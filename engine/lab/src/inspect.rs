@@ -1,4 +1,6 @@
 //! `inspect`: what a file holds, before any question of policy.
+//!
+//! For a trace, that includes how skewed its reads are, and which patterns of keys take the memory and have the misses.
 
 use crate::conf::{conf_facts, info_facts};
 use crate::files::NamedFile;

@@ -1,4 +1,7 @@
 //! What to compare, and how the work is to be done.
+//!
+//! The two are kept apart: [`Options`] decide the results, while [`Control`] only sets the threads and watches the
+//! progress.
 
 use crate::files::NamedFile;
 use crate::values::{MaxMemory, Policy, Sample, Server, Variation};

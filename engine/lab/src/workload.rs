@@ -1,4 +1,7 @@
 //! Requests, and what is known of the server that had them.
+//!
+//! A workload is a trace file, rows in memory or a generator. An INFO dump can add the server's version and limits, and
+//! an RDB snapshot its starting keys.
 
 use crate::conf::read_info;
 use crate::files::NamedFile;

@@ -298,6 +298,7 @@ fn snapshots(launcher: &Launcher, machine: &mut Calibration) -> Result<(), Error
 
 /// A page fault with a page's copy, which needs no server.
 fn page_copy_ns() -> f64 {
+    /// How much memory is copied. The time is divided by its number of 4 KiB pages.
     const BYTES: usize = 32 << 20;
     let mut values = Values::new(100);
     let (bytes, started) = (values.next(BYTES), Instant::now());

@@ -1,4 +1,7 @@
 //! Replays a trace on a real server, in real time, from one connection.
+//!
+//! This gives measured figures to hold against a run's counted and modelled ones. The server has the run's set-up, and
+//! the client fills a key after a miss as the simulation does. Names and values are synthetic.
 
 use crate::client::{Client, Figures, Values};
 use crate::{Error, Launcher};

@@ -33,7 +33,7 @@ pub use session::{Method, Options, Outcome, Recorder};
 pub enum Error {
     /// The address, the credentials or the options are wrong, or the server cannot be recorded so.
     Usage(String),
-    /// Something went wrong during the work, through no fault in the options.
+    /// The work failed, as when a connection was lost or the recording could not be written.
     Failed(String),
 }
 

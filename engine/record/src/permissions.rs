@@ -1,4 +1,7 @@
 //! What a server lets the key scan ask.
+//!
+//! An ACL may forbid some of the scan's commands, and older servers lack some. They are probed beforehand, so that the
+//! scan uses only what is allowed and the recording can note what it lacks.
 
 use crate::connection::Connection;
 use evictlab_protocol::resp::Reply;

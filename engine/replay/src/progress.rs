@@ -1,4 +1,7 @@
 //! How far the work is, and the one way to stop it.
+//!
+//! The caller supplies a function that is told of each batch. Its answer says whether to go on, so cancelling needs no
+//! other channel.
 
 use std::ops::ControlFlow;
 

@@ -1,4 +1,7 @@
 //! Sequences of requests, and playing them on a small server.
+//!
+//! A sequence is drawn at random from a seed. The server has room for about a third of the keys, so the policy must
+//! keep evicting. Playing gives a digest of the keys that left, by which two plays can be compared.
 
 use evictlab_config::{PolicyKind, Setup, format_bytes};
 use evictlab_core::memory::Value;

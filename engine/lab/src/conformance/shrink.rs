@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// A plugin that fails by looping takes its whole time limit on every try.
+/// The time allowed for shrinking. A plugin that fails by looping takes its whole time limit on every try.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Returns the shortest failing sequence found, and why that one fails.

@@ -1,4 +1,8 @@
 //! The set-ups that a plan tries, and which of them it may recommend.
+//!
+//! When no policy is named, a plan tries the usual ones, some with a setting that often helps. A set-up's role depends
+//! on whether the server can be configured so, and on whether it may evict keys without a TTL that the present policy
+//! protects.
 
 use evictlab_config::{Fsync, PolicyKind, SCHEMA, Scope};
 use evictlab_host::{Form, select_built_in};

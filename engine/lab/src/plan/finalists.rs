@@ -1,4 +1,7 @@
 //! From searches to a choice that other seeds confirm, and the runs that are shown beside it.
+//!
+//! A search uses one seed, so its answer may owe something to chance. The answer is replayed with other seeds, and the
+//! limit is raised if one of them falls short.
 
 use super::contenders::role;
 use super::goal::{Goal, broken_limits};
@@ -9,7 +12,7 @@ use evictlab_replay::Error;
 use evictlab_replay::run::Spec;
 use evictlab_results::{Results, Role, Score};
 
-/// A rival whose answer is this close to the chosen one's may owe the gap to chance.
+/// A rival whose answer is within this share of the chosen one's may owe the gap to chance.
 const CLOSE: f64 = 0.05;
 
 #[derive(Default)]

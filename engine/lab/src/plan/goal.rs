@@ -1,4 +1,6 @@
 //! What a plan must reach, and whether a run does.
+//!
+//! The goal is a hit ratio. It may also bound the modelled latency and CPU, and the writes that a crash can lose.
 
 use crate::sweep::Outcome;
 use evictlab_replay::Error;

@@ -1,4 +1,8 @@
 //! `plan`: the least memory, and the settings, that reach a hit ratio.
+//!
+//! A `goal` says what must be reached, and `contenders` lists the set-ups to try. `search` finds each one's least
+//! limit, and `finalists` confirms the choice with other seeds. `ram` adds what the server needs beyond `maxmemory`,
+//! and `finding` puts the answer into words.
 
 mod conf;
 mod contenders;

@@ -1,4 +1,7 @@
 //! The fewest shards whose nodes each fit in a given RAM.
+//!
+//! The plan is made again with more shards until one node's RAM is enough. Shards also share the CPU, so more of them
+//! are tried when a plan fails its bound on CPU or latency.
 
 use super::goal::Goal;
 use super::planning::for_shards;

@@ -1,4 +1,7 @@
 //! A plan for a given number of shards, from the first unlimited run to the RAM that it takes.
+//!
+//! The run without a limit shows the best hit ratio that any amount of memory gives, and so whether the target can be
+//! reached at all.
 
 use super::contenders::{self, role};
 use super::finalists::Finalists;

@@ -1,4 +1,7 @@
 //! The RAM that a server with a given limit needs, item by item.
+//!
+//! `maxmemory` is not all that a machine must hold: buffers, the allocator's fragmentation, the program itself and the
+//! pages that a fork copies come on top.
 
 use super::goal::Goal;
 use crate::sweep::Outcome;

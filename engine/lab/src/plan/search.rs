@@ -11,7 +11,7 @@ use evictlab_replay::run::Spec;
 use evictlab_results::Results;
 use std::collections::BTreeMap;
 
-/// The answer is this close to the least limit that would do.
+/// The answer is within this share of the least limit that would do.
 pub(super) const RESOLUTION: f64 = 0.01;
 /// Enough for a set-up that is well behind another.
 const ROUGH_RESOLUTION: f64 = 0.05;
@@ -101,7 +101,7 @@ impl Search {
         let resolution = if is_behind { ROUGH_RESOLUTION } else { RESOLUTION };
         if (high - low) as f64 > resolution * high as f64 && !self.looked_before_growth {
             let share = match self.verdicts[..] {
-                // A refusal or a cost failed the probe below, or the curve is no line: halve.
+                // A rejected write or a cost failed the probe below, or the curve is no line: halve.
                 _ if below.lost_data || below.hit_ratio() >= goal.hit_ratio => 0.5,
                 [.., a, b, c] if a == b && b == c => 0.5,
                 _ => (goal.hit_ratio - below.hit_ratio()) / (above.hit_ratio() - below.hit_ratio()),

@@ -1,4 +1,7 @@
 //! Replays a study or one part of it, and keeps each finished run in a journal.
+//!
+//! The journal lets an interrupted study resume. A run is taken from it only while the program, the input files and the
+//! settings are the same.
 
 use super::file::{Requests, Study};
 use super::jobs::{Job, Part};

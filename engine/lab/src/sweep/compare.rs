@@ -1,4 +1,7 @@
 //! The ways through a sweep: replaying it, and checking it without that.
+//!
+//! The checks let a caller, such as a study, find a wrong value before any long replay begins. Runs are grouped by how
+//! they read the trace, and each group has a runner of its own.
 
 use super::choices::Choices;
 use super::extras::{self, references};

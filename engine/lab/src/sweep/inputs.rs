@@ -1,4 +1,7 @@
 //! All that a sweep is made from, besides the requests.
+//!
+//! A `Sweep` is the user's options once their side files, such as a redis.conf, have been read. Plans and studies build
+//! one too.
 
 use super::journal::Journal;
 use crate::conf::{read_calibration, read_conf};

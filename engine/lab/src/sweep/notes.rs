@@ -1,4 +1,6 @@
 //! What the reader of the numbers must be told.
+//!
+//! These are the sentences that go with a result: about how the trace was read, and about single runs.
 
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::Run;

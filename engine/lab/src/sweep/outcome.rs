@@ -1,4 +1,7 @@
 //! One finished run.
+//!
+//! Its notes and warnings stay with it, and reach the results only if the run does. A plan makes many runs that it
+//! never shows.
 
 use evictlab_replay::run::Spec;
 use evictlab_results::{self as results, Results, Warning};

@@ -1,4 +1,8 @@
 //! How many runs fit in memory at once.
+//!
+//! Runs that share a pass decode the trace once, but all hold their keys at the same time. Each run's memory is
+//! estimated from a census of the trace and the byte counts below, and the sweep is split into passes that should fit
+//! the budget.
 
 use evictlab_core::Limit;
 use evictlab_replay::budget::{self, WAY_ROUND};

@@ -1,4 +1,7 @@
 //! A workload that is ready to be replayed with any set-ups, any number of times.
+//!
+//! The runner takes a list of set-ups and returns an outcome for each. If memory runs short during a pass, it gives the
+//! pass up and tries again with fewer runs at a time.
 
 use super::heavy::{Correction, Heavy};
 use super::inputs::Sweep;

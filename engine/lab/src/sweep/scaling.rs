@@ -1,4 +1,7 @@
 //! From a run on a scaled workload to what it stands for.
+//!
+//! A sample replays one key in N on a server that is as much smaller. Its counts are scaled back up here, with a
+//! warning when the sample is too small to trust.
 
 use super::heavy::{Correction, Heavy};
 use evictlab_core::Limit;

@@ -1,4 +1,6 @@
 //! A command and its reply, and what the reply shows.
+//!
+//! Unlike MONITOR, a proxy sees replies, so it can mark a command's reads with what the real server found.
 
 use evictlab_protocol::resp::{Reply, Words};
 use evictlab_traces::{Micros, Request, flag};

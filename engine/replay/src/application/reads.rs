@@ -1,4 +1,8 @@
 //! A read: the cache, then a guard, then the backend and a fill.
+//!
+//! This is the cache-aside pattern. On a miss, a guard such as a Bloom filter may stop the read of a row that does not
+//! exist. Otherwise the backend returns the version that it had when the read began, so a fill that comes after a write
+//! can leave an outdated value in the cache.
 
 use super::Application;
 use super::events::{Operation, Step};

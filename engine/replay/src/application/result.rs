@@ -1,4 +1,7 @@
 //! From the application and its shards to one result.
+//!
+//! The servers' figures are those at the last request. The application's also cover the operations that were then still
+//! under way.
 
 use super::Application;
 use crate::prefixes::Prefixes;

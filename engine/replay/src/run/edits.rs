@@ -1,4 +1,7 @@
 //! What each request does to collections.
+//!
+//! A command touches its key once, however many elements it changes. A collection that the application refills is
+//! remembered after it is evicted or expires, so that a later miss can restore it.
 
 use super::Run;
 use super::collection::Collection;
@@ -6,7 +9,7 @@ use super::requests::Sent;
 use evictlab_core::{Micros, NEVER, SECOND, Slot};
 use evictlab_traces::{Action, Edit, Request, flag};
 
-/// The writes of one recorded fill are at most this far apart.
+/// The writes of one recorded fill are at most this far apart, in microseconds.
 const FILL_SPAN: Micros = 5 * SECOND;
 
 impl Run {
