@@ -1,5 +1,7 @@
-//! Which of a run's figures are amounts. They add up over a cluster's shards, and a sample's are multiplied. For times
-//! and pauses, the worst shard's stands.
+//! Combines the figures of a cluster's shards, and scales those of a sample up to the whole.
+//!
+//! Both need to know which figures are amounts, such as keys and bytes. Amounts add up over shards, and a sample's are
+//! multiplied. For times and pauses, the worst shard's value is kept.
 
 use crate::{Costs, MemoryParts, MissCauses, PrefixRow, Run};
 use std::iter::zip;

@@ -1,8 +1,8 @@
-//! Items in groups.
+//! Groups items by a key and keeps their order, so that tables and charts follow the order of the runs.
 
 use std::collections::HashMap;
 
-/// In the order of first appearance.
+/// The items with equal keys, group by group, in the order of first appearance.
 pub fn grouped<T, K: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
     let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
     for item in items {

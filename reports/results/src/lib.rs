@@ -1,4 +1,7 @@
 //! The schema of results: what a run, a plan and an inspection hold, and how saved ones are read, merged and masked.
+//!
+//! Start at [`Results`], which holds a [`Run`] for each replay. This crate replays nothing: the engine fills these
+//! types in, and the renderer shows them.
 
 mod amounts;
 mod application;

@@ -1,10 +1,11 @@
-//! Saved results, read and joined.
+//! Reads saved results and joins them. `report` uses this to show several files as one, and to put a study that ran in
+//! parts back together.
 
 use crate::{Provenance, Results, Run, SCHEMA, Study};
 use serde::Deserialize;
 use std::collections::HashMap;
 
-/// The error gives the place, the cause and the remedy.
+/// Reads results that were saved as JSON. The error gives the place, the cause and the remedy.
 pub fn from_json(text: &str) -> Result<Results, String> {
     #[derive(Deserialize)]
     struct Head {

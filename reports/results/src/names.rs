@@ -6,12 +6,13 @@
 use crate::{PrefixRow, Results, Run};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A word that fewer keys have may be what tells those keys apart.
+/// The fewest keys that must share a word for it to be kept. A word that fewer have may be what tells them apart.
 const LEAST_KEYS: u64 = 3;
 /// First words name the kinds of keys. More of them than this are names of users or tenants.
 const MAX_FIRST_WORDS: usize = 20;
 /// A longer word, or one with more capitals, may be a token. `userProfileCache` is neither.
 const MAX_WORD_LETTERS: usize = 16;
+/// The most capitals in a word that is kept. Random tokens tend to have more than camel case does.
 const MAX_CAPITALS: usize = 2;
 /// These end the parts of a name.
 const DIVIDERS: [char; 5] = [':', '/', '|', '{', '}'];
@@ -19,7 +20,9 @@ const DIVIDERS: [char; 5] = [':', '/', '|', '{', '}'];
 const JOINERS: &str = "-._@+=";
 /// What `--anonymize` puts in front of a pattern's letters.
 const ANONYMOUS: &str = "group";
+/// The name of the row that sums the patterns which are not listed.
 const OTHERS: &str = "(others)";
+/// Words that many caches' keys have, and that so identify nobody. Their plurals with an `s` count too.
 const COMMON_WORDS: &str = "access account api app article asset attribute auth blob blog body cache cart catalog \
     categories category channel comment config content count counter customer data db default detail doc document email \
     entity entry event feed file flag fragment group hash header home hot html id idx image index info item job json key \
@@ -28,23 +31,25 @@ const COMMON_WORDS: &str = "access account api app article asset attribute auth 
     response result revision role route row score search sess session setting site stat state status stock store tag \
     task team template tenant term timeline token topic transient user version view";
 
-/// A sentence around a list of patterns.
+/// A note's sentence around a list of patterns. Its wording is fixed, so that masking can find the list again.
 pub struct PatternNote {
     before: &'static str,
     after: &'static str,
 }
 
 impl PatternNote {
+    /// Lists the patterns whose keys the application is taken to refill after a miss.
     pub const REFILLED: Self = Self {
         before: "Refilled after a miss: ",
         after: ". Their recorded fills are dropped where a run hits and supplied where it misses (--set no-refill=PATTERN turns this off).",
     };
+    /// Lists the patterns whose keys show no sign of being refilled.
     pub const NOT_REFILLED: Self = Self {
         before: "No sign of refills, so these stay missing once lost: ",
         after: " (--set refill=PATTERN if the application does refill them).",
     };
 
-    /// `None` without patterns.
+    /// The note for these patterns. `None` without patterns.
     pub fn about(&self, patterns: &[String]) -> Option<String> {
         (!patterns.is_empty()).then(|| format!("{}{}{}", self.before, crate::text::list(patterns), self.after))
     }
@@ -153,6 +158,7 @@ impl PrefixRow {
         rows.into_iter().reduce(Self::plus).map(|sum| Self { pattern: OTHERS.into(), ..sum })
     }
 
+    /// Whether this row is the sum of the patterns that are not listed.
     pub fn is_others(&self) -> bool {
         self.pattern == OTHERS
     }

@@ -1,38 +1,51 @@
-//! A capacity plan's answer.
+//! A capacity plan's answer. `plan` searches for the least memory, and the settings, that reach a target hit ratio.
+//! These types hold what it chose, the lines for redis.conf, and the RAM to provision.
 
 use crate::Run;
 use serde::{Deserialize, Serialize};
 
+/// What a plan adds to its results: the answer, and the run that supports it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Planned {
     /// `None` unless the target is met. Where it is out of reach, the run whose role is `chosen` is the best there is.
     pub best: Option<Run>,
+    /// The answer and its advice.
     pub plan: Plan,
 }
 
+/// The verdict on a target hit ratio, with the configuration and the RAM of the chosen set-up. Those two are empty if
+/// no set-up was chosen, or if it is the ideal cache.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
-    /// Results saved before release 0.4 have none.
+    /// Whether the target can be met. Results saved before release 0.4 have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// The hit ratio that was asked for, as a fraction.
     pub target_hit_ratio: f64,
+    /// The factor by which the trace's keys and requests were multiplied. 1 is the trace as it is.
     pub growth: f64,
-    /// The first sentence is the headline.
+    /// The answer in sentences. The first is the headline.
     pub finding: Vec<String>,
     /// Lines for redis.conf.
     pub conf: Vec<String>,
+    /// The settings that differ from the present ones. Empty if those are not known.
     pub changes: Vec<Change>,
+    /// The number of shards. 1 is a single server.
     pub shards: u64,
-    /// Of each node. The price is that of all.
+    /// The RAM that each node needs, item by item.
     pub ram: Vec<RamItem>,
+    /// The sum of `ram`: the bytes to provision for each node.
     pub ram_total: u64,
+    /// The price of the RAM of all nodes, in the user's currency. `None` unless a price per GiB was given.
     pub price: Option<f64>,
 }
 
+/// Whether a plan reaches its target hit ratio.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
+    /// The chosen set-up reaches the target.
     Met,
     /// This input cannot tell.
     Unknown,
@@ -40,24 +53,33 @@ pub enum Verdict {
     OutOfReach,
 }
 
+/// A setting that a plan would change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
+    /// The setting's name in redis.conf.
     pub name: String,
+    /// Its present value.
     pub from: String,
+    /// Its planned value.
     pub to: String,
 }
 
+/// One part of the RAM that a node needs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RamItem {
+    /// What the memory is for, such as `data`, `buffers` or `copy-on-write`.
     pub name: String,
+    /// Its size on one node.
     pub bytes: u64,
-    /// Starts with counted, modelled, measured, given or assumed.
+    /// Where the figure comes from. Starts with counted, modelled, measured, given or assumed.
     pub basis: String,
 }
 
+/// Why a run is shown in a plan's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    /// The set-up that the plan recommends.
     Chosen,
     /// As good as the chosen set-up, at its limit.
     Tied,
@@ -65,7 +87,10 @@ pub enum Role {
     Rival,
     /// One that evicts keys which the present policy protects.
     Unprotected,
+    /// A set-up with a policy that the real server does not have.
     Plugin,
+    /// The server's present policy and limit, for comparison.
     Present,
+    /// The run without a memory limit, whose hit ratio is taken as the most that can be reached.
     Unlimited,
 }

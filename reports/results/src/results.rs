@@ -1,21 +1,31 @@
-//! The results' JSON schema. Names follow Redis's INFO; sizes are bytes and ratios are fractions.
+//! The results of replays, as they are saved in JSON. One [`Results`] feeds the terminal's table, CSV, JSON and every
+//! report, so they cannot disagree.
+//!
+//! Names follow Redis's `INFO`. Sizes are bytes and ratios are fractions. A figure is *counted* by the simulation
+//! unless it is said to be *modelled* from a calibration or *measured* on a real server.
 
 use crate::{ApplicationFigures, Planned, Provenance, Role, Study, Warning};
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Fields may be added within a schema; none is removed or changed.
+/// The version of the JSON format. Fields may be added within a version; none is removed or changed.
 pub const SCHEMA: u32 = 1;
 
+/// Everything that a comparison, a plan or a study found.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Results {
+    /// The version of the format; see [`SCHEMA`].
     pub schema: u32,
+    /// What undermines the answer, gravest first. Show these before any figure.
     pub warnings: Vec<Warning>,
+    /// The answer of a capacity plan. `None` unless the results come from one.
     #[serde(flatten)]
     pub planned: Option<Planned>,
+    /// The study that was run. `None` unless the results come from one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub study: Option<Study>,
+    /// One entry for each replay that finished.
     pub runs: Vec<Run>,
     /// Clairvoyant runs that were added for the charts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -23,8 +33,10 @@ pub struct Results {
     /// The policy that others are measured against, if the user named one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
+    /// The commands and inputs that gave these results. Empty if they were not recorded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub provenance: Vec<Provenance>,
+    /// Which fields are counted, modelled and measured.
     pub basis: Basis,
     /// Runs that a plugin ended, one message each.
     pub failures: Vec<String>,
@@ -32,80 +44,119 @@ pub struct Results {
     pub notes: Vec<String>,
 }
 
+/// One replay of one trace under one set-up, with one seed: what ran, and its figures. Hits, misses and the server's
+/// statistics leave out the warm-up. Over a cluster's shards, amounts are sums and times are the worst shard's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
+    /// The name of the workload.
     pub trace: String,
+    /// The profile whose rules and memory layout were simulated, such as `redis-7.0`, or `ideal` for the ideal cache.
     pub server: String,
+    /// The label of the eviction policy, such as `allkeys-lru`.
     pub policy: String,
     /// The policy reads the future, so no server could run it.
     pub clairvoyant: bool,
+    /// The label of the expiry policy, which reclaims expired keys.
     pub expiry: String,
+    /// The memory limit in bytes, of each shard if there are several. 0 is no limit.
     pub maxmemory: u64,
+    /// The limit on the number of keys. 0 is no limit.
     pub max_keys: u64,
-    /// Those that were given or derived; the rest have their defaults.
+    /// The settings that were given or derived, by name. The rest have their defaults.
     pub settings: BTreeMap<String, String>,
+    /// The seed of the run's random choices. The same input, set-up and seed give the same result.
     pub seed: u64,
     /// Set if the figures are estimated from a sample of the keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<Sample>,
-    /// What the run is to a plan. Its other probes have none.
+    /// The run's part in a plan's answer. `None` outside a plan, and for runs that only served its search.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
     /// Which of a study's workloads and sweeps it belongs to, counted through both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<u32>,
 
+    /// Reads and writes of keys after the warm-up. Fills are left out.
     pub requests: u64,
-    /// As it was asked for, if there was one.
+    /// The length of the warm-up as it was asked for. Empty if there was none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub warmup: String,
+    /// Requests that were replayed during the warm-up, and so are not in `requests`.
     pub warmup_requests: u64,
+    /// The trace's time from the end of the warm-up to the end of the run. It is not how long the replay took.
     pub seconds: f64,
+    /// Reads that found their key.
     pub hits: u64,
+    /// Reads that did not find their key.
     pub misses: u64,
-    /// `None` without reads.
+    /// Hits over all reads. `None` without reads.
     pub hit_ratio: Option<f64>,
+    /// The hit ratio with each read weighted by its size. `None` if no bytes were read.
     pub byte_hit_ratio: Option<f64>,
+    /// The misses, split by why the key was not there.
     pub misses_by_cause: MissCauses,
-    /// The same set-up with other seeds.
+    /// The hit ratios of the same set-up with other seeds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repeats: Vec<Repeat>,
 
+    /// Keys at the end, as `DBSIZE` counts them: expired keys not yet reclaimed are included.
     pub keys: u64,
+    /// How many of `keys` have a TTL.
     pub keys_with_ttl: u64,
+    /// Keys that the eviction policy removed to stay within the limit.
     pub evicted_keys: u64,
+    /// Keys that were deleted because their TTL had run out.
     pub expired_keys: u64,
+    /// Writes, fills included, that got an error reply: `-OOM`, or `-MISCONF` after the disk failed. In the ideal
+    /// cache, objects for which no room could be made.
     pub rejected_writes: u64,
+    /// Expired keys not yet reclaimed, averaged over time. They have nothing to do with stale reads.
     pub stale_keys_mean: f64,
+    /// The most expired keys not yet reclaimed, as read before each cron tick.
     pub stale_keys_peak: u64,
+    /// The bytes held by expired keys not yet reclaimed, averaged over time.
     pub stale_bytes_mean: f64,
+    /// The most bytes held by expired keys not yet reclaimed, as read before each cron tick.
     pub stale_bytes_peak: u64,
+    /// The mean time from a key's deadline to its deletion.
     pub reclaim_seconds_mean: f64,
+    /// The longest time from a key's deadline to its deletion.
     pub reclaim_seconds_max: f64,
 
+    /// Bytes in use at the end, as `INFO` would show them.
     pub used_memory: u64,
+    /// The highest `used_memory` during the run, in bytes.
     pub used_memory_peak: u64,
+    /// What `used_memory` consists of.
     pub memory: MemoryParts,
 
+    /// Reads that went on to the database behind the cache: misses of reads that wanted a value.
     pub backend_reads: u64,
+    /// The most backend reads in one second of the trace.
     pub backend_reads_peak: u64,
 
-    /// Only with the application model.
+    /// The figures of the application model. `None` unless a setting turned it on.
     #[serde(flatten)]
     pub application: Option<ApplicationFigures>,
-    /// The ideal cache has none.
+    /// What persistence, CPU and latency cost. `None` for the ideal cache and for a sample of the keys.
     #[serde(flatten)]
     pub costs: Option<Costs>,
+    /// What a real server did with the same requests. `None` unless the run comes from `verify`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured: Option<Measured>,
+    /// How the replay relates to the recorded server. `None` unless the trace is a real server's traffic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recording: Option<Recording>,
-    /// By `POLICY.NAME`.
+    /// The policies' own counters at the end, by `POLICY.NAME`. The warm-up does not reset them.
     pub counters: BTreeMap<String, u64>,
+    /// The lines that the policies logged, each after its policy's name.
     pub log: Vec<String>,
+    /// The run over time, in up to 128 steps. Empty unless details for a report were asked for.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "on_one_line")]
     pub timeline: Vec<Moment>,
+    /// Hits and memory by the pattern of keys' names. Empty unless details for a report were asked for, or if all keys
+    /// have one pattern.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub prefixes: Vec<PrefixRow>,
     /// Words of the prefixes and hot keys that do not vary from key to key, and so are not masked.
@@ -117,136 +168,212 @@ fn is_zero(number: &f64) -> bool {
     *number == 0.0
 }
 
+/// Writes a timeline as compact JSON. Pretty-printing would give each of its numbers a line.
 fn on_one_line<S: Serializer>(moments: &[Moment], serializer: S) -> Result<S::Ok, S::Error> {
     serde_json::value::to_raw_value(moments).map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 
+/// The share of the keys that a run replayed, and how far its hit ratio can be trusted.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sample {
+    /// One key in this many was replayed. The run's amounts are already multiplied up to the whole.
     pub one_in: u64,
-    /// Twice the standard error.
+    /// Twice the standard error of the hit ratio, as a fraction.
     pub hit_ratio_error: f64,
 }
 
+/// The outcome of a run's set-up under another seed, which shows how much of a lead is chance.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Repeat {
+    /// The other seed.
     pub seed: u64,
+    /// Hits over all reads with that seed.
     pub hit_ratio: f64,
 }
 
-/// The step of a run that ends `seconds` after counting began.
+/// One step of a run's timeline. Its ratio and rates are those of the step alone.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Moment {
+    /// When the step ends, in seconds of the trace since counting began.
     pub seconds: f64,
+    /// Hits over the step's reads. `None` if it has no reads.
     pub hit_ratio: Option<f64>,
+    /// Bytes in use at the end of the step.
     pub used_memory: u64,
+    /// The mean rate of reads that went on to the backend.
     pub backend_reads_per_second: f64,
+    /// The mean rate of reads that returned an outdated version. 0 without the application model.
     #[serde(skip_serializing_if = "is_zero")]
     pub stale_reads_per_second: f64,
-    /// Shed by the backend, or writes to a cache that was down.
+    /// The mean rate of requests that the backend shed, and of writes to a cache that was down.
     #[serde(skip_serializing_if = "is_zero")]
     pub failed_requests_per_second: f64,
 }
 
-/// The keys whose names have one pattern. `keys` and `memory` are at the end.
+/// A run's figures for the keys whose names have one pattern.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PrefixRow {
+    /// The pattern, with `*` for what varies, as in `user:*`. `(others)` is the sum of those that are not listed.
     pub pattern: String,
+    /// Reads of these keys that hit.
     pub hits: u64,
+    /// Reads of these keys that missed.
     pub misses: u64,
+    /// How many of these keys are stored at the end.
     pub keys: u64,
+    /// The bytes that they take at the end.
     pub memory: u64,
 }
 
+/// A run's misses, by why the key was not there. Each miss has one cause.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MissCauses {
     /// The key had never been stored.
     pub never_stored: u64,
+    /// The key had been evicted.
     pub evicted: u64,
+    /// The key's TTL had run out.
     pub expired: u64,
+    /// A command had deleted the key.
     pub deleted: u64,
-    /// Its latest write was refused, or the policy turned it away.
+    /// The key's latest write got an error reply, or the policy did not admit it.
     pub refused: u64,
     /// The server was down.
     pub unreachable: u64,
 }
 
-/// The parts of `used_memory` at the end.
+/// The parts of `used_memory` at the end, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MemoryParts {
+    /// What the server takes apart from its keys, tables and policies.
     pub server: u64,
+    /// The stored keys with their values.
     pub keys: u64,
+    /// The databases' hash tables, and in a cluster what links keys to their hash slots.
     pub tables: u64,
+    /// The metadata that the eviction and expiry policies are charged for.
     pub policies: u64,
 }
 
+/// What a run costs in disk, CPU and latency. Bytes, syncs and snapshots are counted. The rest is modelled from those
+/// counts and a calibration; `docs/costs.md` gives the model and its accuracy.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Costs {
+    /// Bytes appended to the AOF's increments. Counted.
     pub aof_bytes_written: u64,
+    /// Syncs of the AOF that the server asked for. Counted.
     pub aof_fsyncs: u64,
+    /// Rewrites of the AOF that began. Counted.
     pub aof_rewrites: u64,
+    /// Snapshots that began. Counted.
     pub rdb_saves: u64,
+    /// Snapshots that failed. Counted.
     pub rdb_saves_failed: u64,
+    /// The size of the last whole snapshot. Counted.
     pub rdb_bytes_last: u64,
+    /// Bytes written to all files. Counted.
     pub disk_bytes_written: u64,
+    /// The most disk space in use, with an old file beside its replacement. Counted.
     pub disk_bytes_peak: u64,
+    /// The answered writes that a crash of the machine would lose, averaged over time. Modelled.
     pub crash_loss_mean: f64,
+    /// The answered writes that a crash at the worst moment would lose. Modelled.
     pub crash_loss_max: u64,
+    /// The age of the oldest write that a crash would lose, averaged over time. Modelled.
     pub crash_loss_seconds_mean: f64,
+    /// The greatest age of a write that a crash would lose. Modelled.
     pub crash_loss_seconds_max: f64,
-    /// Where the machine's costs come from.
+    /// The label of the calibration that the modelled figures rest on.
     pub calibration: String,
+    /// The most bytes of pages that were copied on write while one forked child ran. Modelled.
     pub cow_bytes_peak: u64,
+    /// The peak of `used_memory` together with the copied pages, in bytes. Modelled.
     pub ram_peak: u64,
+    /// The longest fork, in microseconds. Modelled.
     pub fork_us_max: f64,
+    /// The longest time that a child took to write a snapshot or to rewrite the AOF. Modelled.
     pub child_seconds_max: f64,
+    /// How long a restart at the trace's end would take to load the data. Modelled.
     pub restart_seconds: f64,
+    /// CPU time by cause. Modelled.
     pub cpu_seconds: CpuSeconds,
+    /// The sum of `cpu_seconds`. Modelled.
     pub cpu_seconds_total: f64,
+    /// Requests' time in the server, its queue included. Modelled, and a lower bound: it leaves out the client and the
+    /// socket.
     pub latency_us: Latency,
+    /// The longest expiry cycle, eviction burst or fork, in microseconds. Modelled.
     pub stall_us_max: f64,
+    /// The share of time that the server's main thread is busy or waits for a sync. Modelled.
     pub thread_utilization: f64,
 }
 
+/// Modelled CPU time in seconds, by what it was spent on.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct CpuSeconds {
+    /// Serving clients' commands.
     pub commands: f64,
+    /// The periodic ticks, `hz` of them a second, apart from their expiry cycles.
     pub cron: f64,
+    /// Finding and deleting expired keys.
     pub expiry: f64,
+    /// Choosing and deleting victims. Every policy pays Redis's price for a victim.
     pub eviction: f64,
+    /// The AOF and snapshots, forked children included.
     pub persistence: f64,
 }
 
+/// Percentiles of a distribution of times, in microseconds.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Latency {
+    /// The median.
     pub p50: f64,
+    /// The 99th percentile.
     pub p99: f64,
+    /// The 99.9th percentile.
     pub p999: f64,
+    /// The longest time.
     pub max: f64,
 }
 
-/// What a real server did with the same requests.
+/// What a real server did with the same requests. Every figure is measured, and has the name of the prediction in
+/// [`Run`] or [`Costs`] that it checks.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Measured {
+    /// Reads that found their key.
     pub hits: u64,
+    /// Reads that did not find their key.
     pub misses: u64,
+    /// Hits over all reads. `None` without reads.
     pub hit_ratio: Option<f64>,
+    /// Keys in all databases at the end.
     pub keys: u64,
+    /// Keys that the server evicted during the replay.
     pub evicted_keys: u64,
+    /// Keys that the server deleted during the replay because their TTL had run out.
     pub expired_keys: u64,
+    /// Commands that got an `-OOM` or `-MISCONF` reply.
     pub rejected_writes: u64,
+    /// Bytes in use at the end, from `INFO`.
     pub used_memory: u64,
+    /// The most bytes in use, from `INFO`.
     pub used_memory_peak: u64,
+    /// Rewrites of the AOF during the replay.
     pub aof_rewrites: u64,
+    /// Snapshots during the replay.
     pub rdb_saves: u64,
+    /// The size of the snapshot file at the end. 0 if the replay saved none.
     pub rdb_bytes_last: u64,
+    /// The largest copy-on-write size that `INFO` showed for a snapshot or a rewrite.
     pub cow_bytes_peak: u64,
+    /// The longest fork that `INFO` showed, in microseconds.
     pub fork_us_max: f64,
+    /// The CPU time of the server and its children during the replay.
     pub cpu_seconds_total: f64,
     /// As the client saw it, from when each request was due.
     pub latency_us: Latency,
@@ -255,10 +382,11 @@ pub struct Measured {
 /// Which fields are not counted by the simulation. Every other figure is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Basis {
-    /// From counted work and a calibration.
+    /// The names of the fields that are estimated from counted work and a calibration.
     pub modelled: Vec<String>,
-    /// On a real server.
+    /// The names of the fields that are taken from a real server.
     pub measured: Vec<String>,
+    /// A phrase for readers of the file, which says that all other figures are counted.
     pub counted: String,
 }
 
@@ -276,28 +404,34 @@ impl Default for Basis {
     }
 }
 
-/// A smaller gap between a recording's hit ratio and its settled one is not worth a word.
+/// The least gap between a recording's hit ratio and its settled one that is worth mentioning: 0.3 percentage points.
 pub const SETTLED_GAP: f64 = 0.003;
 
-/// What is added when the trace is a real server's traffic.
+/// What a run adds when the trace is a real server's traffic. Such a trace holds the refills that followed that
+/// server's misses. A run misses on other reads, so it drops some refills and supplies others.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Recording {
     /// Measured by the recorded server over the same period.
     pub observed_hit_ratio: Option<f64>,
-    /// The run has that server's policy and limit.
+    /// The run has the recorded server's policy and limit.
     pub as_recorded: bool,
     /// The hit ratio of the second half, where the start no longer shows. `None` if the recording is too short to know.
     pub settled_hit_ratio: Option<f64>,
+    /// Recorded refills that were replayed, because this run lacked the key too.
     pub refills_kept: u64,
+    /// Recorded refills that were left out, because this run still held the key.
     pub refills_dropped: u64,
+    /// Refills that this run added after a miss, where the recording has none.
     pub refills_supplied: u64,
     /// Misses of keys that the recorded server held and nothing is known to refill.
     pub unrefilled_misses: u64,
+    /// Inferred starting keys whose size the trace does not give, and which take it from a similar key.
     pub unknown_sizes: u64,
 }
 
 impl Results {
+    /// The results as indented JSON with a final newline, which [`from_json`](crate::from_json) reads back.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("results are plain data") + "\n"
     }

@@ -1,13 +1,16 @@
 //! Whether one hit ratio is really above another. Sampled policies are random, so a small lead may be chance.
+//!
+//! A [`Score`] sums up a set-up's hit ratios over its seeds. One beats another only if their ranges do not overlap.
+//! With a single seed there is no range, so a margin for chance stands in for it.
 
 use crate::Run;
 use crate::text::percent;
 
-/// Nobody would change a server for less.
+/// The least lead in hit ratio that counts: 0.05 percentage points. Nobody would change a server for less.
 const LEAST_LEAD: f64 = 0.0005;
 
 impl Run {
-    /// In bytes and in keys; 0 is none.
+    /// The run's limit in bytes and in keys; 0 is none.
     pub fn limit(&self) -> (u64, u64) {
         (self.maxmemory, self.max_keys)
     }
@@ -17,12 +20,13 @@ impl Run {
         self.costs.as_ref().map(|costs| &*costs.calibration)
     }
 
-    /// Runs can be compared only if they counted the same requests.
+    /// The trace, the warm-up and the sample. Runs can be compared only if these are equal, since only then did they
+    /// count the same requests.
     pub fn ground(&self) -> (&str, &str, Option<u64>) {
         (&self.trace, &self.warmup, self.sample.map(|sample| sample.one_in))
     }
 
-    /// A server that refuses writes is not one, whatever its hit ratio.
+    /// False for a server that refused writes, which is no use as a cache whatever its hit ratio.
     pub fn is_working_cache(&self) -> bool {
         self.rejected_writes == 0 || self.server == "ideal"
     }
@@ -46,9 +50,13 @@ pub fn chance_margin(run: &Run) -> f64 {
 /// One set-up's hit ratio over its seeds.
 #[derive(Clone, Copy, Debug)]
 pub struct Score {
+    /// The mean of the seeds' hit ratios.
     pub mean: f64,
+    /// The lowest of them.
     pub low: f64,
+    /// The highest of them.
     pub high: f64,
+    /// How many seeds gave a hit ratio; at least 1.
     pub seeds: usize,
     margin: f64,
 }
@@ -71,10 +79,13 @@ impl Score {
         Some(Self { mean: score.mean + gap, low: score.low + gap, high: score.high + gap, ..score })
     }
 
+    /// Whether this is above `other` by more than chance, and by enough to matter. If neither beats the other, they
+    /// tie.
     pub fn beats(self, other: Self) -> bool {
         self.low - other.high > self.margin.max(other.margin) && self.mean - other.mean > LEAST_LEAD
     }
 
+    /// The spread over the seeds in words, such as `91.20% to 91.35% over 3 seeds`.
     pub fn range(self) -> String {
         match self.seeds {
             1 => "one seed".into(),

@@ -1,4 +1,5 @@
-//! Numbers and users' text, for people to read.
+//! Formats numbers, lists and users' text for people to read. Tables, reports and messages share these functions, so
+//! that a figure looks the same everywhere.
 
 /// Escapes what a terminal would obey or reorder.
 pub fn inert(text: &str) -> String {
@@ -6,13 +7,14 @@ pub fn inert(text: &str) -> String {
     text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
+/// A whole number with commas between its thousands, as in `1,234,567`.
 pub fn count(number: u64) -> String {
     let digits = number.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
 }
 
-/// In the binary units that Redis calls `kb`, `mb` and `gb`.
+/// A size such as `54.7 MiB`, in the binary units that Redis calls `kb`, `mb` and `gb`.
 pub fn bytes(bytes: u64) -> String {
     let unit = [("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)].into_iter().find(|(_, bits)| bytes >> bits > 0);
     unit.map_or(format!("{bytes} B"), |(name, bits)| {
@@ -20,10 +22,12 @@ pub fn bytes(bytes: u64) -> String {
     })
 }
 
+/// A fraction as a percentage with two decimals: 0.5 is `50.00%`.
 pub fn percent(ratio: f64) -> String {
     format!("{:.2}%", 100.0 * ratio)
 }
 
+/// A duration in a unit that suits it, from microseconds to days, as in `25.0 ms`. Under 0.1 µs it is `0 s`.
 pub fn seconds(seconds: f64) -> String {
     let units = [
         ("d", 86_400.0, 2.0),
@@ -37,7 +41,7 @@ pub fn seconds(seconds: f64) -> String {
     unit.map_or("0 s".into(), |(name, size, _)| format!("{} {name}", significant(seconds / size)))
 }
 
-/// A difference between two ratios.
+/// A difference between two ratios, in percentage points.
 pub fn points(difference: f64) -> String {
     format!("{:.2} points", 100.0 * difference)
 }
@@ -53,6 +57,7 @@ pub fn list(items: &[String]) -> String {
 }
 
 fn joined(items: &[String], separator: &str) -> String {
+    /// The most items that are named, so that a sentence stays short.
     const SHOWN: usize = 6;
     let more = if items.len() > SHOWN { format!(" and {} more", items.len() - SHOWN) } else { String::new() };
     items[..items.len().min(SHOWN)].join(separator) + &more

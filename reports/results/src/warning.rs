@@ -1,9 +1,11 @@
-//! What undermines an answer. Every form shows warnings before any figure.
+//! Warnings: what undermines an answer. A note only states an assumption, but a warning says that the figures cannot be
+//! relied on, so every output format shows warnings before any figure.
 
 use crate::Results;
 use crate::text::percent;
 use serde::{Deserialize, Serialize};
 
+/// The cause of a warning, for programs to act on. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum WarningKind {
@@ -13,13 +15,18 @@ pub enum WarningKind {
     Sample,
 }
 
+/// A reason not to rely on the results.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Warning {
+    /// Its cause.
     pub kind: WarningKind,
+    /// The explanation, in sentences for people.
     pub text: String,
 }
 
 impl Warning {
+    /// The warning that the server measured the hit ratio `observed` over `trace`, while its own set-up replays at
+    /// `replayed`. Both are fractions.
     pub fn mismatch(trace: &str, observed: f64, replayed: f64) -> Self {
         let (observed, replayed) = (percent(observed), percent(replayed));
         let text = format!(
