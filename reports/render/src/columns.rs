@@ -4,6 +4,7 @@ use crate::chart::Unit;
 use crate::setups::Topics;
 use evictlab_results::Run;
 
+/// A quantity that can be shown: its heading, its unit, and how to get it from a run, which may not have it.
 #[derive(Clone, Copy)]
 pub(crate) struct Figure {
     pub name: &'static str,
@@ -23,6 +24,7 @@ const KEYS: Figure = figure("keys", Unit::Count, |run| Some(run.keys as f64));
 const MEMORY: Figure = figure("memory", Unit::Bytes, |run| Some(run.used_memory as f64));
 const EVICTED: Figure = figure("evicted", Unit::Count, |run| Some(run.evicted_keys as f64));
 const REFUSED: Figure = figure("refused", Unit::Count, |run| Some(run.rejected_writes as f64));
+/// The columns of counts in an ordinary comparison.
 const COUNTS: [Figure; 6] = [
     figure("byte hits", Unit::Ratio, |run| run.byte_hit_ratio),
     KEYS,
@@ -33,9 +35,11 @@ const COUNTS: [Figure; 6] = [
 ];
 
 pub(crate) const UNRECLAIMED_BYTES: Figure = figure("unreclaimed bytes", Unit::Bytes, |run| Some(run.stale_bytes_mean));
+/// The CPU time of cron ticks and expiry, as a share of one core.
 pub(crate) const TIMER_CPU: Figure = figure("~timer CPU", Unit::Ratio, |run| {
     run.costs.as_ref().and_then(|costs| per_second(costs.cpu_seconds.cron + costs.cpu_seconds.expiry, run))
 });
+/// The columns that are added when the settings are about expiry.
 const EXPIRY: [Figure; 4] = [
     figure("unreclaimed keys", Unit::Count, |run| Some(run.stale_keys_mean)),
     UNRECLAIMED_BYTES,
@@ -43,8 +47,10 @@ const EXPIRY: [Figure; 4] = [
     TIMER_CPU,
 ];
 
+/// The answered writes that a crash at the worst moment would lose.
 pub(crate) const CRASH_LOSS: Figure =
     figure("~crash loses", Unit::Count, |run| Some(run.costs.as_ref()?.crash_loss_max as f64));
+/// The columns that are added when the settings are about the AOF or snapshots.
 const PERSISTENCE: [Figure; 8] = [
     figure("to disk", Unit::BytesPerSecond, |run| {
         Some(run.costs.as_ref()?.disk_bytes_written as f64 / run.seconds.max(1.0))
@@ -58,9 +64,11 @@ const PERSISTENCE: [Figure; 8] = [
     figure("~peak RAM", Unit::Bytes, |run| Some(run.costs.as_ref()?.ram_peak as f64)),
 ];
 
+/// All CPU time, as a share of one core.
 pub(crate) const CPU: Figure =
     figure("~CPU", Unit::Ratio, |run| per_second(run.costs.as_ref()?.cpu_seconds_total, run));
 const P99: Figure = figure("~p99", Unit::Seconds, |run| Some(run.costs.as_ref()?.latency_us.p99 / 1e6));
+/// The columns of CPU and latency, which are added when the settings affect costs.
 const LOAD: [Figure; 3] =
     [CPU, P99, figure("~stall", Unit::Seconds, |run| Some(run.costs.as_ref()?.stall_us_max / 1e6))];
 
@@ -72,11 +80,13 @@ pub(crate) const LOST_WRITES: Figure =
     figure("lost writes", Unit::Count, |run| Some(run.application.as_ref()?.lost_writes as f64));
 pub(crate) const CLIENT_P99: Figure =
     figure("p99 wait", Unit::Seconds, |run| Some(run.application.as_ref()?.client_wait_us.p99 / 1e6));
+/// How long the cache was down. It is infinite if the cache was still down at the end.
 pub(crate) const OUTAGE: Figure = figure("~outage", Unit::Seconds, |run| {
     run.application.as_ref().map(|it| if it.outage_is_lasting { f64::INFINITY } else { it.outage_seconds })
 });
 pub(crate) const MEMORY_SKEW: Figure = figure("memory skew", Unit::Factor, |run| run.application.as_ref()?.memory_skew);
 pub(crate) const LOAD_SKEW: Figure = figure("load skew", Unit::Factor, |run| run.application.as_ref()?.load_skew);
+/// The columns that the application model can add. `shown` leaves out those that tell nothing.
 const APPLICATION: [Figure; 16] = [
     BACKEND_READS,
     BACKEND_PEAK,

@@ -1,4 +1,5 @@
-//! A row for each run, with nested fields as `group.name`.
+//! Results as CSV, for spreadsheets and scripts. Each run is a row. The columns are derived from its JSON, with nested
+//! fields as `group.name`, so the two formats use the same names.
 
 use crate::ranking::Standing;
 use crate::setups::Comparison;
@@ -26,6 +27,8 @@ fn as_text(text: &str) -> String {
     if is_formula { format!("'{text}") } else { text }
 }
 
+/// The results as CSV: a header, and a row for each run. Lists, such as the timeline, are left out. Text that starts
+/// like a formula gets a `'` in front.
 pub fn to_csv(results: &Results) -> String {
     let (mut columns, mut rows) = (Vec::<String>::new(), Vec::new());
     let comparisons = Comparison::all(results);

@@ -1,4 +1,4 @@
-//! What a comparison found, in plain sentences.
+//! States what a comparison found in plain sentences, so that a report's reader gets the answer before the tables.
 
 use crate::columns::{
     BACKEND_PEAK, BACKEND_READS, CLIENT_P99, CPU, CRASH_LOSS, Figure, LOAD_SKEW, LOST_WRITES, MEMORY_SKEW, OUTAGE,

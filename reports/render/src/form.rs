@@ -1,24 +1,33 @@
-//! The forms that results are saved in, and how a file in each is known for one of ours.
+//! The file formats that results are saved in, and how to recognise a file that evictlab wrote in each. That lets a
+//! command replace its own earlier output without overwriting anything else.
 
 use crate::report::REPRODUCTION_TITLE;
 
-/// The page's policy and the figure's font have been the same in every release.
+/// The content security policy of the HTML report, which has been the same in every release.
 const PAGE_MARK: &str =
     "content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\"";
+/// The end of a chart's opening tag, which has been the same in every release.
 const FIGURE_MARK: &str = r##"role="img" color="#1a1a1a" font-family="Helvetica, Arial, sans-serif"><title>"##;
+/// The first of a run's columns in a CSV header.
 const FIRST_COLUMNS: &str = "trace,server,policy,clairvoyant,";
 
+/// A file format in which results can be saved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// All the results, in the one format that can be read back.
     Json,
+    /// A row for each run.
     Csv,
+    /// A report with charts, as one page that needs no other file.
     Html,
+    /// A report's findings and tables.
     Markdown,
+    /// A chart as a figure of its own.
     Svg,
 }
 
 impl Form {
-    /// `extension` is in lower case.
+    /// The format for a file's extension, given in lower case and without the dot. `None` if it names none.
     pub fn of_extension(extension: &str) -> Option<Self> {
         Some(match extension {
             "json" => Self::Json,

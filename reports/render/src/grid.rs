@@ -1,4 +1,4 @@
-//! Text in columns, for a terminal.
+//! Lays text out in aligned columns, for the tables that are printed on a terminal.
 
 use evictlab_results::text::inert;
 

@@ -1,4 +1,4 @@
-//! What `inspect` found, as text.
+//! Shows what `inspect` found as text for a terminal. It is the readable counterpart of the inspection's JSON.
 
 use crate::grid::grid;
 use evictlab_results::text::{bytes, count, inert, list, percent, seconds};

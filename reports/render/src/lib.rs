@@ -1,4 +1,7 @@
-//! Results as findings in words, tables, charts and pages. Nothing here knows how they were made.
+//! Shows results as findings in words, tables, charts and pages. It reads only the result types and knows nothing of
+//! how they were made, so saved results render just as fresh ones do.
+//!
+//! Start at [`to_table`] for a terminal, [`to_html`] or [`to_markdown`] for a report, and [`to_csv`] for a spreadsheet.
 
 mod chart;
 mod columns;

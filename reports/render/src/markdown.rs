@@ -1,4 +1,5 @@
-//! The finding and the tables, for a pull request.
+//! A report as Markdown: the findings and the tables, for pasting into a pull request. Names from users' files are
+//! escaped, so that they cannot turn into markup.
 
 use crate::report::{Block, Report};
 use crate::sheet::Sheet;
@@ -44,6 +45,7 @@ fn code(lines: &[String]) -> String {
     format!("{0}\n{text}\n{0}", "`".repeat(longest_run.max(2) + 1))
 }
 
+/// The results as a report in Markdown, with the findings and the tables but no charts.
 pub fn to_markdown(results: &Results) -> String {
     let heading = |level: usize, title: &str| {
         if title.is_empty() { String::new() } else { format!("{} {}", "#".repeat(level), literal(title)) }

@@ -1,4 +1,5 @@
-//! A plan's tables.
+//! The tables of a capacity plan: the settings to change, and the RAM that a node needs. It also words the role that
+//! each run has in the plan.
 
 use crate::sheet::{Cell, Sheet};
 use evictlab_results::text::bytes;

@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 /// Further traces get their tables only, so that a report stays small.
 const MAX_CHARTED_TRACES: usize = 4;
 
+/// The heading of a report's last section. A saved Markdown report is recognised by it.
 pub(crate) const REPRODUCTION_TITLE: &str = "To reproduce it";
 
 pub(crate) enum Block {

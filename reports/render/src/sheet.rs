@@ -1,4 +1,4 @@
-//! A table that every form can show.
+//! A table's content, apart from its format. It is built once as a `Sheet`, and then shown as text, Markdown or HTML.
 
 use crate::grid::grid;
 

@@ -157,6 +157,7 @@ fn plan_text(plan: &Plan, finalists: &Comparison) -> String {
     [finding].into_iter().chain(conf).chain(sheets.map(|sheet| sheet.to_text())).collect::<Vec<_>>().join("\n")
 }
 
+/// The results as text for a terminal: any warnings, and then the tables of the runs or of the plan.
 pub fn to_table(results: &Results) -> String {
     crate::warning::as_lines(&results.warnings) + &tables(results)
 }

@@ -1,4 +1,4 @@
-//! Warnings, which stand before any figure.
+//! Shows warnings on a terminal. They come before any figure, since they say that the figures cannot be relied on.
 
 use evictlab_results::Warning;
 

@@ -3,7 +3,9 @@
 use super::canvas::shortened;
 use super::{Axis, Canvas, Series};
 
+/// The height of a row in pixels, with room for its name above its bar.
 const ROW: f64 = 38.0;
+/// The thickness of a bar, in pixels.
 const BAR: f64 = 14.0;
 
 /// Returns the height.

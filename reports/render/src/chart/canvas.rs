@@ -14,7 +14,7 @@ const MARKERS: [&str; 5] = [
     "m0-4.6l4.4 4.6l-4.4 4.6l-4.4-4.6z",
     "m0 4.4l4.2-7.4h-8.4z",
 ];
-/// A generous mean, for 12-pixel sans-serif text.
+/// The width of a letter in pixels: a generous mean for 12-pixel sans-serif text.
 pub(super) const LETTER_WIDTH: f64 = 7.0;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,4 +1,4 @@
-//! Lines and points between two axes.
+//! Draws line charts: each series as points and lines between two axes.
 
 use super::canvas::LETTER_WIDTH;
 use super::{Axis, Canvas, Point, Series};

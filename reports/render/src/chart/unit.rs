@@ -1,3 +1,5 @@
+//! The units of figures. A unit decides how a value is written in a table, and which multiple of it an axis uses.
+
 use crate::sheet::Cell;
 use evictlab_results::text::{bytes, count, percent, seconds};
 

@@ -1,4 +1,5 @@
-//! Charts of the backend, stale reads and shards.
+//! Charts of the application model's hazards, which a hit ratio does not show: the load on the backend, stale reads and
+//! uneven shards.
 
 use super::{Focus, bars};
 use crate::chart::{Axis, Chart, Spacing, Unit};

@@ -1,4 +1,4 @@
-//! Charts of hit ratios.
+//! Charts of hit ratios, which show how much a policy, a limit or a setting changes the share of reads that hit.
 
 use super::{Focus, bars};
 use crate::chart::{Axis, Chart, MAX_LINES, Point, Series, Shape, Spacing, Style, Unit};

@@ -1,4 +1,4 @@
-//! What a run's memory, misses and keys are made of.
+//! Charts that split a run's memory, misses and keys into their parts, to show where a total comes from.
 
 use super::Focus;
 use crate::chart::{Axis, Chart, Point, Series, Shape, Spacing, Style, Unit};
