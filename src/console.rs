@@ -1,4 +1,5 @@
-//! Standard output, standard error and the progress bar.
+//! What the commands write to the terminal: results on standard output, and notes, errors and the progress bar on
+//! standard error. Keeping them apart lets results be piped to another program.
 
 use crate::failure::Failure;
 use evictlab::{Control, Status};

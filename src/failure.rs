@@ -1,4 +1,5 @@
-//! How a command ends, and with which exit code.
+//! Why a command ends early, and with which exit code. The libraries' errors are sorted here into bad input and
+//! everything else, so that scripts can tell the two apart.
 
 /// Why a command ends early.
 pub enum Failure {

@@ -1,4 +1,5 @@
-//! Arguments in, exit code out.
+//! The `evictlab` program. It parses the arguments, calls the command's module in `commands`, and turns the outcome
+//! into an exit code: 0 for success, 2 for bad usage, input or plugin, and 1 for anything else.
 
 mod allocator;
 mod commands;

@@ -1,4 +1,5 @@
-//! Ctrl-C, SIGTERM and a closed terminal.
+//! Handles Ctrl-C, SIGTERM and a closed terminal. A command can either watch a flag and end tidily by itself, or have a
+//! clean-up run before the signal ends the program.
 
 use crate::failure::Failure;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};

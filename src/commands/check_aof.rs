@@ -1,3 +1,6 @@
+//! `check-aof`: reads an append-only file as the server would, and reports what it holds. With `--fix` it cuts off a
+//! damaged tail, and keeps a copy of what it cut.
+
 use crate::console;
 use crate::failure::Failure;
 use evictlab_results::text::{count, inert};

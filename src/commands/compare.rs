@@ -1,3 +1,6 @@
+//! `compare`: replays traces under every combination of the listed policies, limits and settings, and shows the runs
+//! side by side. The library does the work; this module passes it the arguments.
+
 use super::options::{Limits, Prepared, Replay};
 use crate::failure::Failure;
 use evictlab_results::Results;

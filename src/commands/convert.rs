@@ -1,3 +1,6 @@
+//! `convert`: writes a workload in another format, which the output's name chooses. It can also hide keys' names, and
+//! start with the keys of a snapshot.
+
 use super::ReadOptions;
 use super::options::Budget;
 use crate::console::{self, with_control, write_failure};

@@ -1,3 +1,6 @@
+//! `demo`: compares some built-in policies and a WebAssembly plugin on a generated workload. The program contains all
+//! of it, so a first try needs no file and no server.
+
 use crate::console::{self, with_control};
 use crate::failure::Failure;
 use crate::output::ResultOptions;

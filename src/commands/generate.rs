@@ -1,3 +1,6 @@
+//! `generate`: writes a synthetic workload to a file, for trying policies without a real trace. A pattern chooses the
+//! kind of traffic, and the other options its size, skew and rate.
+
 use super::convert::Output;
 use super::options::Budget;
 use crate::failure::Failure;

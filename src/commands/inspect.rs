@@ -1,3 +1,6 @@
+//! `inspect`: describes a trace, a snapshot, a conf or an INFO dump, as text or as JSON. It shows what a file holds
+//! before any policy is compared on it.
+
 use super::ReadOptions;
 use super::options::Budget;
 use crate::console::{self, with_control};

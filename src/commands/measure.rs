@@ -1,4 +1,7 @@
 //! `calibrate` and `verify`, which both start a real server.
+//!
+//! `calibrate` measures what that server's work costs on this machine, for the cost model. `verify` replays a trace on
+//! it, and prints the predicted figures beside the measured ones.
 
 use super::compare;
 use super::options::Prepared;

@@ -1,3 +1,6 @@
+//! `plan`: finds the least memory, and the settings, that reach a target hit ratio. This module parses the target and
+//! the bounds on latency, CPU and lost writes; the library does the search.
+
 use super::options::{Limits, Prepared, Replay};
 use crate::failure::Failure;
 use evictlab::Goal;

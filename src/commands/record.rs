@@ -1,3 +1,7 @@
+//! `record`: saves a live server's keys, settings and requests, but no values, as a trace. The requests come from
+//! MONITOR or through a proxy. The recording is written under a temporary name, so that an interrupted one does not
+//! spoil an earlier one.
+
 use crate::console::{self, with_progress, write_failure};
 use crate::failure::Failure;
 use crate::output::{Content, Destination};

@@ -1,3 +1,5 @@
+//! `report`: reads results that were saved as JSON, merges them, and shows them in any format. Nothing is replayed.
+
 use super::options::Budget;
 use crate::failure::Failure;
 use crate::output::ResultOptions;

@@ -1,3 +1,6 @@
+//! `serve`: runs the live server for Redis clients. Its arguments go to the server unparsed, because they take the form
+//! that redis-server's do: a conf file, and then settings that override it.
+
 use crate::failure::Failure;
 use evictlab_server::Error;
 

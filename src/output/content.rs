@@ -1,4 +1,5 @@
-//! What a file holds. A slip in the order of arguments must not cost a snapshot, a conf or somebody's notes.
+//! Tells what an existing file holds, before output replaces it. A slip in the order of arguments must not cost a
+//! snapshot, a conf or somebody's notes.
 
 use evictlab_core::costs::Calibration;
 use evictlab_render::Form;

@@ -1,4 +1,5 @@
-//! Results on the terminal and in files.
+//! Shows results on the terminal and saves them in files. The commands that produce runs share these options, so all of
+//! them offer the same formats.
 
 use super::{Content, Destination, extension};
 use crate::console;

@@ -1,3 +1,6 @@
+//! `plugin check`: runs the conformance suite on a plugin or a built-in policy. It prints each check, the shortest
+//! failing sequence that it found, and what the policy costs in memory and time.
+
 use crate::console;
 use crate::failure::Failure;
 use evictlab_config::Setup;

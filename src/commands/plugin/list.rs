@@ -1,3 +1,6 @@
+//! `plugin list`: prints each built-in policy's idea, paper, settings and bytes per key. The text comes from the
+//! policies' own manifests.
+
 use crate::console;
 use crate::failure::Failure;
 use evictlab_config::{Manifest, PolicyKind};

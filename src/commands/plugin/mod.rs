@@ -1,3 +1,5 @@
+//! `plugin`: the subcommands for authors of policies, which start a new one, check one and list the built-in ones.
+
 mod check;
 mod list;
 mod new;

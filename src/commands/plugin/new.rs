@@ -1,4 +1,5 @@
-//! A new plugin's folder holds its own copy of the SDK, so it builds anywhere.
+//! `plugin new`: writes a working policy with a Makefile, as a start for one's own. The folder holds its own copy of
+//! the SDK, so it builds anywhere.
 
 use crate::console;
 use crate::failure::Failure;
