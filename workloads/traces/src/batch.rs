@@ -1,4 +1,7 @@
 //! Requests travel in batches: decoded once, then shared by every run of a sweep.
+//!
+//! A reader adds requests to a [`Sink`], which stamps them with the time and hashes their keys. The sink's [`Batch`] is
+//! then handed on, and whatever else the reader learned is gathered in a [`Summary`].
 
 use crate::{Edit, HeavyKey, Micros, Op, Request, SECOND, Unscaled, flag};
 use evictlab_protocol::info::Observed;
@@ -12,9 +15,12 @@ const MAX_PAUSE: Micros = 366 * 86_400 * SECOND;
 /// The year 5138. Later times are in some other unit, and would overflow deadlines.
 const MAX_TIME: Micros = 100_000_000_000 * SECOND;
 
+/// Consecutive requests of a trace, with the data that does not fit in a [`Request`].
 #[derive(Clone, Default)]
 pub struct Batch {
+    /// In the order of the trace.
     pub requests: Vec<Request>,
+    /// The changes to collections, which an [`Op::Edit`] request indexes by its `argument`.
     pub edits: Vec<Edit>,
     /// One more than the highest key id so far.
     pub key_bound: u32,
@@ -29,6 +35,7 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Empties the batch and keeps its memory. `key_bound` and `only_plain_reads` stay as they are.
     pub fn clear(&mut self) {
         self.requests.clear();
         self.edits.clear();
@@ -60,6 +67,7 @@ impl Batch {
         });
     }
 
+    /// Whether the requests come with their keys' names. False for an empty batch.
     pub fn has_names(&self) -> bool {
         !self.name_ends.is_empty()
     }
@@ -70,6 +78,7 @@ impl Batch {
         self.name_ends.get(index).map_or(&[], |&end| &self.names[*start..end])
     }
 
+    /// The change that `request`, one of this batch's, makes to a collection. `None` unless it is an [`Op::Edit`].
     pub fn edit(&self, request: &Request) -> Option<&Edit> {
         self.edits.get(request.argument as usize).filter(|_| request.op == Op::Edit)
     }
@@ -80,10 +89,13 @@ impl Batch {
 pub struct Summary {
     /// Names by [`Request::command`]. Plain traces leave it empty.
     pub commands: Vec<String>,
-    /// Commands by name whose effect is only approximated, and those whose effect is left out.
+    /// How often each command, or other thing in the trace, had an effect that is only approximated.
     pub approximated: BTreeMap<String, u64>,
+    /// How often each command, or other thing in the trace, had an effect that is left out.
     pub ignored: BTreeMap<String, u64>,
+    /// How many times were earlier than one before them, and so were moved up to the latest seen.
     pub steps_back: u64,
+    /// Lines of a MONITOR log that were not commands.
     pub skipped_lines: u64,
     /// The trace has no times, so they follow from a rate.
     pub assumes_times: bool,
@@ -91,21 +103,26 @@ pub struct Summary {
     pub stated_keys: Option<(u64, u64)>,
     /// Bytes of sampled values, and what LZF leaves of them.
     pub compression: (u64, u64),
+    /// The recorded server's own counts over the recording; `None` if the trace has none.
     pub observed: Option<Observed>,
-    /// Of a scaled workload.
+    /// The totals before scaling; 0 unless the workload was scaled.
     pub unscaled: Unscaled,
-    /// Of a workload whose keys were picked by chance.
+    /// The most requested keys; empty unless scaling picked keys by chance.
     pub heavy_keys: Vec<HeavyKey>,
+    /// Sentences for the user about the trace, such as that its end was cut short.
     pub notes: Vec<String>,
 }
 
 /// Where readers put what they read.
 #[derive(Default)]
 pub struct Sink {
+    /// The requests that have been read and not yet handed on.
     pub batch: Batch,
+    /// What has been seen besides requests, over the whole pass.
     pub summary: Summary,
     /// Readers stop once the batch has this many requests.
     pub wanted: usize,
+    /// Whether the batch stores each key's name as well as its fingerprint.
     pub keeps_names: bool,
     /// Flags for every request from now on.
     pub common_flags: u32,
@@ -115,15 +132,18 @@ pub struct Sink {
 }
 
 impl Sink {
+    /// An empty sink that keeps the keys' names.
     pub fn with_names() -> Self {
         Self { keeps_names: true, ..Self::default() }
     }
 
+    /// Whether the batch has fewer than `wanted` requests. A full sink still takes more.
     #[inline]
     pub fn has_room(&self) -> bool {
         self.batch.requests.len() < self.wanted
     }
 
+    /// The time that the next request will get.
     #[inline]
     pub fn now(&self) -> Micros {
         self.now
@@ -148,7 +168,7 @@ impl Sink {
         self.at(time)
     }
 
-    /// As `at_row` for rows from `first` to `last`. False, with nothing changed, if one of them may be refused.
+    /// As `at_row` for rows from `first` to `last`. False, with nothing changed, if one of them may be an error.
     pub(crate) fn at_rows(&mut self, first: Micros, last: Micros) -> bool {
         let before = if self.has_rows { self.now } else { first };
         let is_ordinary = last < (before + MAX_PAUSE).min(MAX_TIME) && last >= self.now;
@@ -198,6 +218,7 @@ impl Sink {
         );
     }
 
+    /// Adds `request` as an [`Op::Edit`] that applies `edit` to the collection `name`.
     pub fn push_edit(&mut self, name: &[u8], request: Request, edit: Edit) {
         self.batch.edits.push(edit);
         self.push(name, Request { op: Op::Edit, argument: self.batch.edits.len() as u64 - 1, ..request });

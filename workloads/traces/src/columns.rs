@@ -1,14 +1,21 @@
 //! Plain reads in columns. A sweep streams them from memory once for each run, which reads only what it needs.
+//!
+//! This is the input of the fast path. A plain read is a GET in database 0 whose miss is filled with a value of known
+//! size and no TTL, so a few numbers describe it.
 
 use crate::{Batch, Micros, Request};
 use evictlab_sdk::abi::WINDOW;
 use evictlab_sdk::window::ReadColumns;
 
+/// The reads of one read batch, with an array for each field. It starts on a cache line.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Block {
+    /// Each read's [`Request::key`].
     pub keys: [u32; WINDOW],
+    /// Each read's [`Request::fingerprint`].
     pub fingerprints: [u64; WINDOW],
+    /// Each read's value size, in bytes.
     pub sizes: [u32; WINDOW],
 }
 
@@ -37,12 +44,14 @@ impl<T: Copy + PartialEq> Repeating<T> {
     }
 }
 
+/// A stretch of plain reads. Read `i` is at place `i % WINDOW` of block `i / WINDOW`.
 #[derive(Default)]
 pub struct Columns {
-    /// Those past `len` hold older reads.
+    /// The reads in order. Places from `len` on are left over from earlier use.
     pub blocks: Vec<Block>,
     pub(crate) times: Repeating<Micros>,
     pub(crate) next_uses: Repeating<u32>,
+    /// The number of reads, not of blocks.
     pub len: usize,
     /// One more than the highest key id so far.
     pub key_bound: u32,
@@ -51,6 +60,7 @@ pub struct Columns {
 }
 
 impl Columns {
+    /// The time of the read at `index`, which must be below `len`.
     pub fn time(&self, index: usize) -> Micros {
         self.times.get(index / WINDOW)[index % WINDOW]
     }
@@ -69,7 +79,7 @@ impl Columns {
         self.len / WINDOW..end
     }
 
-    /// The batch has `only_plain_reads`.
+    /// Adds the requests of `batch`, which must have `only_plain_reads`.
     pub fn append(&mut self, batch: &Batch) {
         let (mut first, mut requests) = (self.len % WINDOW, batch.requests.iter());
         let (mut times, mut next_uses) = ([0; WINDOW], [0; WINDOW]);

@@ -1,99 +1,150 @@
-//! Changes to collections. Native files store these types by position: add only at the end.
+//! Changes to collections: hashes, lists, sets, sorted sets and streams.
+//!
+//! A replay needs a collection's size and when it becomes empty, but not its content. So an element is only a hash that
+//! identifies it and a [`Word`] that gives its shape. Native files store these types by position: add only at the end.
 
 use evictlab_protocol::{CollectionKind, Word};
 use serde::{Deserialize, Serialize};
 
+/// What an edit does to a collection.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Action {
     /// Sets a field or adds a member. `id` is a hash of its name.
     Put {
+        /// A hash of the field's or member's name.
         id: u64,
+        /// The shape of the field's or member's name.
         name: Word,
+        /// The shape of the field's value, or of a sorted set's score. Empty in a set.
         value: Word,
+        /// The score in a sorted set; 0 in other collections.
         score: f64,
     },
+    /// As `Put`, but only if the field or member is absent: HSETNX, SADD and ZADD NX.
     PutIfNew {
+        /// A hash of the field's or member's name.
         id: u64,
+        /// The shape of the field's or member's name.
         name: Word,
+        /// The shape of the field's value, or of a sorted set's score. Empty in a set.
         value: Word,
+        /// The score in a sorted set; 0 in other collections.
         score: f64,
     },
+    /// As `Put`, but only if the member is present: ZADD XX.
     PutIfOld {
+        /// A hash of the field's or member's name.
         id: u64,
+        /// The shape of the field's or member's name.
         name: Word,
+        /// The shape of the field's value, or of a sorted set's score. Empty in a set.
         value: Word,
+        /// The score in a sorted set; 0 in other collections.
         score: f64,
     },
-    /// HINCRBY and ZINCRBY.
+    /// HINCRBY and ZINCRBY. A missing field or member is added.
     Increase {
+        /// A hash of the field's or member's name.
         id: u64,
+        /// The shape of the field's or member's name.
         name: Word,
+        /// The shape of the increment.
         value: Word,
+        /// What is added to a sorted set's score; 0 in a hash.
         score: f64,
     },
+    /// Removes a field or a member: HDEL, SREM and ZREM.
     Remove {
+        /// A hash of the field's or member's name.
         id: u64,
     },
-    /// A TTL of 0 removes the field; `u64::MAX` takes its TTL away.
+    /// Sets the TTL of a hash's field. A TTL of 0 removes the field; `u64::MAX` takes its TTL away.
     ExpireField {
+        /// A hash of the field's name.
         id: u64,
+        /// Milliseconds from the request's time.
         ttl_ms: u64,
     },
     /// Adds to a list or a stream.
     Push {
+        /// A hash of a list's item, by which `RemoveEqual` finds it.
         id: u64,
+        /// The shape of the item, or of a stream entry's values together.
         word: Word,
+        /// Whether it goes to the front (the left) rather than the back.
         at_front: bool,
     },
     /// Pushes the element that the previous request popped, if there was one.
     PushPopped {
+        /// Whether it goes to the front (the left) rather than the back.
         at_front: bool,
     },
-    /// The front of a sorted set is its lowest score.
+    /// Removes elements from one end. The front of a sorted set is its lowest score.
     Pop {
+        /// The most elements to remove.
         count: u64,
+        /// Whether they leave from the front rather than the back.
         at_front: bool,
     },
-    /// Ranks count from the end when negative.
+    /// Keeps only a range of elements, as LTRIM does. Ranks count from 0, or from the end when negative.
     KeepRanks {
+        /// The first rank that is kept.
         start: i64,
+        /// The last rank that is kept.
         stop: i64,
     },
+    /// Removes a range of elements, as ZREMRANGEBYRANK does. Ranks count as in `KeepRanks`.
     RemoveRanks {
+        /// The first rank that is removed.
         start: i64,
+        /// The last rank that is removed.
         stop: i64,
     },
+    /// Removes the members whose scores are in a range, as ZREMRANGEBYSCORE does.
     RemoveScores {
+        /// The lowest score that is removed.
         min: f64,
+        /// The highest score that is removed.
         max: f64,
     },
     /// LREM: a negative count works from the back, and 0 removes all.
     RemoveEqual {
+        /// A hash of the item to remove.
         id: u64,
+        /// The most items to remove, with the direction as its sign.
         count: i64,
     },
     /// Adds `count` elements whose names are not known.
     Bulk {
+        /// How many to add. With 0, it only creates a missing key.
         count: u64,
+        /// The shape of each one's name, or of each item.
         name: Word,
+        /// The shape of each one's value; empty if they have none.
         value: Word,
     },
     /// A change that leaves the size as it was.
     Touch,
     /// Bytes that a measured collection takes beyond its modelled elements.
     Pad {
+        /// The extra memory.
         bytes: u32,
     },
     /// Pops an element and pushes it back on the same list.
     Rotate {
+        /// Whether it leaves from the front rather than the back.
         from_front: bool,
+        /// Whether it goes to the front (the left) rather than the back.
         at_front: bool,
     },
 }
 
+/// One change to one collection: what an [`crate::Op::Edit`] request does.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
+    /// The type of collection that the command works on.
     pub kind: CollectionKind,
+    /// What is done to it.
     pub action: Action,
 }
 

@@ -1,4 +1,7 @@
 //! What a conf, an INFO dump or a recording says about a real server.
+//!
+//! A run starts from these facts to imitate that server. Each source knows only some of them, so several are combined
+//! with [`Facts::overlay`]. A native trace stores them as JSON.
 
 use crate::commands::works_on_keys;
 use evictlab_protocol::Error;
@@ -6,6 +9,7 @@ use evictlab_protocol::info::Info;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
+/// What is known about a real server. A field is `None` or empty where the source does not say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
@@ -17,19 +21,23 @@ pub struct Facts {
     pub used_memory: Option<u64>,
     /// The part of that which the recorder's own commands took.
     pub recorder_bytes: u64,
-    /// The latest fork's pause, and the mean time inside a command.
+    /// The latest fork's pause, in microseconds.
     pub fork_us: Option<f64>,
+    /// The mean time inside a command that works on keys, in microseconds.
     pub command_us: Option<f64>,
     /// Resident memory over `used_memory`.
     pub fragmentation: Option<f64>,
     /// How many servers the figures add up.
     pub primaries: Option<u64>,
-    /// The keys held at the start, and whether the recording lists them.
+    /// How many keys the server held at the start.
     pub keys: Option<u64>,
+    /// How many of those had a TTL.
     pub keys_with_ttl: Option<u64>,
+    /// Whether the recording lists its starting keys.
     pub lists_keys: bool,
     /// The requests are a server's own traffic, refills included.
     pub is_recording: bool,
+    /// Sentences for the user about these facts.
     pub notes: Vec<String>,
 }
 

@@ -1,4 +1,8 @@
 //! Telling formats apart by their content.
+//!
+//! A file's name is not used, since a trace may come through a pipe. The first bytes are tested for the binary formats,
+//! and then the first lines for the text formats. A redis.conf and an INFO dump are recognised too, so that giving one
+//! as a trace gets a useful error.
 
 use crate::Error;
 use crate::input::{HEAD, as_text};
@@ -6,23 +10,38 @@ use crate::readers::{monitor, native, oracle, table};
 use evictlab_protocol::{conf, info};
 use std::io::Read;
 
+/// What an input holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// A table whose columns are named by a header or by `--columns`, such as `time,op,key,size,ttl`.
     Csv,
+    /// Twitter's cache traces: seven columns and no header.
     Twitter,
+    /// Meta's key-value traces: a CSV whose `op_count` column repeats a row.
     Meta,
+    /// Rows of a time, an id and a size, as the webcachesim simulator reads them.
     Webcachesim,
+    /// One key a line, each of which is a read.
     Keys,
+    /// libCacheSim's binary format of 24-byte records, each of which is a read.
     OracleGeneral,
+    /// The output of Redis's MONITOR command.
     Monitor,
+    /// A Redis or Valkey snapshot.
     Rdb,
+    /// An append-only file, or the manifest of one in several parts.
     Aof,
+    /// evictlab's own format, which `docs/native-format.md` describes.
     Native,
+    /// A redis.conf, which is not a trace.
     Conf,
+    /// The output of INFO, which is not a trace.
     Info,
+    /// A synthetic workload, which has no file.
     Generated,
 }
 
+/// Each format's name, in the order of the enum, which indexes this table.
 const NAMES: [(Format, &str); 13] = [
     (Format::Csv, "csv"),
     (Format::Twitter, "twitter"),
@@ -40,6 +59,7 @@ const NAMES: [(Format, &str); 13] = [
 ];
 
 impl Format {
+    /// The name in messages and, except for `Generated`, after `--format`.
     pub fn name(self) -> &'static str {
         NAMES[self as usize].1
     }

@@ -1,4 +1,7 @@
 //! Seeded synthetic workloads.
+//!
+//! Each [`Pattern`] isolates one kind of traffic, such as a scan or a shift in popularity, to show how a policy copes
+//! with it. The same [`Generator`] always gives the same requests, evenly spaced in time.
 
 use crate::readers::Reader;
 use crate::{Error, Request, SECOND, Sink};
@@ -8,26 +11,44 @@ use rand::{RngExt, SeedableRng};
 use rand_distr::{Distribution, StandardNormal, Zipf};
 use std::io::Write;
 
+/// The kind of traffic to generate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pattern {
+    /// Independent reads, with the key of rank `r` read in proportion to `1 / r^skew`.
     Zipf,
+    /// Zipf reads, except that the last fifth of each phase reads new keys once each.
     Scan,
+    /// Reads of every key in turn, repeated.
     Loop,
+    /// Zipf reads whose ranking moves to other keys with each phase.
     Shift,
+    /// Each key is written once and read mostly while it is new. Misses are not filled.
     Sessions,
+    /// A write of every key with the same TTL, and then Zipf reads.
     MassExpiry,
+    /// 90% of the reads are spread evenly over 1% of the keys.
     HotSet,
+    /// Zipf reads mixed with reads of keys that the database lacks too, which are never filled.
     Penetration,
+    /// One key gets half of the reads, on top of its share of the Zipf reads that make up the rest.
     Breakdown,
+    /// Zipf reads of keys whose hash tags group them into 200 tenants of unequal size.
     Tenants,
+    /// After YCSB's workload A: 50% reads and 50% updates.
     YcsbA,
+    /// After YCSB's workload B: 95% reads and 5% updates.
     YcsbB,
+    /// After YCSB's workload C: only reads.
     YcsbC,
+    /// After YCSB's workload D: 95% reads, mostly of the newest keys, and 5% inserts.
     YcsbD,
+    /// After YCSB's workload E: 95% scans of 1 to 100 consecutive keys, and 5% inserts.
     YcsbE,
+    /// After YCSB's workload F: 50% reads, and 50% reads followed by a write of the same key.
     YcsbF,
 }
 
+/// Every pattern, with its name and a one-line description for the user.
 pub const PATTERNS: [(Pattern, &str, &str); 16] = [
     (Pattern::Zipf, "zipf", "Independent reads with Zipf popularity"),
     (Pattern::Scan, "scan", "Zipf reads, with the last fifth of each phase reading new keys once"),
@@ -51,22 +72,28 @@ pub const PATTERNS: [(Pattern, &str, &str); 16] = [
     (Pattern::YcsbF, "ycsb-f", "Half reads, half read-modify-writes"),
 ];
 
+/// The parameters that determine a synthetic workload.
 #[derive(Clone, Copy, Debug)]
 pub struct Generator {
+    /// The kind of traffic.
     pub pattern: Pattern,
+    /// How many requests are made in all.
     pub requests: u64,
-    /// At least 1, as are `rate`, `size` and `phases`.
+    /// How many keys there are; some patterns add more. At least 1, as are `rate`, `size` and `phases`.
     pub keys: u64,
     /// Zipf's exponent, from 0.
     pub skew: f64,
     /// Requests a second.
     pub rate: u64,
-    /// The median value size, and the standard deviation of its logarithm.
+    /// The median value size, in bytes.
     pub size: u32,
+    /// The standard deviation of the size's natural logarithm. With 0, all values have the same size.
     pub size_spread: f64,
-    /// 0 for none.
+    /// The TTL of every write and fill, in milliseconds; 0 for none.
     pub ttl_ms: u64,
+    /// How many equal parts the requests are divided into, for `Scan` and `Shift`.
     pub phases: u64,
+    /// Seeds both the order of the requests and each key's size.
     pub seed: u64,
 }
 

@@ -1,4 +1,7 @@
 //! The keys that have so many of a workload's requests that chance must not decide whether a sample has them.
+//!
+//! A sample picks keys by their hashes, so one very popular key can move its hit ratio a long way by being in or out.
+//! This module finds such keys in bounded memory, by counting a share of the requests.
 
 use crate::{Micros, Op, Request, flag};
 use evictlab_sdk::mix;
@@ -14,14 +17,16 @@ const LEAST_SIGHTINGS: u64 = 4;
 /// With this many keys in hand, each loses a sighting (Misra and Gries), so a heavy key keeps over half of its own.
 const MAX_KEYS: usize = 50_000;
 
+/// A key that has a large share of a workload's requests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HeavyKey {
+    /// Its [`Request::fingerprint`] in the unscaled workload.
     pub fingerprint: u64,
-    /// Of all requests, roughly.
+    /// Its estimated share of all requests, as a fraction.
     pub share: f64,
-    /// The largest value that it was seen to get.
+    /// The largest value that it was seen to get, in bytes.
     pub bytes: u32,
-    /// Even with room for it: nothing fills it, it is often deleted, or its TTL is short.
+    /// Whether it may miss often even with room for it: nothing fills it, it is often deleted, or its TTL is short.
     pub may_miss_often: bool,
 }
 

@@ -1,4 +1,7 @@
 //! The bytes of a file, a pipe or standard input, decompressed.
+//!
+//! The first bytes show whether an input is zstd, gzip or xz. A file is opened anew for each pass, and a pipe that is
+//! needed twice is copied to a temporary file.
 
 use crate::Error;
 use std::fs::File;
@@ -9,8 +12,9 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
-/// How much of an input is looked at to recognise it.
+/// How many decompressed bytes of an input are looked at to recognise it.
 pub(crate) const HEAD: u64 = 256 << 10;
+/// The largest conf or INFO dump, in bytes. They are read whole, and anything larger is probably another file.
 const MAX_TEXT: u64 = 16 << 20;
 
 enum Origin {

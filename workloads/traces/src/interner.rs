@@ -1,12 +1,18 @@
 //! From fingerprints to dense ids, so that runs keep per-key state in flat arrays.
+//!
+//! Ids count from 1 in the order in which keys first appear. Every request is looked up here, so the hash table has
+//! buckets of one cache line, which are prefetched 64 requests ahead.
 
 use crate::{Batch, Block, Error, Request};
 use evictlab_sdk::abi::WINDOW;
 use evictlab_sdk::prefetch;
 use std::hint::select_unpredictable;
 
+/// The most distinct keys in a trace, so that ids fit in 32 bits with room to spare.
 const MAX_KEYS: u32 = 4_000_000_000;
+/// Keys in a bucket: five fingerprints, five ids and a count fill 64 bytes.
 const PLACES: usize = 5;
+/// The table starts with 2 to this power buckets, which take 64 KiB.
 const FIRST_BITS: u32 = 10;
 
 /// One cache line. A full bucket overflows into the next. An empty place is also the answer for "no key".
@@ -85,7 +91,8 @@ impl Interner {
         if (self.keys as usize + WINDOW) * 4 > self.buckets.len() * PLACES * 3 {
             self.grow();
         }
-        // Whether a key is new cannot be predicted. So those that are not in their own bucket are listed without a branch.
+        // Whether a key is new cannot be predicted. So those that are not in their own bucket are listed without a
+        // branch.
         let (buckets, shift, mut unauthenticated_clients, mut count) = (&self.buckets[..], self.shift, [0; WINDOW], 0);
         for (index, (&fingerprint, &later)) in fingerprints.iter().zip(next).enumerate() {
             prefetch(buckets.as_ptr().wrapping_add((later >> shift) as usize));

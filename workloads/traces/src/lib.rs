@@ -1,4 +1,8 @@
 //! Workloads: the request type, and everything that reads, writes or generates requests.
+//!
+//! Start with [`Request`], one command's effect on one key. A [`Source`] opens a file of any [`Format`], and a
+//! [`Trace`] reads it as [`Batch`]es of requests. [`generate`] makes synthetic workloads, [`refills`] infers how a
+//! recorded application fills its cache, and [`writers`] saves requests to files.
 
 mod batch;
 mod columns;

@@ -1,10 +1,13 @@
 //! Lines of any ending, borrowed from one buffer.
+//!
+//! A line may end in LF, CR or CRLF, and is numbered from 1 for messages. The buffer doubles when one line fills it.
 
 use crate::Error;
 use std::io::Read;
 
+/// The buffer's first size, in bytes.
 const CHUNK: usize = 256 << 10;
-/// Room for a MONITOR line with a 256 MB binary value.
+/// The longest line in bytes: room for a MONITOR line with a 256 MB binary value.
 const MAX_LINE: usize = 1 << 30;
 
 pub struct Line<'a> {

@@ -1,7 +1,11 @@
 //! Each request's next read, for clairvoyant policies. It costs four bytes a request.
+//!
+//! A policy such as Belady's must know when a key will be read again. A first pass links each request to the next one
+//! for its key, and a later pass writes the distances into [`crate::Request::next_use`].
 
 use crate::{Batch, Op, flag};
 
+/// The top bit of an unresolved link: the request that it leads to is a read. The other bits are the distance.
 const IS_READ: u32 = 1 << 31;
 
 /// Feed it every batch with `observe`, call `resolve`, and `annotate` the same batches when they are read again.
@@ -13,6 +17,7 @@ pub struct NextUses {
 }
 
 impl NextUses {
+    /// Links each request of `batch` to its key's previous one. Batches must come in the trace's order.
     pub fn observe(&mut self, batch: &Batch) {
         self.latest.resize(self.latest.len().max(batch.key_bound as usize), 0);
         for request in &batch.requests {

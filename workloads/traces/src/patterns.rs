@@ -1,14 +1,20 @@
 //! Groups keys by the shape of their names: `user:17:profile` is a `user:*:profile`.
+//!
+//! Keys of one pattern usually come from the same application code, so refills are judged by pattern. A name is cut at
+//! separators such as `:`, and the parts that look like numbers or ids become `*`.
 
 use std::collections::HashMap;
 
 /// Beyond this many patterns, new names are grouped by their first part alone, and then not at all.
 const MAX_PATTERNS: usize = 2000;
+/// In bytes. A longer run of letters is taken for an id, and not for a fixed word.
 const LONGEST_FIXED_PART: usize = 32;
+/// How many parts of a name are looked at. All later ones become one `*`.
 const MAX_PARTS: usize = 8;
 /// More patterns than this with one first part differ in a word that varies, such as a user's name.
 const MAX_IN_FAMILY: u32 = 50;
 
+/// The patterns seen so far, each with a number.
 #[derive(Default)]
 pub struct Patterns {
     ids: HashMap<Vec<u8>, u32>,
@@ -42,6 +48,7 @@ impl Patterns {
         self.names.len() as u32 - 1
     }
 
+    /// Each pattern's text, such as `user:*:profile`, indexed by its number.
     pub fn names(&self) -> &[String] {
         &self.names
     }

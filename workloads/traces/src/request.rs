@@ -1,11 +1,17 @@
 //! One step of a workload: a command's effect on one key.
+//!
+//! Every trace format is read into [`Request`]s, so a replay knows no format. A request holds sizes and a key's id,
+//! never a value or a name. A command with several keys or effects becomes several requests, joined by
+//! [`flag::CONTINUES`].
 
 use serde::{Deserialize, Serialize};
 
+/// A time on the trace's clock, or a duration, in microseconds.
 pub type Micros = u64;
+/// One second, in microseconds.
 pub const SECOND: Micros = 1_000_000;
 
-/// Native files store these by position: add only at the end.
+/// What a request does. Native files store these by position: add only at the end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Op {
     /// A read that counts as a hit or a miss, and touches the key.
@@ -13,7 +19,9 @@ pub enum Op {
     Get,
     /// A read that counts, and does not touch: EXISTS, TTL, TYPE.
     Peek,
+    /// Stores a string of `size` bytes, with the TTL in `argument`.
     Set,
+    /// Removes the key.
     Del,
     /// Makes a missing key an integer, and changes a stored one.
     Incr,
@@ -21,17 +29,21 @@ pub enum Op {
     Append,
     /// Makes a string at least `size` bytes long.
     Extend,
-    /// A TTL of 0 deletes the key.
+    /// Sets the key's TTL to `argument`. A TTL of 0 deletes the key.
     Expire,
+    /// Takes the key's TTL away.
     Persist,
     /// Removes the key and keeps it for the `Put` that follows: the first half of RENAME.
     Take,
     /// Like `Take`, but leaves the key.
     Copy,
+    /// Stores under this key what the preceding `Take` or `Copy` kept.
     Put,
     /// Changes a collection; `argument` indexes the batch's edits.
     Edit,
+    /// Removes every key of the request's database.
     FlushDb,
+    /// Removes every key of every database.
     FlushAll,
     /// A starting key had been idle for `size` seconds.
     Idle,
@@ -41,7 +53,7 @@ pub enum Op {
     Other,
 }
 
-/// Native files store these bits: never renumber them.
+/// The bits of [`Request::flags`]. Native files store them: never renumber them.
 pub mod flag {
     /// Part of the same command as the previous request.
     pub const CONTINUES: u32 = 1 << 0;
@@ -59,9 +71,13 @@ pub mod flag {
     pub const REFILL: u32 = 1 << 6;
     /// Only if the key (for `Expire`, its TTL) is absent.
     pub const IF_ABSENT: u32 = 1 << 7;
+    /// Only if the key (for `Expire`, its TTL) is present.
     pub const IF_PRESENT: u32 = 1 << 8;
+    /// Only if the new deadline is later than the key's current one: EXPIRE's GT.
     pub const IF_LATER: u32 = 1 << 9;
+    /// Only if the new deadline is sooner than the key's current one: EXPIRE's LT.
     pub const IF_SOONER: u32 = 1 << 10;
+    /// The write leaves the key's TTL as it is: SET's KEEPTTL.
     pub const KEEP_TTL: u32 = 1 << 11;
     /// The value is a canonical 64-bit integer.
     pub const INTEGER: u32 = 1 << 12;
@@ -75,6 +91,7 @@ pub mod flag {
     pub const KEY_SIZED: u32 = 1 << 16;
     /// The recorder saw the reply: a hit, of `size` bytes if it was a whole string.
     pub const SAW_HIT: u32 = 1 << 17;
+    /// The recorder saw the reply, and it was a miss.
     pub const SAW_MISS: u32 = 1 << 18;
     /// The recorded server held the key, but nothing is known to refill it.
     pub const UNREFILLED: u32 = 1 << 19;
@@ -83,15 +100,19 @@ pub mod flag {
     /// A pop that is made only if the command's earlier ones found nothing.
     pub const UNLESS_POPPED: u32 = 1 << 21;
 
-    /// A write of a refilled key that was not taken for a refill: soon enough after a read to be a late one, or not.
+    /// A write of a refilled key that was not taken for a refill, but is soon enough after a read to be a late one.
     pub const MAYBE_REFILL: u32 = 1 << 22;
+    /// A write of a refilled key that answers no recent read, and so is the application's own update.
     pub const UPDATES: u32 = 1 << 23;
 
+    /// A mask of the flags that say whether the value is an integer.
     pub const VALUE_FORM: u32 = INTEGER | SMALL_INTEGER;
 }
 
+/// One command's read or write of one key, or a command without a key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Request {
+    /// When it is made, on the trace's clock. It never decreases within a trace.
     pub time: Micros,
     /// A hash of the database and the name; 0 for a request without a key.
     pub fingerprint: u64,
@@ -99,13 +120,17 @@ pub struct Request {
     pub argument: u64,
     /// Dense, from 1 in the order of first appearance; 0 for a request without a key.
     pub key: u32,
+    /// The length of the key's name, in bytes.
     pub key_len: u32,
     /// The value's bytes.
     pub size: u32,
     /// How many requests later the key is next read; 0 for never, or if nobody asked.
     pub next_use: u32,
+    /// Bits from [`flag`].
     pub flags: u32,
+    /// The number of the key's database.
     pub db: u16,
+    /// What it does, which also decides what `size` and `argument` mean.
     pub op: Op,
     /// An index into [`crate::Summary::commands`].
     pub command: u8,
@@ -114,9 +139,11 @@ pub struct Request {
 impl Request {
     /// The longest TTL, in milliseconds.
     pub const MAX_TTL: u64 = evictlab_protocol::MAX_TTL_MS;
-    /// The commands that every trace numbers alike.
+    /// The `command` of GET. Every trace numbers GET, SET and DEL alike.
     pub const GET: u8 = 0;
+    /// The `command` of SET.
     pub const SET: u8 = 1;
+    /// The `command` of DEL.
     pub const DEL: u8 = 2;
 
     /// A plain trace's `get`: a miss is filled, unless `size` is 0.
@@ -125,21 +152,25 @@ impl Request {
         Self { size, argument: ttl_ms, flags: if size > 0 { flag::FILLS } else { 0 }, ..Self::default() }
     }
 
+    /// A SET of `size` bytes, with no key or time yet. A `ttl_ms` of 0 means no TTL.
     #[inline]
     pub fn set(size: u32, ttl_ms: u64) -> Self {
         Self { op: Op::Set, size, argument: ttl_ms, flags: flag::GROWS, command: Self::SET, ..Self::default() }
     }
 
+    /// A DEL, with no key or time yet.
     #[inline]
     pub fn del() -> Self {
         Self { op: Op::Del, command: Self::DEL, ..Self::default() }
     }
 
+    /// A request for `op` whose other fields are all 0.
     #[inline]
     pub fn of(op: Op) -> Self {
         Self { op, ..Self::default() }
     }
 
+    /// The same request with `flags` set as well.
     #[inline]
     pub fn with(self, flags: u32) -> Self {
         Self { flags: self.flags | flags, ..self }
@@ -151,6 +182,7 @@ impl Request {
         self.flags & flags != 0
     }
 
+    /// Whether it counts as a hit or a miss.
     #[inline]
     pub fn is_read(&self) -> bool {
         matches!(self.op, Op::Get | Op::Peek)

@@ -1,4 +1,6 @@
 //! A workload that a program supplies, with no file.
+//!
+//! A library user gives [`Row`]s, which mirror the plain CSV's columns, and gets a [`Source`] like any other.
 
 use crate::writers::NativeWriter;
 use crate::{Error, Facts, Options, Request, Sink, Source};

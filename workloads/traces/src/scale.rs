@@ -1,10 +1,14 @@
 //! A workload with more keys or fewer. Each key is copied or dropped with all its requests, so it keeps its rhythm.
+//!
+//! Growth answers what would happen with more keys, and a sample makes a long trace quick to replay. Keys are picked by
+//! a hash of their fingerprints, so every pass picks the same ones.
 
 use crate::heavy::HeavyKeys;
 use crate::{Batch, Micros, Request, SECOND, flag};
 use evictlab_sdk::mix;
 use std::collections::HashSet;
 
+/// How a workload's keys are multiplied or thinned out. The default changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scale {
     /// How many keys each key becomes, from 1.
@@ -22,11 +26,14 @@ impl Default for Scale {
 /// Running totals of the workload as it was before scaling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Unscaled {
+    /// The requests for which [`Request::is_counted`] holds.
     pub requests: u64,
+    /// The requests that count as a hit or a miss.
     pub reads: u64,
 }
 
 impl Scale {
+    /// Whether the workload is left as it is, with neither growth nor sampling.
     pub fn is_whole(self) -> bool {
         self == Self::default()
     }

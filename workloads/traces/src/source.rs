@@ -1,4 +1,7 @@
 //! A workload that can be read from its start, and one pass over it.
+//!
+//! A [`Source`] is a file, a pipe or a generator, whose format is known. Reading it gives a [`Trace`], which yields
+//! batches: first a snapshot's starting keys if there is one, then the requests, scaled and with their key ids.
 
 use crate::format::text_of;
 use crate::generate::Generator;
@@ -11,13 +14,15 @@ use evictlab_sdk::abi::WINDOW;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-/// Requests are scaled while the processor's cache still holds them.
+/// How many requests are scaled at a time: few enough that the processor's cache still holds them.
 const SCALING_STEP: usize = 4096;
-/// A sample's batches take long to fill, and progress is shown between them.
+/// The requests at which a scaled batch is full. A sample's batches fill slowly, and progress is shown between them.
 const SCALED_BATCH: usize = 128 << 10;
 
+/// The user's choices on how to read an input.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// `None` to recognise the format from the content.
     pub format: Option<Format>,
     /// As typed after `--columns`.
     pub columns: Option<String>,
@@ -31,9 +36,13 @@ impl Default for Options {
     }
 }
 
+/// An opened workload. It can be read any number of times, unless it is a pipe.
 pub struct Source {
+    /// What messages call it, such as the file's path.
     pub name: String,
+    /// As given in the options, or else as recognised.
     pub format: Format,
+    /// The options that it was opened with.
     pub options: Options,
     /// What a recording says about its server.
     pub facts: Facts,
@@ -56,10 +65,12 @@ impl Source {
         open().map_err(|error| error.in_file(&name))
     }
 
+    /// A workload from a copy of `bytes`, which are not decompressed. Errors call it `name`.
     pub fn from_bytes(name: &str, bytes: &[u8], options: Options) -> Result<Self, Error> {
         Self::of(name, Input::in_memory(bytes), options).map_err(|error| error.in_file(name))
     }
 
+    /// A synthetic workload, which is generated anew in each pass.
     pub fn generated(name: &str, generator: Generator) -> Self {
         Self {
             generator: Some(generator),
@@ -122,6 +133,7 @@ impl Source {
         self.input.keep().map_err(|error| error.in_file(&self.name))
     }
 
+    /// False for a pipe, until [`Self::allow_many_passes`] has copied it.
     pub fn allows_many_passes(&self) -> bool {
         !self.input.is_pipe()
     }
@@ -148,6 +160,7 @@ impl Source {
         self.input.text().map_err(|error| error.in_file(&self.name))
     }
 
+    /// Starts an unscaled pass, whose batches hold the keys' names if `with_names`. A pipe's second pass is an error.
     pub fn read(&self, with_names: bool) -> Result<Trace<'_>, Error> {
         self.read_scaled(with_names, Scale::default(), &[])
     }

@@ -1,4 +1,7 @@
 //! One command being translated: its arguments, and the requests that it has given so far.
+//!
+//! A handler reads arguments by position, with the command's name at 0. A missing or malformed argument gives `None`,
+//! which the handler passes up with `?`.
 
 use super::Fidelity;
 use crate::{Action, Edit, Op, Request, Sink, flag};

@@ -1,4 +1,7 @@
 //! Commands on hashes, lists, sets, sorted sets and streams.
+//!
+//! Each handler turns a command's writes into [`Action`]s. Elements are reduced to a hash and a shape, which is enough
+//! to follow a collection's size.
 
 use super::call::Call;
 use super::{element_id, strings};

@@ -1,4 +1,8 @@
 //! Redis commands, as the requests that Redis would count and the changes that it would make.
+//!
+//! MONITOR logs and AOFs hold commands, and a replay takes requests. One command becomes a request for each key or
+//! element that it touches. Values are not kept, so a command whose effect depends on them is approximated, and the
+//! summary counts it.
 
 mod call;
 mod collections;
@@ -50,6 +54,7 @@ pub fn selected_db(words: &Words) -> Option<u16> {
     u16::try_from(canonical_integer(words.get(1)?)?).ok()
 }
 
+/// Translates one trace's commands, and numbers their names in [`crate::Summary::commands`].
 #[derive(Default)]
 pub struct Commands {
     known: HashMap<Box<[u8]>, (u8, Option<Handler>)>,
@@ -57,7 +62,7 @@ pub struct Commands {
 }
 
 impl Commands {
-    /// Adds at least one request. A command that Redis would refuse for its arguments changes nothing.
+    /// Adds at least one request. A command whose arguments would get an error reply from Redis changes nothing.
     pub fn translate(&mut self, db: u16, words: &Words, sink: &mut Sink) {
         self.name.clear();
         self.name.extend(words.get(0).unwrap_or_default().iter().take(40).map(u8::to_ascii_uppercase));

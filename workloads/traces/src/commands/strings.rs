@@ -1,10 +1,14 @@
 //! Commands on strings, TTLs and whole keys.
+//!
+//! Each handler adds the requests that a command amounts to. GETEX, for example, is a read and then a change of the
+//! TTL.
 
 use super::call::{Call, Unit};
 use super::string_value;
 use crate::{Op, Request, flag};
 use std::ops::Range;
 
+/// The longest string in bytes: the default of Redis's `proto-max-bulk-len`.
 const MAX_STRING: u64 = 512 << 20;
 
 /// A TTL of 0 is a deadline in the past: the key is stored and gone at once.
@@ -23,6 +27,7 @@ fn flags_among(call: &Call, from: usize, keywords: &[(&str, u32)]) -> u32 {
     keywords.iter().filter(|(keyword, _)| call.find(from, keyword).is_some()).map(|(_, flag)| flag).sum()
 }
 
+/// The options of SET that become flags.
 const SET_OPTIONS: [(&str, u32); 3] = [("nx", flag::IF_ABSENT), ("xx", flag::IF_PRESENT), ("keepttl", flag::KEEP_TTL)];
 
 pub(super) fn set(call: &mut Call) -> Option<()> {

@@ -1,4 +1,7 @@
-//! Which command does what.
+//! The table from a command's name to the handler that translates it into requests.
+//!
+//! Simple commands are translated in place, and the others in the `strings` and `collections` modules. To support
+//! another command, add its name here.
 
 use super::call::{Call, Unit};
 use super::{collections as many, strings};
@@ -15,7 +18,9 @@ pub(super) const KEYLESS: &str = "\
     MEMORY CONFIG SLOWLOG LATENCY ACL CLUSTER READONLY READWRITE ASKING REPLCONF PUBLISH SPUBLISH PUBSUB SUBSCRIBE \
     UNSUBSCRIBE PSUBSCRIBE PUNSUBSCRIBE SSUBSCRIBE SUNSUBSCRIBE MONITOR SAVE BGSAVE BGREWRITEAOF";
 
+/// The left end of a list, or the lowest score of a sorted set.
 const FRONT: bool = true;
+/// The right end of a list, or the highest score of a sorted set.
 const BACK: bool = false;
 
 /// `name` is in upper case. Commands that are not here are counted as ignored.

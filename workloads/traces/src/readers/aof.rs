@@ -1,4 +1,7 @@
 //! What Redis persists: an RDB file, an AOF, one after the other in a file, or a manifest of such files.
+//!
+//! A snapshot's keys and a base file's commands become starting keys. Later commands become requests, timed by the
+//! AOF's `#TS:` annotations if it has any.
 
 use super::Reader;
 use super::rdb::Rdb;

@@ -1,4 +1,7 @@
 //! One streaming reader for each format.
+//!
+//! A reader decodes its input a part at a time into a [`Sink`], so a trace need not fit in memory. [`crate::Source`]
+//! chooses the reader.
 
 pub(crate) mod aof;
 pub mod monitor;

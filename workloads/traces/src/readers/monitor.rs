@@ -1,4 +1,7 @@
 //! MONITOR logs: as redis-cli prints them, with `--csv`, or straight off the wire.
+//!
+//! MONITOR shows the commands that a server runs, a line each: a [`Stamp`], then the quoted words. It shows no replies,
+//! so a log does not say which reads hit.
 
 use super::Reader;
 use crate::commands::Commands;
@@ -10,8 +13,11 @@ use std::io::Read;
 
 /// What precedes a command: `1700000000.000100 [3 [::1]:50000]`.
 pub struct Stamp<'a> {
+    /// When the server ran the command, in microseconds since 1970.
     pub time: Micros,
+    /// The database that the client had selected.
     pub db: u16,
+    /// The client as MONITOR names it: its address, or `lua` for a script's command.
     pub client: &'a [u8],
 }
 

@@ -1,4 +1,7 @@
-//! evictlab's own format. `docs/formats.md` describes the layout.
+//! Reads evictlab's own format. `docs/native-format.md` describes the layout.
+//!
+//! After a 12-byte header come frames, each compressed by itself: the server's facts first, then blocks of requests and
+//! summaries. A file that ends inside a frame is read up to that frame.
 
 use super::Reader;
 use crate::batch::fingerprint;
@@ -9,14 +12,18 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::Read;
 
+/// The first bytes of every native trace.
 pub(crate) const MAGIC: &[u8; 8] = b"EVICTLAB";
+/// The format's version, which follows the magic as four little-endian bytes. No other is read.
 pub(crate) const VERSION: u32 = 1;
-/// A frame holds some tens of thousands of requests, or one command however large.
+/// The most bytes in an unpacked frame, which holds some tens of thousands of requests or one large command.
 pub(crate) const MAX_FRAME: u64 = 1 << 30;
 
-/// The first byte of a frame. Facts and progress are JSON, so that they can gain fields; requests are postcard.
+/// The first byte of the frame of facts. Facts and progress are JSON, so that they can gain fields.
 pub(crate) const FACTS: u8 = b'F';
+/// The first byte of a frame that holds a [`Block`] of requests, encoded with postcard.
 pub(crate) const REQUESTS: u8 = b'R';
+/// The first byte of a frame that holds a [`Progress`].
 pub(crate) const PROGRESS: u8 = b'P';
 
 #[derive(Serialize, Deserialize)]

@@ -1,4 +1,7 @@
 //! libCacheSim's oracleGeneral: 24-byte records of seconds, id, size and next access. Every record is a read.
+//!
+//! The fields are little-endian, of 4, 8, 4 and 8 bytes. The next access serves only to recognise the format. Whole
+//! chunks of ordinary records are decoded in one loop, and the others a record at a time.
 
 use super::Reader;
 use crate::batch::numbered_fingerprint;
@@ -7,7 +10,9 @@ use crate::{Columns, Error, Micros, Request, SECOND, Sink, flag};
 use evictlab_sdk::abi::WINDOW;
 use std::io::Read;
 
+/// The bytes in a record.
 const RECORD: usize = 24;
+/// The bytes that are read at a time: a whole number of read batches.
 const CHUNK: usize = 2048 * RECORD;
 
 #[inline]

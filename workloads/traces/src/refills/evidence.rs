@@ -1,4 +1,7 @@
 //! What a recording shows about one pattern of keys, and the verdict drawn from it.
+//!
+//! A pattern counts as refilled if its misses are often enough followed by a write, unless its hits are too. An
+//! application that writes after hits is updating keys, not refilling them.
 
 use super::MAX_WAIT;
 use crate::Micros;

@@ -1,4 +1,7 @@
 //! The survey's conclusions, and the marks that they put on a later pass.
+//!
+//! A run may hit where the recorded server missed, or miss where it hit. So the writes that were refills are flagged,
+//! and each read of a refilled key gets the size and TTL with which a miss would be filled.
 
 use super::MAX_WAIT;
 use super::shadow::{Presence, Shadow, Shape, may_fill};
@@ -16,10 +19,12 @@ pub(super) struct Supply {
     pub shape: Option<Shape>,
 }
 
+/// What a [`super::Survey`] concluded about a recording's refills and starting keys.
 pub struct Refills {
     pub(super) supplies: Vec<Supply>,
     /// Requests that store the keys which the server must have held at the start, where it did not list them.
     pub starting_keys: Batch,
+    /// How many keys `starting_keys` stores. One key may take two requests.
     pub starting_key_count: u64,
     /// How many of those take their size from another key.
     pub unknown_sizes: u64,
@@ -67,6 +72,7 @@ impl Refills {
     }
 }
 
+/// Marks one pass over a recording, following what the server held as it goes.
 pub struct Marker<'a> {
     refills: &'a Refills,
     shadow: Shadow,
@@ -76,6 +82,7 @@ pub struct Marker<'a> {
 }
 
 impl Marker<'_> {
+    /// Flags the refills in `batch`, and gives reads their fills. It must see every batch, in order.
     pub fn mark(&mut self, batch: &mut Batch) {
         self.shadow.reserve(batch.key_bound);
         self.preloaded.resize(self.preloaded.len().max(batch.key_bound as usize), false);

@@ -1,4 +1,7 @@
 //! What the recorded server would hold if it never evicted.
+//!
+//! The survey and the marker follow each key's writes, deletions and TTL here. A read of a key that is gone surely
+//! missed, and a read of one that was just used almost surely hit. This is unrelated to the live server's shadows.
 
 use super::MAX_WAIT;
 use crate::{Action, Edit, Micros, Op, Request, flag};

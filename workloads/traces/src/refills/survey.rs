@@ -1,4 +1,7 @@
 //! The first pass over a recording.
+//!
+//! It gathers evidence for each pattern of keys on whether a write follows a miss, and how soon. It also notes the keys
+//! that were read before any write, from which the starting keys are inferred.
 
 use super::evidence::{Evidence, Verdict};
 use super::marking::{Refills, Supply};
@@ -22,8 +25,11 @@ pub enum StartingKeys {
 /// What the user knows better. Patterns are globs, separated by spaces.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rules {
+    /// Keys that are refilled whatever the evidence says.
     pub refill: String,
+    /// Keys that are never refilled. This wins where both match.
     pub no_refill: String,
+    /// What is known about the keys that the server held at the start.
     pub starting_keys: StartingKeys,
     /// Inferred starting keys get their names, which writing them out and placing them on shards need.
     pub keeps_names: bool,
@@ -55,6 +61,7 @@ struct KeyRecord {
     writing: bool,
 }
 
+/// Learns how a recording's keys are refilled. Give it every batch in order, and then conclude.
 #[derive(Default)]
 pub struct Survey {
     rules: Rules,
@@ -68,6 +75,7 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// A survey that has seen no requests.
     pub fn new(rules: Rules) -> Self {
         Self { rules, keys: vec![KeyRecord::default()], ..Self::default() }
     }
@@ -158,6 +166,7 @@ impl Survey {
         unfilled >= 20.0 && (popular || filled_later >= unfilled / 20.0)
     }
 
+    /// Decides for each key whether it is refilled, and whether the server held it at the start.
     pub fn conclude(self) -> Refills {
         let (verdicts, start) = (self.verdicts(), self.start.unwrap_or(0));
         let infers = match self.rules.starting_keys {

@@ -1,3 +1,7 @@
+//! Compression of the files that are written.
+//!
+//! The output's extension chooses zstd, gzip or xz. The readers recognise all three by their first bytes.
+
 use std::io::{self, Write};
 
 /// A writer that compresses as a file's extension says, or not at all.
@@ -13,8 +17,10 @@ enum Encoder<'a> {
 }
 
 impl<'a> Compressed<'a> {
+    /// The extensions that choose a compression, without their dots.
     pub const EXTENSIONS: [&'static str; 3] = ["zst", "gz", "xz"];
 
+    /// Wraps `output`. With no extension, or one that is not in [`Self::EXTENSIONS`], bytes pass unchanged.
     pub fn new(output: Output<'a>, extension: Option<&str>) -> io::Result<Self> {
         Ok(Self(match extension {
             Some("zst") => {
@@ -26,6 +32,7 @@ impl<'a> Compressed<'a> {
         }))
     }
 
+    /// Ends the compressed stream and flushes the output. Without this call the file may be incomplete.
     pub fn finish(self) -> io::Result<()> {
         match self.0 {
             Encoder::Plain(output) => output,

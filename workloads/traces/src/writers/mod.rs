@@ -1,4 +1,6 @@
-//! Requests to files. Batches must have been read with names.
+//! Writers of traces: the native format, the plain CSV and oracleGeneral.
+//!
+//! Each takes the batches of one pass in order. The native and CSV writers need batches that were read with names.
 
 mod compressed;
 mod native;

@@ -1,4 +1,6 @@
 //! Writes evictlab's own format, a whole frame at a time, so that a killed writer leaves a readable file.
+//!
+//! Each frame is compressed by itself and flushed at once. `docs/native-format.md` describes the layout.
 
 use super::privacy::Scrubber;
 use crate::readers::native::{Block, FACTS, MAGIC, PROGRESS, Progress, REQUESTS, StoredKey, VERSION};
@@ -6,6 +8,7 @@ use crate::{Action, Batch, Edit, Facts, Micros, Op, Patterns, Summary};
 use std::collections::HashMap;
 use std::io::{self, Write};
 
+/// Writes a native trace: the facts first, then batches of requests and summaries.
 pub struct NativeWriter<W> {
     output: W,
     ids: HashMap<u64, u32>,
@@ -24,6 +27,7 @@ fn letters(number: u32) -> String {
 }
 
 impl<W: Write> NativeWriter<W> {
+    /// Writes the header and `facts`. With `anonymize`, each key's name becomes its pattern's label and a number.
     pub fn new(mut output: W, facts: &Facts, anonymize: bool) -> io::Result<Self> {
         let mut compressor = zstd::bulk::Compressor::new(1)?;
         compressor.include_checksum(true)?;
@@ -41,6 +45,7 @@ impl<W: Write> NativeWriter<W> {
         Ok(writer)
     }
 
+    /// Writes `batch`, which must have names, as one frame. An empty batch writes nothing.
     pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
         let mut block = Block::default();
         for (index, request) in batch.requests.iter().enumerate() {

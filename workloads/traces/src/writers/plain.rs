@@ -1,4 +1,6 @@
 //! The plain CSV and oracleGeneral. Both hold less than a recording does, and count what they leave out.
+//!
+//! These formats are for other tools. The CSV has no collections, and oracleGeneral has only reads with sizes.
 
 use crate::{Batch, Micros, Op, Request, SECOND, flag};
 use std::borrow::Cow;
@@ -19,19 +21,23 @@ fn decimal(mut count: u64, mut places: usize, text: &mut [u8; 24]) -> &[u8] {
     &text[start..]
 }
 
+/// Writes the plain CSV, `time,op,key,size,ttl`, with times and TTLs in seconds.
 pub struct CsvWriter<W: Write> {
     rows: csv::Writer<W>,
     /// Whether the `db` and the `key_size` column are written.
     extra: [bool; 2],
     has_header: bool,
+    /// How many requests so far had no form in the CSV, such as changes to collections.
     pub left_out: u64,
 }
 
 impl<W: Write> CsvWriter<W> {
+    /// The switches add a `db` and a `key_size` column. The header is written with the first batch.
     pub fn new(output: W, with_db: bool, with_key_size: bool) -> Self {
         Self { rows: csv::Writer::from_writer(output), extra: [with_db, with_key_size], has_header: false, left_out: 0 }
     }
 
+    /// Writes and flushes the rows of `batch`, without its recorded refills. A request without a size is an error.
     pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
         if !std::mem::replace(&mut self.has_header, true) {
             self.row(["time", "op", "key", "size", "ttl", "db", "key_size"].map(str::as_bytes))?;
@@ -118,10 +124,12 @@ pub struct OracleWriter<W> {
 }
 
 impl<W: Write> OracleWriter<W> {
+    /// Starts with no records; the format has no header.
     pub fn new(output: W) -> Self {
         Self { output, written: 0 }
     }
 
+    /// Writes a 24-byte record for each request, with its time rounded down to whole seconds.
     pub fn write(&mut self, batch: &Batch) -> io::Result<()> {
         let mut records = Vec::with_capacity(24 * batch.requests.len());
         for request in &batch.requests {

@@ -1,9 +1,11 @@
 //! Members and scores are values, so a native file holds neither.
+//!
+//! Elements' ids are hashed again with a random secret, and scores become 0 unless they look like the current time.
 
 use crate::{Action, Edit, Micros};
 use std::hash::{BuildHasher, RandomState};
 
-/// A score within a factor of this of the clock, in some unit, is a time.
+/// A score that differs from the clock, in some unit, by less than this fraction is taken for a time.
 const TIME_TOLERANCE: f64 = 0.002;
 
 /// Its secret is never stored, so an element's id cannot be matched against guesses.

@@ -1,4 +1,7 @@
 //! One stored collection, as the edits that rebuild it.
+//!
+//! The first elements each become an edit with an id, so that later commands can find them. The rest are grouped by
+//! size and added in bulk.
 
 use crate::Action;
 use crate::commands::element_id;
@@ -8,9 +11,9 @@ use std::collections::BTreeMap;
 
 /// Elements beyond these keep their sizes but not their names, so that memory follows keys and not bytes.
 const NAMED_ELEMENTS: usize = 1024;
-/// Longer names are told apart by nothing, which only matters if a command names them again.
+/// In bytes. Longer names all get the same id, which only matters if a command names them again.
 const KEPT_NAME: u64 = 1 << 16;
-/// A longer string is no integer, so its length is all that matters.
+/// In bytes. A longer string is not a 64-bit integer, so its length is all that matters.
 pub(super) const KEPT_VALUE: u64 = 20;
 
 /// Words that take about the same room: the same length or, if long, the same top four bits of it.

@@ -1,4 +1,7 @@
 //! RDB snapshots, from version 1 to Redis 8.8's 14 and Valkey's 80, as the requests that rebuild their keys.
+//!
+//! A string becomes a SET and a collection becomes edits. Further requests restore the key's idle time or LFU counter,
+//! and its TTL. Values' contents are not kept.
 
 mod elements;
 

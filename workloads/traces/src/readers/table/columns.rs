@@ -1,8 +1,12 @@
-//! Which column means what.
+//! Which column of a table holds the time, the key, the size and so on.
+//!
+//! Each such meaning is a role. Roles come from a header's names, from the user's `--columns`, or from a published
+//! format's fixed order.
 
 use super::fields;
 use csv::ByteRecord;
 
+/// One second in nanoseconds, in which the units of the time and TTL columns are given.
 pub(super) const SECOND_NS: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

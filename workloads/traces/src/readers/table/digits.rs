@@ -5,6 +5,7 @@
 use crate::{Micros, SECOND};
 use std::ops::Range;
 
+/// A 1 in each of eight bytes. Multiplying a byte by it repeats that byte across the word.
 const ONES: u64 = u64::MAX / 255;
 
 /// The values of the one to eight bytes in `field` as digits, in the top of a word whose other bytes are 0.

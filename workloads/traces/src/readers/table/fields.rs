@@ -1,4 +1,7 @@
 //! Single fields, as programs and spreadsheets write them.
+//!
+//! These parsers take the many spellings of numbers, times, TTLs and operations. A spelling with two meanings, such as
+//! a size of `1,000`, is an error and not a guess.
 
 use crate::{Micros, Op, Request, flag};
 use evictlab_protocol::quoted;
@@ -109,7 +112,9 @@ pub(super) struct Verb {
 }
 
 impl Verb {
+    /// A read whose miss is filled.
     const GET: Self = Self { op: Op::Get, command: Request::GET, flags: flag::FILLS };
+    /// An unconditional write.
     const SET: Self = Self { op: Op::Set, command: Request::SET, flags: flag::GROWS };
 
     #[inline(always)]

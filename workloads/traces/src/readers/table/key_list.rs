@@ -1,4 +1,6 @@
-//! One key a line; each is a read.
+//! A list of keys, one a line, each of which is a read.
+//!
+//! The list has neither times nor sizes, so times follow from a request rate and sizes from the `value-size` setting.
 
 use super::{assumed_time, note_assumed_rate};
 use crate::lines::Lines;

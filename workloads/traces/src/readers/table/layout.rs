@@ -1,4 +1,7 @@
 //! Finding a table's separator, header and columns in its first rows.
+//!
+//! The first rows are split with each possible separator. The row that names the most columns is the header; without
+//! one, the rows must fit a published format or the user's `--columns`.
 
 use super::columns::{Choice, Columns, Role};
 use super::{fields, plausibility};
@@ -7,6 +10,7 @@ use csv::ByteRecord;
 use evictlab_protocol::quoted;
 use std::io::Read;
 
+/// The bytes that are tried as the separator of columns.
 const SEPARATORS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 /// How far down a header is looked for, below titles and notes.
 const ROWS_SEARCHED: usize = 50;

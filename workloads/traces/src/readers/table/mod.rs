@@ -1,4 +1,7 @@
 //! Traces in rows and columns: the plain CSV, Twitter's and Meta's layouts, webcachesim's, and lists of keys.
+//!
+//! `layout` works out the separator and the columns from the first rows, `rows` splits the text, and `fields` and
+//! `digits` parse single fields. This module turns each row into requests.
 
 mod columns;
 mod digits;
@@ -19,7 +22,7 @@ use layout::Layout;
 use rows::Rows;
 use std::io::Read;
 
-/// Meta's largest are in the thousands.
+/// The most times that a row's `op_count` may repeat it. Meta's largest counts are in the thousands.
 const MAX_REPEATS: u64 = 10_000_000;
 
 pub(crate) fn open(format: Format, head: &[u8], stream: Stream, options: &Options) -> Result<Box<dyn Reader>, Error> {

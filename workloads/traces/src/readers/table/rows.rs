@@ -1,14 +1,18 @@
-//! Splits text into rows and fields. Splitting was a quarter of a replay, so rows without quotes, which nearly all
-//! are, are cut 32 bytes at a time. The others go through `csv_core`.
+//! Splits text into rows and fields.
+//!
+//! Splitting is a large part of a replay's time, so rows without quotes, which nearly all are, are cut 32 bytes at a
+//! time. The others go through `csv_core`.
 
 use csv_core::ReadRecordResult;
 use std::io::{self, Read};
 use std::ops::{Range, RangeInclusive};
 use wide::u8x32;
 
+/// The bytes that are read at a time, unless a long row needs more.
 const CHUNK: usize = 1 << 16;
-/// A quote that is never closed would otherwise take in the rest of the file.
+/// The longest row, in bytes. A quote that is never closed would otherwise take in the rest of the file.
 const MAX_ROW: usize = 4 << 20;
+/// The bytes that are compared at once: the width of a `u8x32`.
 const STRIDE: usize = 32;
 
 /// A bit for each of the bytes that is one of `wanted`.
