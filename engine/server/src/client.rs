@@ -1,4 +1,7 @@
 //! A connection: what only its own commands see, and what others may see of it.
+//!
+//! A `Session` belongs to the connection's task, and holds its login, transaction and watches. A `Client` is shared, so
+//! that CLIENT LIST, CLIENT KILL and MONITOR can reach it from other connections.
 
 use crate::commands::Command;
 use evictlab_core::Micros;

@@ -1,4 +1,7 @@
 //! What happens around every command: who may run it, making room, queueing, the AOF, MONITOR and statistics.
+//!
+//! `execute` finds the command and admits it: it checks the arity and the login, evicts down to `maxmemory`, and checks
+//! the disk. Then it queues the command for EXEC, or runs it and logs its changes.
 
 use crate::client::{Client, Session};
 use crate::commands::{Call, Command, flag};
@@ -7,11 +10,13 @@ use crate::state::State;
 use evictlab_core::{NEVER, SECOND};
 use evictlab_protocol::resp::{Words, write_quoted};
 
+/// The error reply to an unauthenticated client.
 const NO_AUTH: ErrorReply = refusal("NOAUTH Authentication required.");
+/// The error reply to a command that may use more memory when no room can be made.
 const OUT_OF_MEMORY: ErrorReply = refusal("OOM command not allowed when used memory > 'maxmemory'.");
-/// A command's name, its options and the array that holds them, as a replay counts them.
+/// The bytes of a command's name, its options and the array that holds them, as a replay counts them.
 const COMMAND_BYTES: u64 = 64;
-/// A monitor that is this far behind is dropped.
+/// A monitor with more unsent bytes than this is disconnected.
 const MONITOR_BACKLOG: usize = 32 << 20;
 
 /// `words` is not empty.

@@ -1,8 +1,11 @@
 //! A key, as a command names it.
+//!
+//! The name is hashed once, with its database, into a fingerprint. The store's table, WATCH, the shadows' sample and
+//! the policies all use that. The hash is keyed at random, so clients cannot choose names that collide.
 
 use std::hash::{BuildHasher, Hasher, RandomState};
 
-/// With the hash by which the store and the policies find it.
+/// A key's database and name, with the hash by which the store and the policies find it.
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub db: u16,

@@ -1,4 +1,8 @@
-//! The live server: the core's second driver, with the clock, real values and real files, behind the Redis protocol.
+//! The live server: a cache that speaks the Redis protocol, and runs the same core and policies as a replay.
+//!
+//! The core decides which keys stay and what they count towards `maxmemory`. This crate adds the real clock, values,
+//! sockets and files. A command comes in through `net`, is admitted by `dispatch`, runs in `commands` against the
+//! `store`, and reaches the AOF through `disk`. One thread runs all commands.
 
 mod client;
 mod commands;
@@ -27,9 +31,11 @@ use settings::Startup;
 use state::State;
 use std::path::Path;
 
+/// Why the server could not start or run. Each variant holds a message for the user.
 pub enum Error {
     /// A setting, a plugin or a data file is at fault.
     Input(String),
+    /// The sockets could not be opened, or the event loop could not be set up.
     System(String),
 }
 

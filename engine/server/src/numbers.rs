@@ -1,11 +1,17 @@
 //! Numbers as Redis reads and writes them.
+//!
+//! Clients see which spellings of a number are accepted and how a sum is printed, so both follow Redis, as do the error
+//! replies.
 
 use crate::reply::{ErrorReply, refusal};
 use evictlab_protocol::canonical_integer;
 use std::ops::Range;
 
+/// The error reply for an argument or value that is not a canonical 64-bit integer.
 pub const NOT_INTEGER: ErrorReply = refusal("ERR value is not an integer or out of range");
+/// The error reply for one that is not a usable floating-point number.
 pub const NOT_FLOAT: ErrorReply = refusal("ERR value is not a valid float");
+/// The error reply for a sum that does not fit 64 bits.
 pub const OVERFLOW: ErrorReply = refusal("ERR increment or decrement would overflow");
 /// The decimals that INCRBYFLOAT keeps.
 const DECIMALS: usize = 17;

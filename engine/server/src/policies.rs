@@ -1,4 +1,7 @@
 //! Which policies there are, built in or loaded as modules, and which two are in charge.
+//!
+//! One eviction policy and one expiry policy are active at a time. Clients choose them by name only; a plugin's path is
+//! accepted at the start and by MODULE LOAD. A policy that fails is replaced by a built-in one of Redis's.
 
 use evictlab_config::{
     NO_EVICTION, PolicyKind, PolicySetting, REDIS_EXPIRY, SCHEMA, Setup, Spec, parse_bytes, parse_percent,
@@ -7,6 +10,7 @@ use evictlab_core::policy::Choice;
 use evictlab_host::{Form, Policy, Sandbox, Selection, built_ins, is_path, select_built_in, split_scope};
 use std::sync::Arc;
 
+/// The most entries of `shadow-policies`. Each shadow repeats the work of every sampled request.
 const MAX_SHADOWS: usize = 16;
 
 pub struct Module {

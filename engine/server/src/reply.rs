@@ -1,4 +1,7 @@
 //! Replies in RESP2 or RESP3, and the errors that many commands share.
+//!
+//! Commands describe a reply by its type, such as a map or a score, and `Output` encodes it for the client's protocol
+//! version. The error texts are Redis's, since clients match on them.
 
 use evictlab_protocol::resp::{write_bulk, write_header};
 use std::borrow::Cow;
@@ -23,8 +26,11 @@ impl From<String> for ErrorReply {
     }
 }
 
+/// The error reply for an unknown, incomplete or conflicting option.
 pub const SYNTAX: ErrorReply = refusal("ERR syntax error");
+/// The error reply for a command on a key of another type.
 pub const WRONG_TYPE: ErrorReply = refusal("WRONGTYPE Operation against a key holding the wrong kind of value");
+/// The error reply of commands that need their key to exist, such as RENAME and LSET.
 pub const NO_SUCH_KEY: ErrorReply = refusal("ERR no such key");
 
 pub fn wrong_arity(command: &str) -> ErrorReply {

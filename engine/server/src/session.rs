@@ -1,4 +1,7 @@
-//! What ends with a client's transaction.
+//! Ending a client's transaction and its watches.
+//!
+//! EXEC, DISCARD, UNWATCH, RESET and a closed connection all release the watches here, so that the store stops keeping
+//! versions of those keys.
 
 use crate::client::Session;
 use crate::state::State;

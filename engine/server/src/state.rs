@@ -1,4 +1,7 @@
 //! Everything that commands work on, and how a change of settings reaches it.
+//!
+//! `State` holds the keys, settings, policies, disk and clients. A change of settings applies whole or is undone, and
+//! restarts only the policies that it affects. A policy that has failed is replaced here too.
 
 use crate::client::Client;
 use crate::commands::Registry;
@@ -21,9 +24,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 use tokio::sync::Notify;
 
-/// What each kind of policy reads when it starts, besides its own settings.
+/// The settings that an eviction policy reads when it starts, besides its own. Changing one restarts it.
 const EVICTION_SETUP: [&str; 3] = ["maxmemory-samples", "lfu-log-factor", "lfu-decay-time"];
+/// The same for an expiry policy.
 const EXPIRY_SETUP: [&str; 1] = ["active-expire-effort"];
+/// The limits on plugins. Changing one restarts both policies.
 const SANDBOX: [&str; 2] = ["plugin-time-limit", "plugin-memory-limit"];
 
 pub fn wall_clock() -> Micros {

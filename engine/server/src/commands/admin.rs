@@ -1,4 +1,6 @@
-//! Saving, stopping, watching and modules.
+//! Commands that administer the server: saving, SHUTDOWN, MONITOR, TIME and MODULE.
+//!
+//! A module here is a policy plugin, not a Redis module. Loading or unloading one needs `enable-module-command`.
 
 use super::{Args, Call, Done, is};
 use crate::client::ModuleLoad;
@@ -13,6 +15,7 @@ use evictlab_results::text::inert;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// The error reply to SAVE or BGSAVE while a background save runs.
 const SAVING: &str = "ERR Background save already in progress";
 
 /// Whether a permission lets this client in.

@@ -1,4 +1,7 @@
 //! Unions, intersections and differences of sets and sorted sets.
+//!
+//! SINTER, ZUNIONSTORE and their relatives all share one routine, in which a plain set is a sorted set whose scores are
+//! 1. An intersection starts from its smallest operand.
 
 use super::sorted_sets::write_members;
 use super::{Args, Call, Done, is, keyword};

@@ -1,4 +1,8 @@
 //! What a command has at hand while it runs.
+//!
+//! A `Call` gives access to the keys of the client's database. Its lookups differ in whether they count as a hit or a
+//! miss, and as a use that the eviction policy hears of. It also counts the command's changes, which decide whether the
+//! command goes into the AOF.
 
 use crate::client::Session;
 use crate::key::Key;
@@ -48,7 +52,7 @@ impl<'a> Call<'a> {
         (key, self.store().look_up(key, true))
     }
 
-    /// A read that does not.
+    /// A read that counts as a hit or a miss, but not as a use of the key.
     pub fn peek(&mut self, name: &[u8]) -> Option<Slot> {
         let key = self.key(name);
         self.store().look_up(key, false)

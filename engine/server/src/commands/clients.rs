@@ -1,4 +1,7 @@
-//! CLIENT.
+//! CLIENT and its subcommands, which name, list and close connections.
+//!
+//! CLIENT LIST gives a subset of Redis's fields. There are no replicas or subscribers, so every client's type is
+//! `normal`.
 
 use super::{Args, Call, Done, is, keyword};
 use crate::client::Client;

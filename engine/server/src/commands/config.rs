@@ -1,4 +1,6 @@
-//! CONFIG.
+//! CONFIG GET, SET and RESETSTAT, over the server's settings and each policy's own (`POLICY.NAME`).
+//!
+//! CONFIG SET checks every value before it applies any. CONFIG GET never shows the password.
 
 use super::admin::is_allowed;
 use super::{Args, Call, Done};

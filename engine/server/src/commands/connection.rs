@@ -1,4 +1,7 @@
 //! Logging in, and the connection's own state.
+//!
+//! AUTH, HELLO, SELECT, RESET, PING, ECHO and QUIT. The only user is `default`, whose password is `requirepass`. HELLO
+//! chooses between RESP2 and RESP3.
 
 use super::{Args, Call, Done, clients, info, is, keys};
 use crate::reply::{Output, SYNTAX, shown, wrong_arity};

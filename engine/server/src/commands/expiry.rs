@@ -1,4 +1,7 @@
-//! TTLs. The AOF gets each as an instant, so that a restart does not lengthen it.
+//! EXPIRE, TTL, PERSIST and their variants, which all work on a deadline in milliseconds.
+//!
+//! The AOF gets each TTL as an instant, so that a restart does not lengthen it. A deadline that has already passed
+//! deletes the key, except while files are being loaded.
 
 use super::{Args, Call, Done, keyword};
 use crate::key::Key;

@@ -1,4 +1,6 @@
-//! Hashes.
+//! Commands on hashes: HSET, HGET, HDEL and the rest. Fields have no TTLs of their own.
+//!
+//! HINCRBYFLOAT goes into the AOF as an HSET of its result, so that loading does not repeat the arithmetic.
 
 use super::{Args, Call, Done, is};
 use crate::numbers::{self, OVERFLOW, integer};

@@ -29,6 +29,7 @@ impl Fields {
 
 type Section = (&'static str, fn(&mut State, &mut Fields));
 
+/// INFO's sections in the order of the reply, each with the function that fills it.
 const SECTIONS: [Section; 12] = [
     ("Server", server),
     ("Clients", clients),

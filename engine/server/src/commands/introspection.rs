@@ -7,7 +7,7 @@ use crate::store::{Data, Record};
 use evictlab_core::memory::Value;
 use evictlab_protocol::canonical_integer;
 
-/// Redis 8 keeps a string inside its key's object up to this length of both.
+/// Redis 8 keeps a string inside its key's object if the name and the string have at most this many bytes together.
 const LONGEST_EMBEDDED: usize = 41;
 
 pub fn encoding(call: &mut Call, args: Args, out: &mut Output) -> Done {

@@ -1,4 +1,7 @@
 //! Commands on whole keys and databases.
+//!
+//! DEL, EXISTS, RENAME, COPY, MOVE, FLUSHDB and the like work on a key of any type. A key that is renamed, copied or
+//! moved keeps its TTL, but is a new key to the policies.
 
 use super::{Args, Call, Done, is};
 use crate::key::Key;
@@ -6,6 +9,7 @@ use crate::numbers::integer;
 use crate::reply::{ErrorReply, NO_SUCH_KEY, Output, SYNTAX, refusal};
 use evictlab_core::Slot;
 
+/// The error reply when COPY or MOVE would put a key onto itself.
 const SAME_KEY: ErrorReply = refusal("ERR source and destination objects are the same");
 
 pub fn database(call: &Call, text: &[u8]) -> Result<u16, ErrorReply> {

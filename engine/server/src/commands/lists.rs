@@ -1,4 +1,7 @@
-//! Lists.
+//! Commands on lists: LPUSH, LPOP, LRANGE, LMOVE and the rest. There are no blocking ones.
+//!
+//! The left and the right form of a command share a function, which is told the end to work on. As in Redis, a negative
+//! index counts from the back.
 
 use super::{Args, Call, Done, is, keyword};
 use crate::numbers::{self, at_least, index_range, integer};

@@ -1,4 +1,7 @@
 //! The commands, and how one is found by its name.
+//!
+//! Each command is a function of a `Call`, its words and the output, and is listed in `table` with its arity and flags.
+//! The checks that all commands share are in `dispatch`, so a function may rely on its arity.
 
 mod admin;
 mod algebra;
@@ -31,19 +34,23 @@ use crate::reply::{ErrorReply, Output, shown};
 
 /// A command's name, and then its arguments.
 pub type Args<'a> = &'a [&'a [u8]];
-/// A command that refuses has changed nothing and written no reply.
+/// A command that returns an error reply has changed nothing and written no other reply.
 pub type Done = Result<(), ErrorReply>;
 
 pub mod flag {
+    /// Reads keys without changing them. COMMAND shows it as `readonly`.
     pub const READS: u16 = 1;
+    /// May change keys, and so is rejected while the disk is failing.
     pub const WRITES: u16 = 2;
-    /// Refused when the server is full.
+    /// May use more memory, and so is rejected when no room can be made. COMMAND shows it as `denyoom`.
     pub const GROWS: u16 = 4;
     /// Hidden from MONITOR.
     pub const ADMIN: u16 = 8;
+    /// An unauthenticated client may run it.
     pub const BEFORE_LOGIN: u16 = 16;
     /// Runs at once, even after MULTI.
     pub const UNQUEUED: u16 = 32;
+    /// Rejected between MULTI and EXEC.
     pub const NOT_IN_MULTI: u16 = 64;
 }
 

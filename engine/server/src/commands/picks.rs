@@ -1,4 +1,7 @@
-//! Commands that choose at random.
+//! Commands that choose at random: SRANDMEMBER, HRANDFIELD, ZRANDMEMBER, SPOP and RANDOMKEY.
+//!
+//! A positive count picks distinct elements, and a negative one may repeat them. SPOP goes into the AOF as an SREM of
+//! what it picked, so that loading removes the same members.
 
 use super::{Args, Call, Done, is};
 use crate::numbers;
@@ -8,7 +11,7 @@ use evictlab_core::Slot;
 use evictlab_sdk::Rng;
 use std::collections::HashMap;
 
-/// A negative count allows repeats, so no collection bounds the reply.
+/// The most elements for a negative count. That allows repeats, so the collection's size does not bound the reply.
 const MAX_REPEATS: i64 = 1_000_000;
 /// After this many empty slots, RANDOMKEY takes the next key from the last of them.
 const SLOT_GUESSES: usize = 100;

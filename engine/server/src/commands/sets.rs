@@ -1,4 +1,6 @@
-//! Sets.
+//! Commands on the members of sets: SADD, SREM, SISMEMBER, SMOVE and the rest.
+//!
+//! A missing key reads as an empty set. Unions and the like are in `algebra`, and random members in `picks`.
 
 use super::{Args, Call, Done};
 use crate::reply::Output;

@@ -1,4 +1,6 @@
-//! Sorted sets, member by member.
+//! Commands on sorted sets, member by member: ZADD, ZREM, ZSCORE, ZRANK, ZPOPMIN and the rest.
+//!
+//! Ranges are in `ranges`, and unions and the like in `algebra`.
 
 use super::lists::at_end;
 use super::{Args, Call, Done, is, keyword};

@@ -1,4 +1,7 @@
-//! Strings and counters.
+//! Commands on strings and counters: GET, SET and their variants, APPEND, INCR and the rest.
+//!
+//! A counter is stored as its decimal text, though the memory model charges it as Redis's integer. A SET with a TTL
+//! goes into the AOF with an absolute deadline.
 
 use super::expiry::{self, Time};
 use super::{Args, Call, Done, keyword};

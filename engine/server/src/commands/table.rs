@@ -1,4 +1,7 @@
 //! Every command. Arities and key positions are Redis's.
+//!
+//! Each row gives a command's name, its arity, its flags, which of its words are keys, and its function. An arity
+//! counts the name too, and a negative one is a minimum. A subcommand is named `container|name`.
 
 use super::algebra::Operation::*;
 use super::expiry::Time::*;
@@ -10,14 +13,23 @@ use super::{
 };
 use crate::reply::{Output, wrong_arity};
 
+/// No word is a key.
 const NONE: Keys = Keys::Range(0, 0, 0);
+/// The first argument is the only key.
 const ONE: Keys = Keys::Range(1, 1, 1);
+/// The first two arguments are keys.
 const TWO: Keys = Keys::Range(1, 2, 1);
+/// Every argument is a key.
 const ALL: Keys = Keys::Range(1, -1, 1);
+/// Keys alternate with values, as in MSET.
 const PAIRED: Keys = Keys::Range(1, -1, 2);
+/// The key follows a subcommand's name, as in OBJECT ENCODING.
 const SECOND: Keys = Keys::Range(2, 2, 1);
+/// The flags of a write that may use more memory.
 const ADDS: u16 = WRITES | GROWS;
+/// The left end of a list, or the low end of a sorted set.
 const FRONT: bool = true;
+/// The right end of a list, or the high end of a sorted set.
 const BACK: bool = false;
 
 type Run = fn(&mut Call, Args, &mut Output) -> Done;

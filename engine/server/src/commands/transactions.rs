@@ -1,4 +1,7 @@
 //! MULTI, EXEC and WATCH.
+//!
+//! After MULTI, `dispatch` queues a client's commands, and EXEC runs them with no other client's in between. It runs
+//! none if one could not be queued, or if a watched key has changed.
 
 use super::{Args, Call, Done};
 use crate::client::{Transaction, Watched};

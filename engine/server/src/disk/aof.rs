@@ -1,4 +1,7 @@
 //! Appending to the AOF, syncing it, and the two ends of a rewrite.
+//!
+//! As in Redis 7, an AOF is a base file and increments of later commands. A rewrite starts a new increment while a
+//! child writes the new base; then the manifest is replaced to list those two.
 
 use super::files::{Temporary, at};
 use super::manifest::Manifest;
@@ -11,6 +14,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+/// The least time between background syncs, as `appendfsync everysec` asks.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The file that records go to.

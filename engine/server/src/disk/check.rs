@@ -1,4 +1,7 @@
 //! `check-aof`: whether an AOF's records are whole, and cutting off those that are not.
+//!
+//! The files are read as a start would read them, but no command is run. Only the last file can be fixed, and the bytes
+//! that are cut off are kept in a file beside it.
 
 use super::files::{at, cut_tail, lock};
 use super::manifest::read_parts;
@@ -12,8 +15,11 @@ use std::path::{Path, PathBuf};
 /// One file that is sound, or has been made so.
 #[derive(Default)]
 pub struct Checked {
+    /// The file that was checked.
     pub path: PathBuf,
+    /// The keys in its RDB part, or 0 if it has none.
     pub keys: u64,
+    /// The whole commands in it, without MULTI and EXEC.
     pub commands: u64,
     /// Commands that are well formed, but that this server would not load.
     pub foreign_commands: u64,

@@ -12,7 +12,9 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 
+/// The most element words in one command that rebuilds a collection. It is even, so that no pair is split.
 const WORDS_PER_COMMAND: usize = 128;
+/// Commands are gathered until they have this many bytes, and then written.
 const BUFFER_BYTES: usize = 1 << 16;
 
 type Rdb<'a> = RdbWriter<&'a File>;

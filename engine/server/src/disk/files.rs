@@ -6,8 +6,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// How a temporary file's name starts. The process id follows, by which `sweep` finds those left behind.
 const TEMPORARY: &str = "temp-evictlab-";
+/// How often a folder's lock is tried: for half a second in all.
 const LOCK_TRIES: u32 = 25;
+/// The wait between two tries of the lock.
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
 
 /// Names the file in an error.

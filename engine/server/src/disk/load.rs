@@ -1,4 +1,7 @@
-//! Loading at the start. Whatever cannot be loaded whole stops it, with the files as they were.
+//! Loading the AOF or the snapshot when the server starts.
+//!
+//! Whatever cannot be loaded whole stops the start, with the files as they were. The exception is a last command that
+//! is cut short, which `aof-load-truncated` allows to be cut off.
 
 use super::files::{self, at, cut_tail};
 use super::scan::{Visitor, describe, scan_aof, scan_snapshot};

@@ -1,4 +1,8 @@
 //! Real snapshots and a real AOF, at the times that the core's rules give.
+//!
+//! A forked child writes a snapshot or a new AOF base under a temporary name, and the parent renames it once it is
+//! whole. One child runs at a time. While the AOF cannot be written, or by default after a failed snapshot, writes get
+//! a `MISCONF` error reply.
 
 mod aof;
 mod check;

@@ -1,4 +1,7 @@
 //! Reading one data file from end to end, to load it or only to check it.
+//!
+//! A file is a snapshot, AOF commands, or a snapshot followed by commands. Each key and command goes to a `Visitor`. A
+//! *tail* is the end of an AOF that is cut short or damaged.
 
 use super::files::at;
 use evictlab_protocol::aof::{Record, Records, Tail, is_named};

@@ -16,14 +16,15 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 
+/// The bytes reserved for reading when the input buffer is nearly full.
 const READ_BYTES: usize = 16 << 10;
-/// Larger buffers are given back once they are empty.
+/// The bytes that a drained buffer may keep. Capacity beyond this is given back.
 const KEPT_BYTES: usize = 128 << 10;
-/// With this much unsent, no further command runs.
+/// With this many bytes of replies unsent, no further command runs.
 const PAUSE_BYTES: usize = 64 << 10;
 /// After this many commands, other clients get their turn.
 const COMMANDS_PER_TURN: usize = 256;
-/// What a client may have waiting before it has logged in.
+/// The most bytes of input that an unauthenticated client may have waiting.
 const UNAUTHENTICATED_BYTES: usize = 1 << 20;
 
 struct Connection<S> {

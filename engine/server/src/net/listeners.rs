@@ -1,4 +1,7 @@
 //! Opening the sockets, and deciding who gets in.
+//!
+//! The server listens on TCP addresses, a Unix socket or both. A connection gets an error reply and is closed if
+//! `maxclients` is reached, or if it comes from another machine while protected mode is on and there is no password.
 
 use super::{Shared, connection};
 use crate::client::{Client, Peer};
@@ -16,10 +19,12 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::task::spawn_local;
 
+/// The error reply that protected mode gives to another machine.
 const PROTECTED: &str = "-DENIED Redis is running in protected mode: it has no password, so only this machine may \
     connect. Set requirepass, or turn protected-mode off if the network is trusted.\r\n";
+/// The error reply to a connection beyond `maxclients`.
 const FULL: &str = "-ERR max number of clients reached\r\n";
-/// Without descriptors, accepting fails at once and for a while.
+/// The wait after a failed accept. Without free descriptors, accepting fails at once and would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A socket's or a pid's file, which goes with the server.

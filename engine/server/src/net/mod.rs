@@ -1,4 +1,7 @@
 //! The one thread: a task for each client, and one for the work between their commands.
+//!
+//! All tasks share one `State` and never hold it across an await, so each command is atomic without locks. The
+//! housekeeping task runs the core's timer and the disk's cron, and closes idle or slow clients.
 
 mod connection;
 mod listeners;
@@ -20,6 +23,7 @@ type Shared = Rc<RefCell<State>>;
 const SLICE: Duration = Duration::from_micros(500);
 /// The disk's cron runs this often whatever `hz` is, and more often while a child runs.
 const LONGEST_SLEEP: Duration = Duration::from_millis(100);
+/// How often the cron looks whether a running child has ended.
 const CHILD_POLL: Duration = Duration::from_millis(10);
 
 pub fn run(state: State, listeners: Listeners) -> io::Result<()> {

@@ -1,4 +1,7 @@
 //! Redis's directives that this server does not have: which can be passed over, and which must stop the start.
+//!
+//! An existing `redis.conf` should work as it is. But ignoring a directive that restricts clients, such as an ACL or
+//! TLS, would leave the server more open than its owner meant, so that is an error.
 
 use evictlab_protocol::glob;
 

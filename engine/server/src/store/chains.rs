@@ -4,6 +4,7 @@
 use evictlab_core::Slot;
 use evictlab_sdk::prefetch;
 
+/// In place of a slot: the end of a chain, or an empty bucket.
 const END: u32 = u32::MAX;
 
 pub struct Chains {

@@ -1,4 +1,7 @@
 //! Changes on their way to the disk: a count for save points, and records for the AOF.
+//!
+//! Records gather here in the Redis protocol until the disk writes them. The journal adds a SELECT when the database
+//! changes, and MULTI and EXEC around a transaction's records.
 
 use evictlab_protocol::resp::write_command;
 

@@ -1,8 +1,10 @@
+//! Prefetching for the keys of pipelined commands.
+//!
 //! A lookup waits for memory three or four times in a row. A pipeline's lookups can do that waiting together.
 
 use super::Store;
 
-/// About as many misses as a core keeps in flight.
+/// The keys prefetched at once: about as many cache misses as a processor core keeps in flight.
 pub const LOOKAHEAD: usize = 16;
 
 impl Store {

@@ -26,7 +26,7 @@ use slabs::{Cell, LARGEST_CELL, STAMP_MASK};
 use std::hash::RandomState;
 use watches::Watches;
 
-/// Deadlines are microseconds, and policies add to them.
+/// The latest deadline, in Unix milliseconds. As microseconds it leaves room in 64 bits for policies to add to it.
 pub const LATEST_DEADLINE_MS: i64 = (1 << 62) / 1000;
 
 /// Redis keeps deadlines in whole milliseconds, and a key lives through its last one.
@@ -150,7 +150,7 @@ impl Store {
         slots.map(Slot).filter(move |&slot| self.core.is_stored(slot) && self.core.name(slot).db == db)
     }
 
-    /// Finds a living key, and counts nothing.
+    /// Finds a key that has not expired, and counts no hit, miss or use. An expired one is deleted.
     #[inline]
     pub fn find(&mut self, key: Key) -> Option<Slot> {
         let slot = self.chains.find(key.fingerprint, |slot| {

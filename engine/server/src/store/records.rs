@@ -1,4 +1,7 @@
 //! Where names and values are kept. A key's *place* is the owner that the core holds for its slot.
+//!
+//! A small key lies in a cell of a slab. A larger one is *boxed*, in allocations of its own. One bit of the place says
+//! which.
 
 use super::slabs::{Cell, Slabs};
 use crate::values::Collection;

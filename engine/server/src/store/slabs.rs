@@ -4,21 +4,27 @@
 //! cells carry no allocator's header or pointer, and they are moved to close gaps: memory follows the keys even when
 //! their sizes drift.
 
+/// Bytes of a page. All its cells have one size.
 const PAGE_BYTES: usize = 16 << 10;
 /// A place is a page's number, and then a cell's in this many bits.
 const CELL_BITS: u32 = 10;
 /// Places stay below 2^31.
 const MAX_PAGES: usize = 1 << (31 - CELL_BITS);
+/// Cell sizes are multiples of this many bytes, so the padding fits two bits.
 const GRAIN: usize = 4;
+/// The most bytes of a cell, with its header. Larger keys are boxed.
 pub const LARGEST_CELL: usize = 512;
 /// A word with the name's length (8 bits), the padding (2) and the stamp. Then a byte with `PACKED` and the database.
 const HEADER_BYTES: usize = 5;
+/// The header's bit that marks the value as a packed collection.
 const PACKED: u8 = 1 << 7;
+/// The bits of the header's word below the stamp: the name's length and the padding.
 const STAMP_SHIFT: u32 = 10;
+/// A stamp is the second of a key's last use, in these 22 bits. It wraps after about 48 days.
 pub const STAMP_MASK: u32 = u32::MAX >> STAMP_SHIFT;
-/// As a name's length.
+/// Marks an unused cell, in place of the name's length.
 const HOLE: u8 = u8::MAX;
-/// Gaps are closed once one cell in this many is one.
+/// Gaps are closed once a size has more than one hole for this many cells in use, and more than this many holes.
 const TOLERATED_HOLES: usize = 64;
 
 #[derive(Default)]

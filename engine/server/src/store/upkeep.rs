@@ -1,4 +1,7 @@
 //! The calls in which the core removes keys of its own accord.
+//!
+//! Expiry and eviction happen in the core. The store then drops those keys' names and values, and logs a DEL for each.
+//! Long work, such as a lowered limit or a policy switch, is done in steps so that no client waits long.
 
 use super::{Chains, Records, STAMP_MASK, Store};
 use crate::key::Key;
@@ -11,8 +14,11 @@ const EVICTION_STEP_BYTES: u64 = 512;
 /// While a new policy is learning the keys, nothing is evicted. A write to a full server then pays for one slot with
 /// every few of its bytes, which bounds the excess to that many bytes a key.
 const BYTES_PER_HANDED_SLOT: u64 = 8;
+/// The most keys evicted for a policy's own quotas before one command.
 const QUOTA_VICTIMS_PER_STEP: u64 = 64;
+/// The slots handed to a new policy in one step between commands.
 const SLOTS_PER_STEP: u32 = 512;
+/// About how many bytes one step between commands evicts.
 const BYTES_PER_STEP: u64 = 16 << 10;
 
 impl Store {

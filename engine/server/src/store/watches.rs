@@ -1,4 +1,7 @@
 //! A version for each key that some client has in WATCH, by fingerprint.
+//!
+//! Every change to a watched key raises its version. EXEC compares that with the version that WATCH saw. Keys that
+//! nobody watches have no entry.
 
 use std::collections::HashMap;
 

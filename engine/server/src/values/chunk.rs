@@ -1,4 +1,7 @@
 //! A few byte strings in one allocation, each after its length.
+//!
+//! A chunk plays the part of Redis's listpack: it costs little besides the strings' own bytes, and is searched from its
+//! start.
 
 use std::ops::Range;
 
@@ -39,8 +42,9 @@ impl<'a> Iterator for Items<'a> {
 }
 
 impl Chunk {
-    /// Beyond these, searching and shifting cost more than a table or another chunk would.
+    /// The items of a full chunk. Beyond this, searching and shifting cost more than a table or another chunk would.
     const MAX_ITEMS: usize = 128;
+    /// The bytes of a full chunk, for the same reason.
     const MAX_BYTES: usize = 8 << 10;
 
     pub const fn new() -> Self {

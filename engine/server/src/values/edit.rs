@@ -1,4 +1,7 @@
 //! The only way to change a collection, so that its memory model and the count of changes keep in step.
+//!
+//! An `Edit` applies each addition or removal to the real elements and to the core's `Body`, from which `used_memory`
+//! follows. Its count of changes decides whether the command goes into the AOF.
 
 use super::{Hash, List, Set, Sorted};
 use evictlab_core::memory::{Body, Layout};

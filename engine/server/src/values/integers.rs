@@ -1,4 +1,6 @@
 //! Distinct integers in order, each in as many bytes as the widest needs.
+//!
+//! This plays the part of Redis's intset. Lookups are binary searches, and a wider number widens all the others.
 
 #[derive(Clone)]
 pub struct Integers {

@@ -1,4 +1,7 @@
 //! Names with values: a hash, a set (whose values are empty), or a large sorted set's scores.
+//!
+//! A small map is one chunk, searched in order. A large one is a dense array of pairs with a hash table of their
+//! indices, so that a random pick and a scan's cursor are both an index.
 
 use super::chunk::{Chunk, split_string, write_length};
 use super::strings::Strings;

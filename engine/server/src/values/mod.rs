@@ -44,6 +44,7 @@ pub enum Elements {
 
 /// One of the four types. A missing key reads as an empty one.
 pub trait Type: Clone + 'static {
+    /// How the core's memory model names this type.
     const KIND: CollectionKind;
 
     fn empty() -> &'static Self;

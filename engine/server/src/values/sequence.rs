@@ -1,4 +1,7 @@
 //! Any number of byte strings in order, packed in chunks: a list, or a sorted set's ranking.
+//!
+//! As in Redis's quicklist, a change shifts bytes within one chunk only. An index is found by counting chunks from the
+//! nearer end.
 
 use super::chunk::Chunk;
 use std::collections::VecDeque;

@@ -1,4 +1,6 @@
-//! A set, which keeps numbers for as long as Redis would.
+//! A set: sorted integers for as long as Redis would keep an intset, and then a map whose values are empty.
+//!
+//! The core's memory model says when to convert, so the real form agrees with what OBJECT ENCODING reports.
 
 use super::Map;
 use super::integers::Integers;

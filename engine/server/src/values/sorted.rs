@@ -1,4 +1,7 @@
 //! A sorted set: members ranked by score, and then by their bytes.
+//!
+//! The ranking is a sequence of items, each a score and a member, encoded so that comparing bytes gives that order. A
+//! small set finds a member's score by searching the ranking.
 
 use super::chunk::Chunk;
 use super::{Map, Sequence};
@@ -6,6 +9,7 @@ use std::ops::Range;
 
 /// A set with more members also keeps a table of scores.
 const MAX_SEARCHED: usize = 128;
+/// The sign bit of an `f64`.
 const SIGN: u64 = 1 << 63;
 
 #[derive(Clone, Default)]

@@ -1,10 +1,14 @@
 //! An array of byte strings, none empty, at a few bytes each beyond their own.
+//!
+//! It holds the pairs of a large map. Strings are packed in chunks of a fixed count, so an index leads straight to its
+//! chunk.
 
 use super::chunk::Chunk;
 use std::collections::HashMap;
 
+/// The strings in one chunk.
 const GROUP: usize = 16;
-/// A longer string is kept apart, so that a change never shifts much.
+/// A string of more bytes than this is kept apart, so that a change never shifts much.
 const LONGEST_GROUPED: usize = 256;
 
 #[derive(Clone, Default)]
