@@ -121,7 +121,7 @@ impl Guest for Instance {
     }
 
     fn window_buffer(&mut self) -> Option<&mut WindowBuffer> {
-        // SAFETY: as for the buffer, which a plugin with this export follows with a window.
+        // SAFETY: as for the buffer, which in a plugin with this export is the start of a `WindowBuffer`.
         self.exports.serve.map(|_| unsafe { self.handle.cast().as_mut() })
     }
 

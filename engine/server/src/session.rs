@@ -10,7 +10,7 @@ use crate::state::State;
 pub fn release_watches(state: &mut State, session: &mut Session) -> bool {
     session.watched_bytes = 0;
     let changed = std::mem::take(&mut session.watched).into_iter().filter(|watched| {
-        // A key that has died meanwhile is deleted by this, which counts as a change.
+        // This deletes a key that has expired meanwhile, which counts as a change.
         let key = state.store.key(watched.db, &watched.name);
         state.store.find(key);
         state.store.watches.remove(key.fingerprint) != watched.version

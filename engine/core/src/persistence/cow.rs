@@ -56,7 +56,8 @@ impl Copying {
         // A new key copies a page only where it fills the hole of an old one; otherwise its page is new.
         let reused = self.removed.min(self.stored.0) / self.stored.0.max(1.0);
         let keys = self.overwritten.0 + self.removed;
-        // Redis 7.0 keeps a key's entry and its object apart. Later servers replace one object, and so its table bucket.
+        // Redis 7.0 keeps a key's entry and its object apart. Later servers replace one object, and so its table
+        // bucket.
         let (headers, buckets) =
             if self.keys == KeyLayout::Separate { (2.0 * keys, self.removed) } else { (keys, keys) };
         let touches = [self.overwritten.1 + reused * self.stored.1, headers, buckets + self.stored.0];

@@ -66,7 +66,8 @@ pub struct Store {
     pub shadows: Shadows,
     pub hits: u64,
     pub misses: u64,
-    /// While files load, the core's clock stays at 0: a key that has expired by now was alive for the commands that follow.
+    /// While files load, the core's clock stays at 0: a key that has expired by now was alive for the commands that
+    /// follow.
     pub is_loading: bool,
     now: Micros,
     records: Records,

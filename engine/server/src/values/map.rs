@@ -115,7 +115,8 @@ impl Map {
         packed.into_iter().flatten().chain(listed.into_iter().flatten()).map(split_string)
     }
 
-    /// `index` is what [`Self::find`] gave for the name. A map stays packed while `used_memory` says that it `is_compact`.
+    /// Stores a pair. `index` is what [`Self::find`] gave for the name. A map stays packed while the memory model says
+    /// that it `is_compact`.
     pub fn put(&mut self, index: Option<usize>, name: &[u8], value: &[u8], is_compact: bool) {
         let mut pair = Vec::with_capacity(1 + name.len() + value.len());
         write_length(name.len(), &mut pair);
