@@ -1,4 +1,7 @@
 //! Replays a trace on a real server, in real time, from one connection.
+//!
+//! This gives measured figures to hold against a run's counted and modelled ones. The server has the run's set-up, and
+//! the client fills a key after a miss as the simulation does. Names and values are synthetic.
 
 use crate::client::{Client, Figures, Values};
 use crate::{Error, Launcher};
@@ -202,7 +205,8 @@ impl Player<'_> {
     }
 }
 
-/// Only a name's length matters to the server. These are distinct for each id, and `len` bytes long if the id fits in that.
+/// Only a name's length matters to the server. These are distinct for each id, and `len` bytes long if the id fits in
+/// that.
 fn synthetic_name(id: u32, len: usize) -> Vec<u8> {
     let mut name = id.to_le_bytes()[..4 - id.leading_zeros() as usize / 8].to_vec();
     name.resize(name.len().max(len), 0);

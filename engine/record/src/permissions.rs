@@ -1,10 +1,14 @@
 //! What a server lets the key scan ask.
+//!
+//! An ACL may forbid some of the scan's commands, and older servers lack some. They are probed beforehand, so that the
+//! scan uses only what is allowed and the recording can note what it lacks.
 
 use crate::connection::Connection;
 use evictlab_protocol::resp::Reply;
 use evictlab_traces::Op;
 use std::io;
 
+/// Redis's default for `databases`, assumed where INFO does not say which are in use.
 const DEFAULT_DATABASES: u16 = 16;
 /// A key that is probed for nothing but the server's permission.
 const PROBE: &str = "evictlab:probe";

@@ -1,4 +1,7 @@
-//! What ends with a client's transaction.
+//! Ending a client's transaction and its watches.
+//!
+//! EXEC, DISCARD, UNWATCH, RESET and a closed connection all release the watches here, so that the store stops keeping
+//! versions of those keys.
 
 use crate::client::Session;
 use crate::state::State;
@@ -7,7 +10,7 @@ use crate::state::State;
 pub fn release_watches(state: &mut State, session: &mut Session) -> bool {
     session.watched_bytes = 0;
     let changed = std::mem::take(&mut session.watched).into_iter().filter(|watched| {
-        // A key that has died meanwhile is deleted by this, which counts as a change.
+        // This deletes a key that has expired meanwhile, which counts as a change.
         let key = state.store.key(watched.db, &watched.name);
         state.store.find(key);
         state.store.watches.remove(key.fingerprint) != watched.version

@@ -1,4 +1,7 @@
 //! Sequences of requests, and playing them on a small server.
+//!
+//! A sequence is drawn at random from a seed. The server has room for about a third of the keys, so the policy must
+//! keep evicting. Playing gives a digest of the keys that left, by which two plays can be compared.
 
 use evictlab_config::{PolicyKind, Setup, format_bytes};
 use evictlab_core::memory::Value;
@@ -8,7 +11,9 @@ use evictlab_host::{Policy, Sandbox, built_ins};
 use evictlab_sdk::{Rng, mix};
 use std::fmt;
 
+/// The mean length of an ordinary value, in bytes.
 const MEAN_VALUE: u32 = 200;
+/// Microseconds by which every step but a wait moves the clock.
 pub(super) const STEP_TIME: Micros = 1000;
 
 #[derive(Clone, Copy, Debug)]

@@ -1,4 +1,7 @@
 //! The RAM that a server with a given limit needs, item by item.
+//!
+//! `maxmemory` is not all that a machine must hold: buffers, the allocator's fragmentation, the program itself and the
+//! pages that a fork copies come on top.
 
 use super::goal::Goal;
 use crate::sweep::Outcome;
@@ -10,6 +13,7 @@ use evictlab_traces::Facts;
 const CLIENT_BYTES: u64 = 40 << 10;
 /// Redis holds back AOF writes for this long while a sync is slow.
 const AOF_BUFFER_SECONDS: f64 = 2.0;
+/// The fragmentation ratio where no usable one was measured. It is an assumption, and is shown as one.
 const ASSUMED_FRAGMENTATION: f64 = 1.2;
 /// The code, stacks and allocator state of an empty server are resident but not in `used_memory`.
 const PROGRAM_BYTES: u64 = 12 << 20;

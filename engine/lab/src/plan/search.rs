@@ -11,12 +11,13 @@ use evictlab_replay::run::Spec;
 use evictlab_results::Results;
 use std::collections::BTreeMap;
 
-/// The answer is this close to the least limit that would do.
+/// The answer is within this share of the least limit that would do.
 pub(super) const RESOLUTION: f64 = 0.01;
 /// Enough for a set-up that is well behind another.
 const ROUGH_RESOLUTION: f64 = 0.05;
 /// With the run without a limit and the other seeds, a plan for one policy stays under 20 replays.
 const MAX_PROBES: usize = 12;
+/// The least room for keys that the search goes down to, in bytes.
 const LEAST_ROOM: u64 = 4096;
 
 /// Rounds up to a size that reads well in a conf, by less than `RESOLUTION`.
@@ -100,7 +101,7 @@ impl Search {
         let resolution = if is_behind { ROUGH_RESOLUTION } else { RESOLUTION };
         if (high - low) as f64 > resolution * high as f64 && !self.looked_before_growth {
             let share = match self.verdicts[..] {
-                // A refusal or a cost failed the probe below, or the curve is no line: halve.
+                // A rejected write or a cost failed the probe below, or the curve is no line: halve.
                 _ if below.lost_data || below.hit_ratio() >= goal.hit_ratio => 0.5,
                 [.., a, b, c] if a == b && b == c => 0.5,
                 _ => (goal.hit_ratio - below.hit_ratio()) / (above.hit_ratio() - below.hit_ratio()),

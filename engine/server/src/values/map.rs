@@ -1,4 +1,7 @@
 //! Names with values: a hash, a set (whose values are empty), or a large sorted set's scores.
+//!
+//! A small map is one chunk, searched in order. A large one is a dense array of pairs with a hash table of their
+//! indices, so that a random pick and a scan's cursor are both an index.
 
 use super::chunk::{Chunk, split_string, write_length};
 use super::strings::Strings;
@@ -112,7 +115,8 @@ impl Map {
         packed.into_iter().flatten().chain(listed.into_iter().flatten()).map(split_string)
     }
 
-    /// `index` is what [`Self::find`] gave for the name. A map stays packed while `used_memory` says that it `is_compact`.
+    /// Stores a pair. `index` is what [`Self::find`] gave for the name. A map stays packed while the memory model says
+    /// that it `is_compact`.
     pub fn put(&mut self, index: Option<usize>, name: &[u8], value: &[u8], is_compact: bool) {
         let mut pair = Vec::with_capacity(1 + name.len() + value.len());
         write_length(name.len(), &mut pair);
