@@ -101,7 +101,6 @@
 //! ```
 //!
 //! Results have keys' names as the workload has them. Call [`results::Results::mask_names`] before handing them on.
-#![warn(missing_docs)]
 
 pub use evictlab_lab::shape::{Pattern, Shape};
 pub use evictlab_lab::{

@@ -10,7 +10,6 @@
 //! assert_eq!(setup.origin(&SCHEMA.save), Origin::Unknown);
 //! # Ok::<(), String>(())
 //! ```
-#![warn(missing_docs)]
 
 mod choices;
 mod conf;

@@ -27,7 +27,7 @@ pub(crate) enum State {
     /// The eviction policy knows the key.
     Ordered,
     /// Parked: the eviction policy chose the key but may not evict it, and was told that it is gone.
-    SetAside,
+    Parked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +100,7 @@ impl Entry {
         match self.high_bytes % (1 << STATE_BITS) {
             0 => State::Free,
             1 => State::Ordered,
-            _ => State::SetAside,
+            _ => State::Parked,
         }
     }
 

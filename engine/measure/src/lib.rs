@@ -26,6 +26,9 @@ impl From<std::io::Error> for Error {
 
 impl From<evictlab_replay::Error> for Error {
     fn from(error: evictlab_replay::Error) -> Self {
-        Self::Usage(error.to_string())
+        match error {
+            evictlab_replay::Error::System(message) => Self::Failed(message),
+            _ => Self::Usage(error.to_string()),
+        }
     }
 }

@@ -5,15 +5,15 @@
 
 use crate::client::{Client, Session};
 use crate::commands::{Call, Command, flag};
-use crate::reply::{ErrorReply, Output, refusal, wrong_arity};
+use crate::reply::{ErrorReply, Output, error_reply, wrong_arity};
 use crate::state::State;
 use evictlab_core::{NEVER, SECOND};
 use evictlab_protocol::resp::{Words, write_quoted};
 
 /// The error reply to an unauthenticated client.
-const NO_AUTH: ErrorReply = refusal("NOAUTH Authentication required.");
+const NO_AUTH: ErrorReply = error_reply("NOAUTH Authentication required.");
 /// The error reply to a command that may use more memory when no room can be made.
-const OUT_OF_MEMORY: ErrorReply = refusal("OOM command not allowed when used memory > 'maxmemory'.");
+const OUT_OF_MEMORY: ErrorReply = error_reply("OOM command not allowed when used memory > 'maxmemory'.");
 /// The bytes of a command's name, its options and the array that holds them, as a replay counts them.
 const COMMAND_BYTES: u64 = 64;
 /// A monitor with more unsent bytes than this is disconnected.
@@ -33,17 +33,17 @@ pub fn execute(state: &mut State, session: &mut Session, words: &[&[u8]], out: &
             }
             return session.client.kill();
         }
-        Err(refusal) => return refuse(state, session, &refusal, out),
+        Err(rejection) => return refuse(state, session, &rejection, out),
     };
     session.client.last_command.set(command.name);
-    if let Err(mut refusal) = admit(state, session, command, words) {
+    if let Err(mut rejection) = admit(state, session, command, words) {
         state.registry.counts_mut(command).rejected += 1;
-        if command.name == "exec" && refusal.0 != NO_AUTH.0 {
+        if command.name == "exec" && rejection.0 != NO_AUTH.0 {
             crate::session::abandon(state, session);
-            let cause = refusal.0.strip_prefix("ERR ").unwrap_or(&refusal.0);
-            refusal = format!("EXECABORT Transaction discarded because of: {cause}").into();
+            let cause = rejection.0.strip_prefix("ERR ").unwrap_or(&rejection.0);
+            rejection = format!("EXECABORT Transaction discarded because of: {cause}").into();
         }
-        return refuse(state, session, &refusal, out);
+        return refuse(state, session, &rejection, out);
     }
     match &mut session.transaction {
         Some(transaction) if !command.has(flag::UNQUEUED) => {
@@ -78,7 +78,7 @@ fn admit(state: &mut State, session: &Session, command: &Command, words: &[&[u8]
     let mut flags = command.flags;
     match &session.transaction {
         Some(_) if command.has(flag::NOT_IN_MULTI) => {
-            return Err(refusal("ERR Command not allowed inside a transaction"));
+            return Err(error_reply("ERR Command not allowed inside a transaction"));
         }
         Some(transaction) if command.name == "exec" => {
             flags = transaction.commands.iter().fold(flags, |flags, (command, _)| flags | command.flags);

@@ -3,16 +3,16 @@
 //! Clients see which spellings of a number are accepted and how a sum is printed, so both follow Redis, as do the error
 //! replies.
 
-use crate::reply::{ErrorReply, refusal};
+use crate::reply::{ErrorReply, error_reply};
 use evictlab_protocol::canonical_integer;
 use std::ops::Range;
 
 /// The error reply for an argument or value that is not a canonical 64-bit integer.
-pub const NOT_INTEGER: ErrorReply = refusal("ERR value is not an integer or out of range");
+pub const NOT_INTEGER: ErrorReply = error_reply("ERR value is not an integer or out of range");
 /// The error reply for one that is not a usable floating-point number.
-pub const NOT_FLOAT: ErrorReply = refusal("ERR value is not a valid float");
+pub const NOT_FLOAT: ErrorReply = error_reply("ERR value is not a valid float");
 /// The error reply for a sum that does not fit 64 bits.
-pub const OVERFLOW: ErrorReply = refusal("ERR increment or decrement would overflow");
+pub const OVERFLOW: ErrorReply = error_reply("ERR increment or decrement would overflow");
 /// The decimals that INCRBYFLOAT keeps.
 const DECIMALS: usize = 17;
 
@@ -23,12 +23,12 @@ pub fn integer(text: &[u8]) -> Result<i64, ErrorReply> {
 pub fn negatable(text: &[u8]) -> Result<i64, ErrorReply> {
     const OUT_OF_RANGE: &str =
         "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807";
-    Some(integer(text)?).filter(|&number| number != i64::MIN).ok_or(refusal(OUT_OF_RANGE))
+    Some(integer(text)?).filter(|&number| number != i64::MIN).ok_or(error_reply(OUT_OF_RANGE))
 }
 
 /// An integer from `least` on, with one error for all that is not.
 pub fn at_least(least: i64, text: &[u8], error: &'static str) -> Result<usize, ErrorReply> {
-    canonical_integer(text).filter(|&number| number >= least).map(|number| number as usize).ok_or(refusal(error))
+    canonical_integer(text).filter(|&number| number >= least).map(|number| number as usize).ok_or(error_reply(error))
 }
 
 pub fn count(text: &[u8]) -> Result<usize, ErrorReply> {
@@ -60,7 +60,7 @@ pub fn add_decimals(a: (&[u8], f64), b: (&[u8], f64)) -> Result<String, ErrorRep
             format!("{sign}{}.{:0DECIMALS$}", sum.unsigned_abs() / unit, sum.unsigned_abs() % unit)
         }
         None if (a.1 + b.1).is_finite() => format!("{:.DECIMALS$}", a.1 + b.1),
-        None => return Err(refusal("ERR increment would produce NaN or Infinity")),
+        None => return Err(error_reply("ERR increment would produce NaN or Infinity")),
     };
     let text = text.trim_end_matches('0').trim_end_matches('.');
     Ok(if text == "-0" { "0" } else { text }.into())

@@ -10,13 +10,13 @@ use std::borrow::Cow;
 #[derive(Clone, Debug)]
 pub struct ErrorReply(pub Cow<'static, str>);
 
-pub const fn refusal(text: &'static str) -> ErrorReply {
+pub const fn error_reply(text: &'static str) -> ErrorReply {
     ErrorReply(Cow::Borrowed(text))
 }
 
 impl From<&'static str> for ErrorReply {
     fn from(text: &'static str) -> Self {
-        refusal(text)
+        error_reply(text)
     }
 }
 
@@ -27,11 +27,11 @@ impl From<String> for ErrorReply {
 }
 
 /// The error reply for an unknown, incomplete or conflicting option.
-pub const SYNTAX: ErrorReply = refusal("ERR syntax error");
+pub const SYNTAX: ErrorReply = error_reply("ERR syntax error");
 /// The error reply for a command on a key of another type.
-pub const WRONG_TYPE: ErrorReply = refusal("WRONGTYPE Operation against a key holding the wrong kind of value");
+pub const WRONG_TYPE: ErrorReply = error_reply("WRONGTYPE Operation against a key holding the wrong kind of value");
 /// The error reply of commands that need their key to exist, such as RENAME and LSET.
-pub const NO_SUCH_KEY: ErrorReply = refusal("ERR no such key");
+pub const NO_SUCH_KEY: ErrorReply = error_reply("ERR no such key");
 
 pub fn wrong_arity(command: &str) -> ErrorReply {
     format!("ERR wrong number of arguments for '{command}' command").into()

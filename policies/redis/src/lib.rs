@@ -6,8 +6,6 @@
 //!
 //! The host makes each policy's `volatile-` form by marking the keys without a TTL as out of scope.
 
-#![warn(missing_docs)]
-
 mod expire_cycle;
 mod lfu;
 mod lru;

@@ -5,8 +5,6 @@
 //! Declared bytes are what a server would add to each key: two 8-byte pointers for a list, and so
 //! on. Marks and counters that fit Redis's 24 spare bits are free.
 
-#![warn(missing_docs)]
-
 pub mod eviction;
 pub mod expiry;
 

@@ -17,8 +17,6 @@
 //!
 //! For equal results in all three forms, take randomness from [`Rng`] and mathematics from [`libm`].
 
-#![warn(missing_docs)]
-
 // The C header is generated from this module, comments included.
 #[allow(missing_docs)]
 pub mod abi;

@@ -105,7 +105,7 @@ mod tests {
     use evictlab_sdk::Rng;
 
     #[test]
-    fn reads_keep_their_times_wherever_batches_and_turns_end() {
+    fn reads_keep_their_times_wherever_batches_and_chunks_end() {
         let (mut columns, mut rng, mut now) = (Columns::default(), Rng::new(1), 0);
         for _ in 0..20 {
             let mut expected = Vec::new();

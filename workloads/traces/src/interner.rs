@@ -93,14 +93,14 @@ impl Interner {
         }
         // Whether a key is new cannot be predicted. So those that are not in their own bucket are listed without a
         // branch.
-        let (buckets, shift, mut unauthenticated_clients, mut count) = (&self.buckets[..], self.shift, [0; WINDOW], 0);
+        let (buckets, shift, mut not_found, mut count) = (&self.buckets[..], self.shift, [0; WINDOW], 0);
         for (index, (&fingerprint, &later)) in fingerprints.iter().zip(next).enumerate() {
             prefetch(buckets.as_ptr().wrapping_add((later >> shift) as usize));
             ids[index] = buckets[(fingerprint >> shift) as usize].id(fingerprint);
-            unauthenticated_clients[count % WINDOW] = index as u8;
+            not_found[count % WINDOW] = index as u8;
             count += usize::from(ids[index] == 0);
         }
-        for index in unauthenticated_clients[..count].iter().map(|&index| usize::from(index) % WINDOW) {
+        for index in not_found[..count].iter().map(|&index| usize::from(index) % WINDOW) {
             if fingerprints[index] != 0 {
                 ids[index] = self.find_or_add(fingerprints[index], self.keys + 1);
                 self.keys = self.keys.max(ids[index]);

@@ -180,10 +180,10 @@ impl Channel {
         }
     }
 
-    pub fn expire_step(&mut self, step: &mut Step, dead: &mut Vec<Slot>, request: u64) {
+    pub fn expire_step(&mut self, step: &mut Step, expired_slots: &mut Vec<Slot>, request: u64) {
         let count = self.take_count();
-        if let Err(fault) = self.driver.expire_step(&self.pending[..count], step, dead) {
-            dead.clear();
+        if let Err(fault) = self.driver.expire_step(&self.pending[..count], step, expired_slots) {
+            expired_slots.clear();
             self.faulted("evictlab_expire_step", count, request, fault);
         }
     }

@@ -23,7 +23,7 @@ pub(super) struct Cron {
     next_fast_cycle: Option<Micros>,
     /// The expiry policy has nothing to do before this.
     idle_until: Micros,
-    dead: Vec<Slot>,
+    expired_slots: Vec<Slot>,
 }
 
 impl Cron {
@@ -59,8 +59,8 @@ impl<I: Index> Server<I> {
             fruitless = if expired { 0 } else { fruitless + 1 };
             if fruitless > FRUITLESS_CYCLES + self.keys / 16 {
                 // A policy need not say when it is idle. Once a scan costs no more than asking has, work it out.
-                let first_death = self.keyspace.stored().map(|(_, entry)| entry.deadline).min().unwrap_or(NEVER);
-                (self.cron.idle_until, fruitless) = (self.cron.idle_until.max(first_death), 0);
+                let first_deadline = self.keyspace.stored().map(|(_, entry)| entry.deadline).min().unwrap_or(NEVER);
+                (self.cron.idle_until, fruitless) = (self.cron.idle_until.max(first_deadline), 0);
             }
             if self.persists {
                 self.persistence_cron();
@@ -104,10 +104,10 @@ impl<I: Index> Server<I> {
             fast: fast.into(),
             ..Step::default()
         };
-        let mut dead = std::mem::take(&mut self.cron.dead);
-        dead.clear();
-        self.expirer.expire_step(&mut step, &mut dead, self.request);
-        for &slot in &dead {
+        let mut expired_slots = std::mem::take(&mut self.cron.expired_slots);
+        expired_slots.clear();
+        self.expirer.expire_step(&mut step, &mut expired_slots, self.request);
+        for &slot in &expired_slots {
             let fault = match self.keyspace.get(slot).filter(|entry| entry.state() != State::Free) {
                 None => "which holds no key",
                 Some(entry) if self.now <= entry.deadline => "whose key has not expired",
@@ -124,9 +124,9 @@ impl<I: Index> Server<I> {
             let spent = step
                 .visited
                 .saturating_mul(step.visit_ns.into())
-                .saturating_add(dead.len() as u64 * u64::from(step.delete_ns));
+                .saturating_add(expired_slots.len() as u64 * u64::from(step.delete_ns));
             self.queue.cpu.expiry += spent as f64;
-            self.queue.stall(self.now, spent, !dead.is_empty() && self.persistence.syncs_each_write());
+            self.queue.stall(self.now, spent, !expired_slots.is_empty() && self.persistence.syncs_each_write());
         }
         self.cron.idle_until = if step.unfinished != 0 { 0 } else { step.idle_until };
         if step.unfinished != 0 {
@@ -134,7 +134,7 @@ impl<I: Index> Server<I> {
             let busy_ns = if fast { 2 * step.budget_ns } else { step.budget_ns };
             self.cron.next_fast_cycle = Some(self.now.saturating_add(busy_ns / 1000));
         }
-        self.cron.dead = dead;
-        !self.cron.dead.is_empty()
+        self.cron.expired_slots = expired_slots;
+        !self.cron.expired_slots.is_empty()
     }
 }

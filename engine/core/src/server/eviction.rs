@@ -80,7 +80,7 @@ impl<I: Index> Server<I> {
         } else if self.in_scope(&self.keyspace[incoming]) {
             self.counts.evicted_keys += 1;
         } else {
-            return State::SetAside;
+            return State::Parked;
         }
         State::Free
     }
@@ -132,11 +132,11 @@ impl<I: Index> Server<I> {
     pub(super) fn park_or_reject(&mut self, slot: Slot) {
         let fault = match self.keyspace.get(slot).map(|entry| entry.state()) {
             None | Some(State::Free) => "which holds no key",
-            Some(State::SetAside) => "which it was told had been removed",
+            Some(State::Parked) => "which it was told had been removed",
             Some(State::Ordered) if self.evictor.handles_scope => "whose key has no TTL and so is out of scope",
             Some(State::Ordered) => {
                 self.tell_evictor(abi::REMOVE, slot, abi::EVICTED);
-                self.keyspace[slot].set_state(State::SetAside);
+                self.keyspace[slot].set_state(State::Parked);
                 self.parked_size += u64::from(self.size(&self.keyspace[slot]));
                 return self.tell_capacity();
             }

@@ -61,7 +61,7 @@ impl<I: Index> Server<I> {
     fn forget_parked(&mut self) {
         if std::mem::take(&mut self.parked_size) > 0 {
             for slot in (0..self.keyspace.bound()).map(Slot) {
-                if self.keyspace[slot].state() == State::SetAside {
+                if self.keyspace[slot].state() == State::Parked {
                     self.keyspace[slot].set_state(State::Ordered);
                 }
             }
@@ -91,7 +91,7 @@ impl<I: Index> Server<I> {
                 self.introduce(slot, history(self.keyspace[slot].owner));
             } else {
                 // The policy would name these one after another in vain, while a command waited.
-                self.keyspace[slot].set_state(State::SetAside);
+                self.keyspace[slot].set_state(State::Parked);
                 self.parked_size += u64::from(self.size(&entry));
             }
         }

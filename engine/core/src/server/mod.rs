@@ -373,7 +373,7 @@ impl<I: Index> Server<I> {
 
     #[inline(always)]
     fn tell_of_use(&mut self, kind: u8, slot: Slot, detail: u32) {
-        if self.keyspace[slot].state() == State::SetAside {
+        if self.keyspace[slot].state() == State::Parked {
             return self.bring_back(slot);
         }
         self.tell_evictor(kind, slot, detail);

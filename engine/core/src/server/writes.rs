@@ -40,7 +40,7 @@ impl<I: Index> Server<I> {
             self.gain_ttl(slot);
         }
         self.counts.used_memory_peak = self.counts.used_memory_peak.max(self.used);
-        if state == State::SetAside {
+        if state == State::Parked {
             self.parked_size += u64::from(size);
         } else {
             self.tell_evictor(abi::INSERT, slot, 0);
@@ -78,7 +78,7 @@ impl<I: Index> Server<I> {
         }
         self.key_bytes = self.key_bytes - old.bytes() + new.bytes();
         self.used = self.used - old.bytes() + new.bytes();
-        if old.state() == State::SetAside {
+        if old.state() == State::Parked {
             self.parked_size = self.parked_size - u64::from(self.size(&old)) + u64::from(self.size(&new));
         }
         if new.has_ttl() && !old.has_ttl() {

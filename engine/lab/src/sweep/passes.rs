@@ -60,11 +60,11 @@ impl Census {
             Limit::Bytes(limit) => limit / (self.key_bytes + overhead).max(1),
             Limit::Keys(keys) => keys,
         };
-        let (shards, layer) =
+        let (shards, application) =
             (spec.shards(), if application::is_on(&spec.settings) { APPLICATION_KEY_BYTES } else { 0 });
         let held = (room / spec.one_in).saturating_mul(shards).min(self.keys);
         shards * RUN_BYTES
-            + self.keys * (4 + layer)
+            + self.keys * (4 + application)
             + held.max(self.starting_keys) * HELD_KEY_BYTES
             + self.starting_keys * STARTING_KEY_BYTES
     }

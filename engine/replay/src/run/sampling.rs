@@ -31,7 +31,7 @@ impl Driver for Thinned {
         self.policy.events(events)
     }
 
-    fn expire_step(&mut self, events: &[Event], step: &mut Step, dead: &mut Vec<Slot>) -> Result<(), Fault> {
+    fn expire_step(&mut self, events: &[Event], step: &mut Step, expired: &mut Vec<Slot>) -> Result<(), Fault> {
         let cycles = &mut self.cycles[usize::from(step.fast != 0)];
         *cycles += 1;
         if self.skips && !cycles.is_multiple_of(self.one_in) {
@@ -40,7 +40,7 @@ impl Driver for Thinned {
         }
         let whole = step.budget_ns;
         step.budget_ns /= if self.skips { 1 } else { self.one_in };
-        self.policy.expire_step(events, step, dead)?;
+        self.policy.expire_step(events, step, expired)?;
         (step.budget_ns, self.unfinished) = (whole, step.unfinished);
         Ok(())
     }

@@ -6,11 +6,11 @@
 use super::{Args, Call, Done, is};
 use crate::key::Key;
 use crate::numbers::integer;
-use crate::reply::{ErrorReply, NO_SUCH_KEY, Output, SYNTAX, refusal};
+use crate::reply::{ErrorReply, NO_SUCH_KEY, Output, SYNTAX, error_reply};
 use evictlab_core::Slot;
 
 /// The error reply when COPY or MOVE would put a key onto itself.
-const SAME_KEY: ErrorReply = refusal("ERR source and destination objects are the same");
+const SAME_KEY: ErrorReply = error_reply("ERR source and destination objects are the same");
 
 pub fn database(call: &Call, text: &[u8]) -> Result<u16, ErrorReply> {
     let number = i32::try_from(integer(text)?)

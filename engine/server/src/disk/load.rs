@@ -25,7 +25,7 @@ struct Loader<'a> {
     replies: Output,
     /// In an AOF, a later command may give an expired key a new TTL.
     keeps_expired_keys: bool,
-    dead_keys: u64,
+    expired_keys: u64,
 }
 
 /// `None` if an element is there twice.
@@ -64,9 +64,10 @@ impl Visitor for Loader<'_> {
         }
         let key = store.key(stored.db as u16, &stored.name);
         let value = value_of(stored.content, store.core.layout()).filter(|_| store.find(key).is_none()).ok_or(TWICE)?;
-        let is_dead = !self.keeps_expired_keys && stored.deadline_ms.is_some_and(|deadline| deadline < store.now_ms());
-        self.dead_keys += u64::from(is_dead);
-        if !is_dead && !matches!(&value, Owned::Collection(collection) if collection.len() == 0) {
+        let is_expired =
+            !self.keeps_expired_keys && stored.deadline_ms.is_some_and(|deadline| deadline < store.now_ms());
+        self.expired_keys += u64::from(is_expired);
+        if !is_expired && !matches!(&value, Owned::Collection(collection) if collection.len() == 0) {
             let slot = store.put(key, None, value, stored.deadline_ms.map_or(NEVER, deadline_of));
             store.set_idle_seconds(slot, stored.idle_seconds.unwrap_or(0));
         }
@@ -95,7 +96,7 @@ impl Visitor for Loader<'_> {
 }
 
 fn loader(state: &mut State, keeps_expired_keys: bool) -> Loader<'_> {
-    Loader { state, session: Session::default(), replies: Output::new(), keeps_expired_keys, dead_keys: 0 }
+    Loader { state, session: Session::default(), replies: Output::new(), keeps_expired_keys, expired_keys: 0 }
 }
 
 fn load_aof(state: &mut State, files: &[PathBuf]) -> Result<(), String> {
@@ -119,8 +120,8 @@ fn load_aof(state: &mut State, files: &[PathBuf]) -> Result<(), String> {
 fn load_snapshot(state: &mut State, path: &Path) -> Result<(), String> {
     let mut loader = loader(state, false);
     scan_snapshot(path, &mut loader)?;
-    if loader.dead_keys > 0 {
-        loader.state.log.notice(format!("Left out {} keys whose TTL has run out", loader.dead_keys));
+    if loader.expired_keys > 0 {
+        loader.state.log.notice(format!("Left out {} keys whose TTL has run out", loader.expired_keys));
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ const KEPT_BYTES: usize = 128 << 10;
 /// With this many bytes of replies unsent, no further command runs.
 const PAUSE_BYTES: usize = 64 << 10;
 /// After this many commands, other clients get their turn.
-const COMMANDS_PER_TURN: usize = 256;
+const COMMANDS_BEFORE_YIELDING: usize = 256;
 /// The most bytes of input that an unauthenticated client may have waiting.
 const UNAUTHENTICATED_BYTES: usize = 1 << 20;
 
@@ -95,7 +95,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             .unwrap_or(usize::MAX);
         self.output.limit = hard_limit.saturating_add(self.sent);
         self.is_paused = true;
-        for turn in 0..COMMANDS_PER_TURN {
+        for turn in 0..COMMANDS_BEFORE_YIELDING {
             if turn % LOOKAHEAD == 0 {
                 self.look_ahead(state);
             }

@@ -36,7 +36,7 @@ pub fn run(state: State, listeners: Listeners) -> io::Result<()> {
         }
         listeners.start(&shared)?;
         log.notice(format!("Ready to accept connections on {addresses}"));
-        keep_house(&shared).await;
+        run_cron(&shared).await;
         io::Result::Ok(())
     })?;
     runtime.shutdown_background();
@@ -57,7 +57,7 @@ async fn stop_on(mut signal: Signal, name: &str, shared: Shared) {
     }
 }
 
-async fn keep_house(shared: &Shared) {
+async fn run_cron(shared: &Shared) {
     let (alarm, mut last_review) = (shared.borrow().alarm.clone(), Instant::now());
     while !shared.borrow().is_stopping {
         if last_review.elapsed() >= LONGEST_SLEEP {
