@@ -28,10 +28,9 @@ impl ConfLine {
             (Kind::SavePoints, _) if value.is_empty() => Ok(value),
             (Kind::SavePoints, _) => Ok(format!("{} {value}", earlier.unwrap_or_default()).trim().into()),
             (Kind::Words | Kind::OutputLimit | Kind::Shutdown, 1..) | (_, 1) => Ok(value),
-            _ => Err(format!(
-                "{0} takes one value, so Redis would not start; write `{0} VALUE`, and any comment on a line of its own",
-                spec.name
-            )),
+            _ => {
+                Err(format!("{0} takes one value; write `{0} VALUE`, and any comment on a line of its own", spec.name))
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The numbers that a synthetic workload is made from.
 
+use evictlab_config::format_bytes;
 use evictlab_replay::Error;
 use evictlab_sdk::Micros;
 use evictlab_traces::Request;
@@ -61,11 +62,13 @@ impl Shape {
             ("requests", self.requests, MAX_COUNT),
             ("keys", self.keys, MAX_COUNT),
             ("rate", self.rate, MAX_COUNT),
-            ("size", self.size, MAX_VALUE_BYTES),
             ("phases", self.phases, MAX_PHASES),
         ];
         if let Some((name, value, max)) = counts.into_iter().find(|&(_, value, max)| !(1..=max).contains(&value)) {
             return Err(Error::Usage(format!("{name} cannot be {value}; write a number from 1 to {max}")));
+        }
+        if !(1..=MAX_VALUE_BYTES).contains(&self.size) {
+            return Err(Error::Usage(format!("write a size from 1 to {}", format_bytes(MAX_VALUE_BYTES))));
         }
         let exponents = [("skew", self.skew), ("size-spread", self.size_spread)];
         match exponents.into_iter().find(|(_, value)| !(0.0..=MAX_EXPONENT).contains(value)) {

@@ -43,7 +43,7 @@ impl Goal {
             (self.price_per_gb, 0.0..=1e12, "write a price from 0, without a currency, as in 12.5"),
         ];
         match ranges.into_iter().find(|(value, range, _)| value.is_some_and(|value| !range.contains(&value))) {
-            Some((.., remedy)) => Err(Error::Usage(remedy.into())),
+            Some((value, _, remedy)) => Err(format!("{} is out of range; {remedy}", value.unwrap_or_default()).into()),
             None => Ok(()),
         }
     }
