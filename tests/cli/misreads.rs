@@ -19,6 +19,7 @@ fn a_key_column_is_found_whatever_separates_the_columns() {
     }
     assert_eq!(keys_and_requests(lab.write("t", "a,1\tx\na,2\ty\na,1\tz\n"), "t --columns key=1"), [2, 3]);
     lab.write("t", "a,1;x\na,2;y\n").refuses("inspect t --columns key=1", &["','", "';'"]);
+    lab.write("t", "a 0,5\na 1,5\n").refuses("inspect t --columns key=1", &["','", "' '"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@
 //! as a trace gets a useful error.
 
 use crate::Error;
-use crate::input::{HEAD, as_text};
+use crate::input::as_text;
 use crate::readers::{monitor, native, oracle, table};
 use evictlab_protocol::{conf, info};
 use std::io::Read;
@@ -93,7 +93,7 @@ impl Format {
                 "this is what CONFIG GET prints, not a trace; put each name and its value on one line, and give that to --conf",
             )),
             _ if conf::recognises(&lines) => Ok(Self::Conf),
-            _ => table::recognise(&text, (head.len() as u64) < HEAD),
+            _ => table::recognise(&text),
         }
     }
 }

@@ -107,8 +107,8 @@ fn first_data(candidates: &[Candidate], is_data: impl Fn(&Candidate) -> bool) ->
     candidates.iter().find(|it| it.separator == found.separator && (it.index == found.index || looks_like_data(it)))
 }
 
-/// `is_whole` says that the file has nothing after `head`.
-pub(crate) fn recognise(head: &[u8], is_whole: bool) -> Result<Format, Error> {
+/// Which kind of table a text starts with.
+pub(crate) fn recognise(head: &[u8]) -> Result<Format, Error> {
     let candidates = Candidate::all(head);
     match header(&candidates, &[]) {
         Some((_, columns)) if columns.place(Role::Count).is_some() => Ok(Format::Meta),
@@ -124,7 +124,7 @@ pub(crate) fn recognise(head: &[u8], is_whole: bool) -> Result<Format, Error> {
                 || (candidate.separator == b' ' && candidate.row.iter().filter(|field| !field.is_empty()).count() == 1)
         }) =>
         {
-            plausibility::of_key_list(head, is_whole).map(|()| Format::Keys)
+            plausibility::of_key_list(head).map(|()| Format::Keys)
         }
         _ => Err(no_header(&candidates, "no row names a key column")),
     }
@@ -207,6 +207,12 @@ impl Layout {
             let most = widths.iter().map(|width| widths.iter().filter(|other| *other == width).count()).max();
             most.filter(|most| 2 * most >= rows)
         };
+        let keys_hold_spaces = |separator: u8| {
+            let mut of_separator = candidates.iter().filter(|it| it.separator == separator && is_data(it));
+            of_separator.all(|row| {
+                columns(row).and_then(|it| it.place(Role::Key)).is_some_and(|key| row.field(key).contains(&b' '))
+            })
+        };
         let most = SEPARATORS.into_iter().filter_map(even_rows).max();
         let separator = match SEPARATORS
             .into_iter()
@@ -215,7 +221,8 @@ impl Layout {
         {
             // No key holds a tab, and a space often follows another separator.
             ref equals if equals.contains(&b'\t') => b'\t',
-            [only] | [only, b' '] => only,
+            [only] => only,
+            [only, b' '] if !keys_hold_spaces(only) => only,
             [] => b',',
             [first, second, ..] => {
                 let (first, second) = (char::from(first), char::from(second));

@@ -26,14 +26,13 @@ pub(super) fn of_webcachesim<'a>(rows: impl Iterator<Item = [&'a [u8]; 2]>) -> R
     )))
 }
 
-/// `is_whole` says that the file has nothing after `head`.
-pub(super) fn of_key_list(head: &[u8], is_whole: bool) -> Result<(), Error> {
+/// Lines that all differ are rather a table's rows, or a list of a server's keys.
+pub(super) fn of_key_list(head: &[u8]) -> Result<(), Error> {
     let mut seen = HashSet::new();
     let mut keys = head.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
-    // A long trace may begin with a long scan. Lines that all differ and have bars in them are rather a table's rows.
-    if (is_whole || head.contains(&b'|')) && keys.all(|key| seen.insert(key)) {
+    if keys.all(|key| seen.insert(key)) {
         return Err(Error::new(
-            "no line comes twice, so this is hardly a list of reads; if it is, give --format keys, and if it is a \
+            "none of its first lines comes twice, so this is hardly a list of reads; if it is, give --format keys, and if it is a \
              table, --columns",
         ));
     }
