@@ -2,9 +2,9 @@
 #![no_main]
 
 use evictlab_config::{Manifest, parse_bytes, parse_duration};
-use evictlab_protocol::resp::{Reply, Words, read_command, read_line};
 use evictlab_protocol::conf;
 use evictlab_protocol::info::Info;
+use evictlab_protocol::resp::{Reply, Words, read_command, read_line};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (mut input, mut line) = (data, Vec::new());

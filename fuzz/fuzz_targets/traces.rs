@@ -1,9 +1,9 @@
 //! Every trace reader, format recognition and the refill survey. The first byte picks the format.
 #![no_main]
 
+use evictlab_traces::Format::*;
 use evictlab_traces::refills::{Rules, Survey};
 use evictlab_traces::{Batch, Error, Options, Source};
-use evictlab_traces::Format::*;
 
 /// A Meta row may stand for millions of requests.
 const MAX_BATCHES: usize = 20;
