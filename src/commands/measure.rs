@@ -8,7 +8,7 @@ use super::options::Prepared;
 use crate::console::{self, with_progress};
 use crate::failure::Failure;
 use crate::output::{Content, Destination};
-use evictlab::{Control, Options, Server, Variation};
+use evictlab::{Options, Server, Variation};
 use evictlab_measure::{Launcher, check_verifiable, measure};
 use evictlab_results::Results;
 use evictlab_results::text::seconds;
@@ -94,21 +94,20 @@ fn fit_to_server(options: &mut Options, launcher: &Launcher) -> Result<(), Failu
 pub fn verify(VerifyArguments { server, sweep: arguments }: &VerifyArguments) -> Result<(), Failure> {
     let (launcher, Prepared { mut options, mut workloads, provenance }) = (server.launcher()?, arguments.prepare()?);
     fit_to_server(&mut options, &launcher)?;
-    let mut results = Results { provenance, ..Results::default() };
-    for workload in &mut workloads {
-        workload.source.allow_many_passes()?;
-        let predict = |control: &Control| evictlab::compare(std::slice::from_mut(workload), &options, control);
-        let (mut predicted, source) = (arguments.replay.machine.run(predict)?, &workload.source);
-        check_verifiable(source, &predicted.runs)?;
-        let duration = seconds(predicted.runs.iter().map(|run| run.seconds).sum());
+    workloads.iter_mut().try_for_each(|workload| workload.source.allow_many_passes())?;
+    let predicted = arguments.replay.machine.run(|control| evictlab::compare(&mut workloads, &options, control))?;
+    let mut results = Results { provenance, ..predicted };
+    for runs in results.runs.chunk_by_mut(|a, b| a.trace == b.trace) {
+        let mut sources = workloads.iter().map(|workload| &workload.source);
+        let source = sources.find(|source| source.name == runs[0].trace).expect("a run has its source's name");
+        check_verifiable(source, runs)?;
+        let duration = seconds(runs.iter().map(|run| run.seconds).sum());
         console::say("verifying", &format!("{} in real time, which takes {duration}", source.name));
-        for run in &mut predicted.runs {
+        for run in runs {
             run.measured = Some(with_progress(|progress| {
                 measure(&launcher, source, run, &|done| progress("measuring", Some(done), 0))
             })?);
         }
-        results.schema = predicted.schema;
-        results.absorb(predicted);
     }
     if results
         .runs

@@ -155,7 +155,7 @@ impl Replay {
         files.extend(inputs.files().into_iter().chain(options.files()));
         self.machine.budget.enforce();
         self.output.check(&Vec::from_iter(files.iter().map(|file| &*file.path)))?;
-        let workloads = traces.iter().map(|trace| Workload::open(trace, &inputs)).collect::<Result<_, _>>()?;
+        let workloads = Workload::open_all(traces, &inputs)?;
         let provenance = options.for_report.then(|| crate::provenance::of_this_command(&files)).transpose()?;
         Ok(Prepared { options, workloads, provenance: provenance.into_iter().collect() })
     }

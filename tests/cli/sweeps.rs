@@ -85,3 +85,16 @@ fn a_policys_quotas_recover_when_the_keys_that_it_could_not_evict_leave() {
         .run("t.csv --server ideal --policy volatile-slru --maxmemory 900 --warmup 5s");
     assert!(number(&run, "misses") <= 60.0, "{run}");
 }
+
+#[test]
+fn a_conf_or_an_info_dump_from_a_pipe_serves_every_trace() {
+    let lab = Lab::new();
+    lab.ok("generate zipf t.csv --requests 2000");
+    for (option, line) in [("conf", "maxmemory 2mb"), ("info", "used_memory:1\\nmaxmemory:2097152")] {
+        lab.shell(&format!(
+            "printf '{line}\\n' | evictlab compare t.csv t.csv --policy sieve --{option} - --json > r.json"
+        ));
+        let results: serde_json::Value = serde_json::from_slice(&lab.read("r.json")).unwrap();
+        assert_eq!([0, 1].map(|run| number(&results["runs"][run], "maxmemory")), [2_097_152.0; 2], "--{option}");
+    }
+}

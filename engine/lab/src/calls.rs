@@ -9,6 +9,7 @@ use crate::sweep::{self, Sweep};
 use crate::workload::Workload;
 use evictlab_replay::{Error, Warmup};
 use evictlab_results::Results;
+use evictlab_traces::Facts;
 
 /// A plan is about the long run, so it leaves the cold start out.
 const PLAN_WARMUP: Warmup = Warmup::Share(0.2);
@@ -17,9 +18,11 @@ const PLAN_WARMUP: Warmup = Warmup::Share(0.2);
 ///
 /// A plugin that fails ends only its own run, which is then in the results' `failures`.
 pub fn compare(workloads: &mut [Workload], options: &Options, control: &Control) -> Result<Results, Error> {
-    let mut results = Results::default();
+    // The conf may be a pipe, so it is read once for all the workloads.
+    let (mut sweep, mut results) = (Sweep::new(options, &Facts::default(), control)?, Results::default());
     for Workload { source, server_facts } in workloads {
-        sweep::compare(source, &Sweep::new(options, server_facts, control)?, &mut results, control.progress)?;
+        sweep.server_facts.clone_from(server_facts);
+        sweep::compare(source, &sweep, &mut results, control.progress)?;
     }
     Ok(results)
 }

@@ -46,11 +46,20 @@ impl Inputs {
         self.open_snapshot().and_then(|_| self.server_facts()).map(drop)
     }
 
-    pub(crate) fn complete(&self, mut source: Source) -> Result<Workload, Error> {
+    fn open_trace(&self, trace: &Path) -> Result<Source, Error> {
+        let options = Options { format: self.format, columns: self.columns.clone(), ..Options::default() };
+        Ok(Source::open(&self.folder.join(trace), options)?)
+    }
+
+    fn with_snapshot(&self, mut source: Source) -> Result<Source, Error> {
         if let Some(snapshot) = self.open_snapshot()? {
             source.start_from(snapshot)?;
         }
-        Ok(Workload { source, server_facts: self.server_facts()? })
+        Ok(source)
+    }
+
+    pub(crate) fn complete(&self, source: Source) -> Result<Workload, Error> {
+        Ok(Workload { source: self.with_snapshot(source)?, server_facts: self.server_facts()? })
     }
 }
 
@@ -71,8 +80,16 @@ impl From<Source> for Workload {
 impl Workload {
     /// Any file that evictlab reads, perhaps compressed. `-` is standard input.
     pub fn open(trace: impl AsRef<Path>, inputs: &Inputs) -> Result<Self, Error> {
-        let options = Options { format: inputs.format, columns: inputs.columns.clone(), ..Options::default() };
-        inputs.complete(Source::open(&inputs.folder.join(trace), options)?)
+        inputs.complete(inputs.open_trace(trace.as_ref())?)
+    }
+
+    /// As `open`, for several traces of one server. The INFO dump is read once, so it may be a pipe.
+    pub fn open_all(traces: &[impl AsRef<Path>], inputs: &Inputs) -> Result<Vec<Self>, Error> {
+        let server_facts = inputs.server_facts()?;
+        let open = |trace: &Path| {
+            Ok(Self { source: inputs.with_snapshot(inputs.open_trace(trace)?)?, server_facts: server_facts.clone() })
+        };
+        traces.iter().map(|trace| open(trace.as_ref())).collect()
     }
 
     /// Requests from memory, which mean what the plain trace's rows mean.
