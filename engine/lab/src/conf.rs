@@ -7,21 +7,17 @@ use evictlab_config::{
 use evictlab_core::costs::Calibration;
 use evictlab_protocol::info::Info;
 use evictlab_replay::Error;
-use evictlab_traces::{Facts, Format, Options, Source};
+use evictlab_traces::{Facts, Format, Source};
 use std::path::Path;
 
-fn text_of(path: &Path, format: Format) -> Result<String, evictlab_traces::Error> {
-    Source::open(path, Options { format: Some(format), ..Options::default() })?.text()
-}
-
 pub(crate) fn read_calibration(NamedFile { name, path }: &NamedFile) -> Result<Calibration, Error> {
-    let calibration = Calibration::parse(&text_of(path, Format::Conf)?)
+    let calibration = Calibration::parse(&Source::read_text(path, Format::Conf)?)
         .map_err(|problem| format!("{}: {problem}", path.display()))?;
     Ok(Calibration { label: format!("{} ({})", name.display(), calibration.label), ..calibration })
 }
 
 pub(crate) fn read_info(file: &NamedFile) -> Result<Facts, Error> {
-    info_facts(&text_of(&file.path, Format::Info)?, &file.name)
+    info_facts(&Source::read_text(&file.path, Format::Info)?, &file.name)
 }
 
 pub(crate) fn info_facts(text: &str, path: &Path) -> Result<Facts, Error> {
@@ -40,12 +36,12 @@ pub(crate) fn info_facts(text: &str, path: &Path) -> Result<Facts, Error> {
 
 /// What a conf leaves out has Redis's default, so the limit and the policy are always set.
 pub(crate) fn read_conf(file: &NamedFile) -> Result<Facts, Error> {
-    conf_facts(&text_of(&file.path, Format::Conf)?, file)
+    conf_facts(&Source::read_text(&file.path, Format::Conf)?, file)
 }
 
 pub(crate) fn conf_facts(text: &str, file: &NamedFile) -> Result<Facts, Error> {
     let path = &file.name;
-    let (mut facts, mut reader) = (Facts::default(), ConfReader::new(|path| text_of(path, Format::Conf)));
+    let (mut facts, mut reader) = (Facts::default(), ConfReader::new(|path| Source::read_text(path, Format::Conf)));
     reader.add_text(text, &file.path)?;
     for line in &reader.lines {
         take_line(line, &mut facts).map_err(|problem| format!("{}: {problem}", line.place))?;

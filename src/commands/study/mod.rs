@@ -10,7 +10,7 @@ use crate::provenance;
 use evictlab::{Part, Study, StudyRun};
 use evictlab_render::{STUDIES, grid};
 use evictlab_results::text::count;
-use evictlab_traces::{Format, Options, Source};
+use evictlab_traces::{Format, Source};
 use slurm::part_file;
 use std::path::{Path, PathBuf};
 
@@ -59,7 +59,7 @@ fn text_of(study: &Path) -> Result<String, Failure> {
             "{}: there is no such file or ready study; `evictlab run` lists the ready ones",
             study.display()
         ))),
-        None => Ok(Source::open(study, Options { format: Some(Format::Conf), ..Options::default() })?.text()?),
+        None => Ok(Source::read_text(study, Format::Conf)?),
     }
 }
 

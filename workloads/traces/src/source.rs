@@ -155,6 +155,11 @@ impl Source {
         Some(self.input.progress.load(Ordering::Relaxed) as f64 / self.input.length?.max(1) as f64)
     }
 
+    /// The whole text of a file that is taken to be of this format, whatever it holds.
+    pub fn read_text(path: &Path, format: Format) -> Result<String, Error> {
+        Self::open(path, Options { format: Some(format), ..Options::default() })?.text()
+    }
+
     /// The text of a conf or an INFO dump.
     pub fn text(&self) -> Result<String, Error> {
         self.input.text().map_err(|error| error.in_file(&self.name))

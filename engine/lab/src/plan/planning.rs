@@ -89,8 +89,7 @@ pub(super) fn for_shards(
         (plan.verdict, plan.finding) = (Some(Verdict::Unknown), vec![finding::NOT_FROM_A_MISMATCH.into()]);
         return Ok(Results { planned: Some(Planned { best: None, plan }), ..results });
     }
-    let mut present = preparation.facts.settings.clone();
-    present.extend(sweep.conf.settings.clone());
+    let present = sweep.present_settings(&preparation.facts);
     let present_policy = present.get("maxmemory-policy").map(String::as_str).filter(|_| !bases[0].profile.is_ideal());
     let present_spec = present_policy.map(|name| present_spec(&bases[0], name, &present, &sweep)).transpose()?;
 

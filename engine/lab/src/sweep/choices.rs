@@ -41,7 +41,7 @@ impl From<MaxMemory> for Size {
 }
 
 /// Adds those of a server's or a conf's settings that the model has.
-pub(super) fn take_known(setup: &mut Setup, facts: &Facts, origin: Origin, results: &mut Results) -> Result<(), Error> {
+fn take_known(setup: &mut Setup, facts: &Facts, origin: Origin, results: &mut Results) -> Result<(), Error> {
     for (spec, value) in facts.settings.iter().filter_map(|(name, value)| Some((Spec::in_replay(name)?, value))) {
         setup.set(spec, value, origin)?.into_iter().for_each(|note| results.note(note));
     }
@@ -70,17 +70,13 @@ pub(crate) struct Choices {
     pub settings: Vec<Setup>,
 }
 
-/// What the server has now: the conf's settings, over those that it reported.
-fn present_settings(sweep: &Sweep, facts: &Facts, results: &mut Results) -> BTreeMap<String, String> {
-    let mut present = facts.settings.clone();
-    present.extend(sweep.conf.settings.clone());
+fn note_if_conf_differs(facts: &Facts, present: &BTreeMap<String, String>, results: &mut Results) {
     let limit = |settings: &BTreeMap<String, String>| settings.get("maxmemory").map(|text| parse_bytes(text));
     let policy = |settings: &BTreeMap<String, String>| settings.get("maxmemory-policy").cloned();
-    let differs = (limit(&facts.settings), policy(&facts.settings)) != (limit(&present), policy(&present));
+    let differs = (limit(&facts.settings), policy(&facts.settings)) != (limit(present), policy(present));
     if limit(&facts.settings).is_some() && differs {
         results.note("The conf's limit or policy is not the one that the server was running with. The conf's is used.");
     }
-    present
 }
 
 /// The values of a setting that has an option of its own: those of the option and of `--set`, or else the present one.
@@ -88,8 +84,8 @@ fn listed<T>(of_option: &[T], spec: &Spec, sweep: &Sweep, present: &BTreeMap<Str
 where
     T: Clone + FromStr<Err: Display>,
 {
-    let texts = match sweep.settings.iter().rfind(|variation| variation.is_of(spec)) {
-        Some(variation) => &variation.values[..],
+    let texts = match sweep.values_of(spec) {
+        Some(values) => values,
         None => present.get(spec.name).filter(|_| of_option.is_empty()).map_or(&[][..], std::slice::from_ref),
     };
     let parse = |text: &String| text.parse().map_err(|problem| Error::Usage(format!("{}: {problem}", spec.name)));
@@ -112,7 +108,7 @@ fn sizes(sweep: &Sweep, servers: &[&Profile], present: &BTreeMap<String, String>
 fn sandbox(sweep: &Sweep) -> Result<Sandbox, Error> {
     let mut limits = Setup::default();
     for spec in Spec::about(Topic::Plugins) {
-        if let Some(value) = sweep.settings.iter().rfind(|it| it.is_of(spec)).and_then(|it| it.values.first()) {
+        if let Some(value) = sweep.values_of(spec).and_then(<[_]>::first) {
             limits.set(spec, value, Origin::Option)?;
         }
     }
@@ -125,7 +121,8 @@ impl Choices {
         take_known(&mut recorded_settings, facts, Origin::Server, results)?;
         let mut base = recorded_settings.clone();
         take_known(&mut base, &sweep.conf, Origin::Conf, results)?;
-        let present = present_settings(sweep, facts, results);
+        let present = sweep.present_settings(facts);
+        note_if_conf_differs(facts, &present, results);
 
         let recorded = Server::of(facts)?;
         [&recorded].into_iter().chain(&sweep.servers).flat_map(|it| &it.note).for_each(|note| results.note(note));
@@ -242,17 +239,5 @@ impl Choices {
     pub fn needs_survey(&self) -> bool {
         let has_share = self.sizes.iter().any(|size| matches!(size, Size::Share(_)));
         self.explores || has_share || self.policies.iter().any(|it| it.policy.manifest.reads_future)
-    }
-
-    /// The combinations of settings, grouped by `reading`.
-    pub fn settings_by_pass<'a, T: PartialEq>(&'a self, reading: fn(&'a Setup) -> T) -> Vec<Vec<Setup>> {
-        let mut groups: Vec<(T, Vec<Setup>)> = Vec::new();
-        for settings in &self.settings {
-            match groups.iter_mut().find(|(key, _)| *key == reading(settings)) {
-                Some((_, group)) => group.push(settings.clone()),
-                None => groups.push((reading(settings), vec![settings.clone()])),
-            }
-        }
-        groups.into_iter().map(|(_, group)| group).collect()
     }
 }

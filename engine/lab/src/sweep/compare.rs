@@ -6,7 +6,7 @@
 use super::choices::Choices;
 use super::extras::{self, references};
 use super::inputs::Sweep;
-use super::preparation::{Preparation, reading};
+use super::preparation::Preparation;
 use super::runner::Runner;
 use super::{limits, recorded};
 use evictlab_replay::run::Spec;
@@ -24,7 +24,7 @@ impl Sweep {
     pub fn check_against(&self, source: &mut Source, progress: Progress) -> Result<(), Error> {
         let results = &mut Results::default();
         let choices = Choices::new(self, &self.server_facts, results)?;
-        if !choices.settings_by_pass(reading).iter().flatten().any(application::is_on) {
+        if !choices.settings.iter().any(application::is_on) {
             return Ok(());
         }
         self.each_runner(source, results, progress, |_, _, _| Ok(()))

@@ -10,6 +10,7 @@ use crate::options::{Control, Options};
 use evictlab_core::costs::Calibration;
 use evictlab_replay::{Error, Warmup};
 use evictlab_traces::{Facts, Scale};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -48,7 +49,19 @@ impl std::ops::Deref for Sweep {
 impl Sweep {
     /// Whether the options list values for this setting.
     pub fn varies(&self, spec: &evictlab_config::Spec) -> bool {
-        self.settings.iter().any(|variation| variation.is_of(spec))
+        self.values_of(spec).is_some()
+    }
+
+    /// The values that the options list for this setting.
+    pub fn values_of(&self, spec: &evictlab_config::Spec) -> Option<&[String]> {
+        self.settings.iter().rfind(|variation| variation.is_of(spec)).map(|variation| &variation.values[..])
+    }
+
+    /// What the server has now: the conf's settings, over those that it reported.
+    pub fn present_settings(&self, facts: &Facts) -> BTreeMap<String, String> {
+        let mut present = facts.settings.clone();
+        present.extend(self.conf.settings.clone());
+        present
     }
 
     /// Reads the side files. `server_facts` are what INFO says of the real server.

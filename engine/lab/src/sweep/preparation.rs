@@ -8,11 +8,11 @@ use evictlab_config::{OnMiss, SCHEMA, Setup};
 use evictlab_replay::feed::Workload;
 use evictlab_replay::run::Spec;
 use evictlab_replay::{Error, Progress, Warmup, application};
-use evictlab_results::Results;
+use evictlab_results::{Results, grouped};
 use evictlab_traces::{Facts, Scale, Source};
 
 /// The settings that change the requests themselves. Runs that differ in them cannot share a pass.
-pub(super) fn reading(settings: &Setup) -> (bool, [&str; 4]) {
+fn reading(settings: &Setup) -> (bool, [&str; 4]) {
     let others = [&SCHEMA.refill, &SCHEMA.no_refill, &SCHEMA.starting_keys, &SCHEMA.request_rate]
         .map(|spec| settings.text(spec));
     (settings.on_miss == OnMiss::Recorded, others)
@@ -48,7 +48,8 @@ impl<'a> Preparation<'a> {
         let choices = Choices::new(sweep, &facts, results)?;
         application::check_settings(&choices.settings)?;
         recorded::leave_out_recorder(&mut facts, sweep, &choices, results);
-        let groups = choices.settings_by_pass(reading);
+        let groups = grouped(&choices.settings, |&settings| reading(settings));
+        let groups: Vec<Vec<_>> = groups.into_iter().map(|group| group.into_iter().cloned().collect()).collect();
         let has_overhead = facts.used_memory.or(source.facts.used_memory).is_some() && source.lists_starting_keys();
         if groups.len() > 1
             || has_overhead

@@ -1,11 +1,11 @@
 //! The recorded server's own set-up. Its replay is held against what that server measured, whatever else was asked:
 //! if the two differ, something decides the hits that the recording or the model lacks.
 
-use super::choices::{Choices, Size, take_known};
+use super::choices::{Choices, Size};
 use super::inputs::Sweep;
 use super::outcome::Outcome;
 use super::runner::Runner;
-use evictlab_config::{OnMiss, Origin, PolicyKind, SCHEMA, Setup, parse_bytes};
+use evictlab_config::{OnMiss, PolicyKind, SCHEMA, Setup, parse_bytes};
 use evictlab_core::Limit;
 use evictlab_host::select_built_in;
 use evictlab_replay::Error;
@@ -43,8 +43,7 @@ pub(super) fn spec(
         return Ok(None);
     };
     let profile = crate::values::Server::of(facts)?.profile;
-    let mut settings = Setup::default();
-    take_known(&mut settings, facts, Origin::Server, &mut Results::default())?;
+    let mut settings = Setup::of_server(&facts.settings);
     CORRECTIONS.iter().for_each(|spec| settings.adopt(spec, given));
     if given.on_miss == OnMiss::Recorded {
         settings.adopt(&SCHEMA.on_miss, given);

@@ -3,7 +3,7 @@
 use super::foreign::{Foreign, classify};
 use super::{all, check, defaults, named};
 use evictlab_config::{ConfLine, ConfReader, Origin, SCHEMA, Setup, is_name, nearest};
-use evictlab_traces::{Format, Options, Source};
+use evictlab_traces::{Format, Source};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -23,13 +23,12 @@ pub struct Startup {
     pub ignored: BTreeSet<String>,
 }
 
-fn text_of(path: &Path) -> Result<String, evictlab_traces::Error> {
-    Source::open(path, Options { format: Some(Format::Conf), ..Options::default() })?.text()
-}
-
 impl Startup {
     pub fn read(arguments: &[String]) -> Result<Self, String> {
-        let (mut startup, mut reader) = (Self { settings: defaults(), ..Self::default() }, ConfReader::new(text_of));
+        let (mut startup, mut reader) = (
+            Self { settings: defaults(), ..Self::default() },
+            ConfReader::new(|path| Source::read_text(path, Format::Conf)),
+        );
         let mut options = arguments.chunk_by(|_, next| !next.starts_with("--")).peekable();
         match options.next_if(|first| !first[0].starts_with("--")) {
             Some([path]) => {
